@@ -1,0 +1,109 @@
+"""Every error that Covey raises on purpose.
+
+CoveyError
+├── StudyError         a study file is wrong
+├── DataError          a table cannot be read for the study
+├── ModelError         a model file is wrong, or the model cannot do what was asked
+├── ConfigError        a site's or the coordinator's set-up is wrong
+├── Refusal            a site will not approve a study or answer a query
+├── StudyFailed        a study ended without a model
+└── CoordinatorError   the coordinator turned a request down
+    └── Unreachable    or did not answer
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import ValidationError
+
+RefusalCode = Literal[
+    "analyst",
+    "budget",
+    "dataset",
+    "declined",
+    "delta",
+    "level",
+    "min_count",
+    "missing_column",
+    "protocol",
+    "rows",
+    "site_error",
+    "unreadable",
+]
+
+# A code and the study's own column names are all that a site says about a refusal.
+_REFUSAL_TEXTS: dict[RefusalCode, str] = {
+    "analyst": "its policy does not allow this analyst",
+    "budget": "too little of its privacy budget is left",
+    "dataset": "it has no data set of that name",
+    "declined": "its operator declined the study",
+    "delta": "its policy does not allow so large a delta",
+    "level": "its policy does not allow this privacy level",
+    "min_count": "its policy asks for a larger min_count",
+    "missing_column": "its data has no column",
+    "protocol": "it was asked for something outside the study that it approved",
+    "rows": "its policy does not allow sampled rows",
+    "site_error": "its agent hit an error; see the site's log",
+    "unreadable": "it cannot read its data; see the site's log",
+}
+
+
+class CoveyError(Exception):
+    """The message names the cause and is fit to show to a user."""
+
+
+class StudyError(CoveyError, ValueError):
+    pass
+
+
+class DataError(CoveyError, ValueError):
+    """The message may quote a cell, so it stays at the site."""
+
+    def __init__(self, message: str, missing_columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.missing_columns = list(missing_columns)
+
+
+class ModelError(CoveyError, ValueError):
+    pass
+
+
+class ConfigError(CoveyError):
+    pass
+
+
+class Refusal(CoveyError):
+    """The message stays at the site; only `code` and `columns` are sent."""
+
+    def __init__(self, code: RefusalCode, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.code: RefusalCode = code
+        self.columns = list(columns)
+
+
+class StudyFailed(CoveyError):
+    pass
+
+
+class CoordinatorError(CoveyError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unreachable(CoordinatorError):
+    pass
+
+
+def explain_refusal(site: str, code: RefusalCode, columns: Sequence[str]) -> str:
+    return f"site {site!r} refused: {_REFUSAL_TEXTS[code]} {', '.join(map(repr, columns))}".rstrip()
+
+
+def explain_invalid(error: ValidationError) -> str:
+    """The first few problems of a document on one line, each with its key."""
+    problems = []
+    for problem in error.errors()[:3]:
+        key = ".".join(map(str, problem["loc"]))
+        text = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        problems.append((f"{key}: " if key else "") + text.removeprefix("Value error, "))
+    return "; ".join(problems)

@@ -1,0 +1,61 @@
+"""Kernels over fingerprints. `ids` is (columns, rows): each value's primary cluster, GAP or MISSING."""
+
+import numpy as np
+
+from .arrays import Array, Groups, Integers
+from .jit import kernel
+
+MAX_PRIMARY_CLUSTERS = 250
+GAP = 254
+MISSING = 255
+
+_CHUNK = 1024
+
+
+@kernel
+def hash_fingerprints(ids: Array, multipliers: Integers, n_slots: int, slots: Groups) -> None:
+    """Σ id × multiplier modulo n_slots; no slot unless every column with a multiplier has an id."""
+    totals = np.zeros(ids.shape[1], np.int64)
+    worst = np.zeros(ids.shape[1], np.uint8)
+    for j in range(len(ids)):
+        column, multiplier = ids[j], multipliers[j]
+        if multiplier:
+            for r in range(len(column)):
+                totals[r] += column[r] * multiplier
+                worst[r] = max(worst[r], column[r])
+    for r in range(len(slots)):
+        remainder = totals[r] - np.int64(totals[r] / n_slots) * n_slots  # Exact: totals are below 2^52.
+        slots[r] = remainder if worst[r] < GAP else -1
+
+
+@kernel
+def match_fingerprints(ids: Array, fingerprints: Array, tolerance: int, labels: Groups) -> None:
+    """The first fingerprint that differs in the fewest columns, if in at most `tolerance`.
+
+    Other rows get the label after the last. MISSING, on either side, differs from nothing.
+    """
+    misses, fewest = np.empty(_CHUNK, np.int16), np.empty(_CHUNK, np.int16)
+    for start in range(0, len(labels), _CHUNK):
+        best = labels[start : start + _CHUNK]
+        best[:] = len(fingerprints)
+        fewest[:] = tolerance + 1
+        for f in range(len(fingerprints)):
+            misses[:] = 0
+            for j in range(len(ids)):
+                wanted, column = fingerprints[f, j], ids[j, start : start + _CHUNK]
+                if wanted != MISSING:
+                    for r in range(len(column)):
+                        misses[r] += (column[r] != wanted) & (column[r] != MISSING)
+            for r in range(len(best)):
+                best[r] = f if misses[r] < fewest[r] else best[r]
+                fewest[r] = min(fewest[r], misses[r])
+
+
+@kernel
+def add_primary_counts(ids: Array, groups: Groups, starts: Integers, counts: Integers) -> None:
+    """Count column j's id i in cell starts[j] + i of the row's group."""
+    for j in range(len(ids)):
+        column = ids[j]
+        for r in range(len(column)):
+            if groups[r] >= 0 and column[r] < GAP:
+                counts[groups[r], starts[j] + column[r]] += 1

@@ -1,0 +1,80 @@
+"""Weighted k-means on representatives. One thread and a fixed order, so that a replay gives the same bits."""
+
+import numpy as np
+
+from .arrays import Array, Floats, Groups, Integers, Tiles
+from .jit import kernel
+from .nearest import nearest_centers
+from .simd import LANES, load, multiply_add, splat, store, subtract, where_less
+
+
+@kernel
+def _try_center(tiles: Tiles, weights: Array, center: Array, closest: Array, out: Array) -> float:
+    """Write each point's squared distance to its nearest centre, were `center` added; return the cost."""
+    costs = np.empty((1, LANES), np.float32)
+    cost = splat(0.0)
+    for t in range(len(tiles)):
+        tile = tiles[t]
+        squared = splat(0.0)
+        for j in range(len(tile)):
+            gap = subtract(load(tile, j), splat(center[j]))
+            squared = multiply_add(gap, gap, squared)
+        squared = where_less(squared, load(closest, t), squared, load(closest, t))
+        store(out, t, squared)
+        cost = multiply_add(squared, load(weights, t), cost)
+    store(costs, 0, cost)
+    total = 0.0
+    for r in range(LANES):
+        total += costs[0, r]
+    return total
+
+
+@kernel
+def seed_centers(tiles: Tiles, points: Array, weights: Array, draws: Floats, chosen: Integers) -> int:
+    """Greedy k-means++: of each row of `draws`, keep the candidate that lowers the cost most.
+
+    `weights` is (tiles, LANES). Returns how many were chosen: fewer than asked if no point is left uncovered.
+    """
+    closest = np.full(weights.shape, np.inf, np.float32)
+    trial, best = np.empty_like(closest), np.empty_like(closest)
+    running = np.empty(len(points))
+    flat_weights = weights.reshape(-1)
+    for c in range(len(draws)):
+        total, distances = 0.0, closest.reshape(-1)
+        for i in range(len(points)):
+            total += flat_weights[i] * (np.float64(distances[i]) if c else 1.0)
+            running[i] = total
+        if total <= 0:
+            return c
+        lowest = np.inf
+        for attempt in range(draws.shape[1]):
+            candidate = min(np.searchsorted(running, draws[c, attempt] * total, "right"), len(points) - 1)
+            cost = _try_center(tiles, weights, points[candidate], closest, trial)
+            if attempt == 0 or cost < lowest:
+                lowest, chosen[c] = cost, candidate
+                trial, best = best, trial
+        closest, best = best, closest
+    return len(draws)
+
+
+@kernel
+def settle_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array, labels: Groups) -> float:
+    """Move `centers` by Lloyd's algorithm until the cost stops falling, and return that cost."""
+    distances = np.empty(len(points), np.float32)
+    sums, masses = np.empty(centers.shape), np.empty(len(centers))
+    previous = np.inf
+    while True:
+        nearest_centers(tiles, centers, labels, distances)
+        sums[:], masses[:], cost = 0.0, 0.0, 0.0
+        for i in range(len(points)):
+            cost += weights[i] * distances[i]
+            masses[labels[i]] += weights[i]
+            for j in range(points.shape[1]):
+                sums[labels[i], j] += weights[i] * points[i, j]
+        if not cost < previous * (1 - 1e-5):
+            return cost
+        previous = cost
+        for c in range(len(centers)):
+            if masses[c] > 0:
+                for j in range(points.shape[1]):
+                    centers[c, j] = sums[c, j] / masses[c]

@@ -1,0 +1,28 @@
+"""The threads that run kernels. numba's own pools survive neither a fork nor concurrent callers."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _executor(process_id: int) -> ThreadPoolExecutor:
+    """One pool per process: a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(thread_name_prefix=f"covey-{process_id}")
+
+
+def map_shares(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
+    """Give each core one consecutive share of `items`, and return the results in order."""
+    n_shares = max(1, min(thread_count(), len(items)))
+    shares = [items[len(items) * i // n_shares : len(items) * (i + 1) // n_shares] for i in range(n_shares)]
+    others = [_executor(os.getpid()).submit(work, share) for share in shares[1:]]
+    return [work(shares[0]), *(future.result() for future in others)]

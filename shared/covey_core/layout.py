@@ -1,0 +1,42 @@
+"""How a study's features map to table columns and to the coordinates of a centre."""
+
+import numpy as np
+
+from .kernels.arrays import Floats
+from .kernels.tiles import NUMERIC
+from .study import Study
+
+_FORWARD = {"log": np.log, "log1p": np.log1p}
+_BACKWARD = {"log": np.exp, "log1p": np.expm1}
+
+
+class Layout:
+    """A table has a column per feature. A centre has a coordinate per numeric feature and per level."""
+
+    def __init__(self, study: Study) -> None:
+        self.names = list(study.features)
+        self.features = list(study.features.values())
+        self.n_levels = np.array([len(feature.levels or ()) for feature in self.features])
+        self.numeric = self.n_levels == 0
+        widths = np.maximum(self.n_levels, 1)
+        self.starts = np.cumsum(widths) - widths
+        self.feature_of = np.repeat(np.arange(len(widths)), widths)
+        position = np.arange(widths.sum()) - self.starts[self.feature_of]
+        self.level_of = np.where(self.numeric[self.feature_of], NUMERIC, position)
+
+    def levels_of(self, feature: int) -> slice:
+        return slice(self.starts[feature], self.starts[feature] + self.n_levels[feature])
+
+    def to_data_units(self, centers: Floats) -> Floats:
+        return self._apply(_BACKWARD, centers)
+
+    def from_data_units(self, centers: Floats) -> Floats:
+        return self._apply(_FORWARD, centers)
+
+    def _apply(self, functions: dict[str, np.ufunc], centers: Floats) -> Floats:
+        result = centers.copy()
+        for start, feature in zip(self.starts, self.features, strict=True):
+            if feature.transform:
+                with np.errstate(over="ignore"):
+                    result[:, start] = functions[feature.transform](centers[:, start]).clip(max=1e300)
+        return result

@@ -1,0 +1,1 @@
+"""Methods are generators that yield rounds of queries, receive totals and return findings. They do no I/O."""

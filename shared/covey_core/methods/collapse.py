@@ -1,0 +1,41 @@
+"""Collapse columns out of a finished `index` model, without reading any data."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from ..errors import ModelError
+from ..layout import Layout
+from ..model import Cluster, ModelFile
+from ..rules import FingerprintRule
+
+
+def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
+    """Merge the clusters whose fingerprints differ only in `features`."""
+    rule = model.rule
+    if not isinstance(rule, FingerprintRule):
+        raise ModelError("only a model made by the index method has columns to collapse")
+    if unknown := sorted(set(features) - model.study.features.keys()):
+        raise ModelError(f"the model has no feature {', '.join(map(repr, unknown))}")
+    kept = [number for number, column in enumerate(rule.columns) if column.feature not in features]
+    if not kept:
+        raise ModelError("at least one feature must stay")
+
+    merged: dict[tuple[int | None, ...], list[int]] = {}
+    for fingerprint, cluster in zip(rule.fingerprints, rule.clusters, strict=True):
+        merged.setdefault(tuple(fingerprint[number] for number in kept), []).append(cluster)
+    layout = Layout(model.study)
+    sizes, centers = np.array([cluster.size for cluster in model.clusters]), layout.from_data_units(model.centers)
+    new_sizes = np.array([sizes[members].sum() for members in merged.values()])
+    new_centers = np.array([np.average(centers[members], 0, sizes[members]) for members in merged.values()])
+    order = np.argsort(-new_sizes, kind="stable")
+    return model.replace(
+        clusters=list(map(Cluster.of, new_sizes[order], layout.to_data_units(new_centers[order]))),
+        notes=[*model.notes, f"Collapsed {', '.join(map(repr, features))}; sizes and centres are those of the merged clusters."],
+        rule=rule.replace(
+            columns=[rule.columns[number] for number in kept],
+            fingerprints=[list(fingerprint) for fingerprint in merged],
+            clusters=np.argsort(order).tolist(),
+            tolerance=rule.tolerance * len(kept) // len(rule.columns),
+        ),
+    )

@@ -1,0 +1,46 @@
+"""Work out the space in which rows are compared: missing values filled, levels spread out, columns scaled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..kernels.arrays import Floats
+from ..layout import Layout
+from ..queries.groupings import AllRows
+from ..queries.space import Space
+from ..study import Study
+from .profiles import profile
+from .steps import Budget, PointSpace, Steps
+from .survey import Survey
+
+
+@dataclass(frozen=True)
+class Scaling(PointSpace):
+    """The mean of all rows is the space's origin."""
+
+    n_rows: float
+    spread: float  # The root mean square distance from the origin.
+    unit: float  # The length of one unit of the study's scale.
+
+    def unscaled(self, points: Floats, n_columns: int) -> Floats:
+        centers = np.full((len(points), n_columns), np.nan)
+        centers[:, self.used] = (points / self.space.scale + self.space.fill).clip(self.space.low, self.space.high)
+        return centers
+
+
+def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
+    layout, standard = Layout(study), study.scale == "standard"
+    wanted = budget.share_for(found.n_rows / (400 if standard else 60), 2 * int(found.usable.sum()))
+    share = float(np.clip(wanted, 0.005, 0.15 if standard else 0.06))
+    overall = yield from profile(layout, found, AllRows(), budget, share, "scaling columns", 0.15)
+
+    used = np.flatnonzero(found.usable[layout.feature_of])
+    features, variances = layout.feature_of[used], overall.variances[0, used]
+    scale = np.ones(len(used))
+    if standard:
+        scale[layout.numeric[features]] = variances[layout.numeric[features]] ** -0.5
+    spread = float(np.sqrt((variances * scale**2).sum())) or 1.0
+    # A common power of two keeps the points well inside float32, whatever the data's units.
+    unit = 2.0 ** -round(np.log2(spread))
+    space = Space.over(study, used, found.floor[features], found.ceiling[features], overall.means[0, used], scale * unit)
+    return Scaling(space, used, float(overall.sizes.values[0, 0] + found.n_rows) / 2, spread * unit, unit)

@@ -1,0 +1,83 @@
+"""What every method works with: rounds, a budget, and the findings that it returns."""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import TypeVar
+
+from ..errors import StudyFailed
+from ..kernels.arrays import Floats, Integers
+from ..privacy.accounting import NoisePlan
+from ..queries.query import Query
+from ..queries.space import Space
+from ..queries.statistics import Total
+from ..rules import FingerprintRule
+
+
+@dataclass(frozen=True)
+class Round:
+    stage: str
+    progress: float
+    queries: list[Query]
+
+
+Result = TypeVar("Result")
+Steps = Generator[Round, list[Total], Result]
+
+
+@dataclass(frozen=True)
+class PointSpace:
+    """A space, and which of `Study.columns` its coordinates are."""
+
+    space: Space
+    used: Integers
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A method's raw result, not yet fit to be published."""
+
+    sizes: Floats
+    centers: Floats  # (clusters, study columns), transformed but not scaled.
+    rule: PointSpace | FingerprintRule
+    observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
+    unclustered: float = 0.0
+    notes: list[str] = field(default_factory=list)
+
+
+class Budget:
+    """Hands out an attempt's budget as query costs. At the exact level everything is free and noiseless."""
+
+    def __init__(self, plan: NoisePlan, parts: int) -> None:
+        self.private = plan.private
+        self._plan, self._whole, self._left = plan, parts, parts
+
+    @property
+    def left(self) -> float:
+        """The share of the whole that is unspent."""
+        return self._left / self._whole
+
+    def spend(self, share: float) -> int:
+        if not self.private:
+            return 0
+        cost = min(self._cost(share), self._left)
+        if cost < 1:
+            raise StudyFailed("the study's privacy budget is spent")
+        self._left -= cost
+        return cost
+
+    def noise(self, share: float, squared_bound: int = 1) -> float:
+        """The noise in a total that is bought with this share."""
+        return self._plan.total_sigma(squared_bound, self._cost(share))
+
+    def share_for(self, noise: float, squared_bound: int = 1) -> float:
+        return (self.noise(1.0, squared_bound) / noise) ** 2
+
+    def _cost(self, share: float) -> int:
+        return max(1, math.floor(share * self._whole))
+
+
+def significance(n_cells: int, false_alarms: float = 0.002) -> float:
+    """How many standard deviations make it unlikely that any of so many cells stands out by chance."""
+    return -NormalDist().inv_cdf(min(false_alarms / n_cells, 0.25))

@@ -1,0 +1,125 @@
+"""The first rounds of every study: how many rows there are, and where the bulk of each column lies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import StudyFailed
+from ..kernels.arrays import Array, Floats
+from ..layout import Layout
+from ..queries.grid import Grid
+from ..queries.groupings import AllRows
+from ..queries.query import Query
+from ..queries.statistics import Count, Histograms, Magnitudes, Total
+from ..study import Study
+from .steps import Budget, Round, Steps, significance
+
+_MAX_ZOOMS = 4
+_MAX_ZOOM_SHARE = 0.1
+_ZOOM_SIGNIFICANCE = 2.5  # Low, since a false alarm only keeps a bound as wide as it was.
+_MAX_MAGNITUDES_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Arrays have an entry per feature."""
+
+    n_rows: float
+    low: Floats  # The bulk of the values lies in [low, high]. Neither is a minimum or a maximum.
+    high: Floats
+    floor: Floats  # Values beyond [floor, ceiling] are wild, and count as if they lay on that fence.
+    ceiling: Floats
+    usable: Array
+    notes: list[str]
+
+
+def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
+    """How many rows may lie beyond a published bound: too few to be a cluster, and few of the whole."""
+    rows: Floats = np.minimum(min_count - 1, 0.02 * np.asarray(n_rows))
+    return rows
+
+
+def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True) -> Steps[Survey]:
+    """The bulk may leave out a share `tail` at each end."""
+    layout, min_count = Layout(study), study.privacy.min_count
+    (count,) = yield Round("counting rows", 0.02, [Query(grouping=AllRows(), statistic=Count(), cost=budget.spend(0.01))])
+    n_rows = float(count.values[0, 0])
+    if n_rows < max(min_count, 3 * count.noise):
+        raise StudyFailed(_too_few_rows(study))
+
+    declared = np.array([feature.bounds or (np.nan, np.nan) for feature in layout.features])
+    declared[~layout.numeric] = 0, 1
+    low, high = declared.T.copy()
+    unknown = np.flatnonzero(np.isnan(low))
+    if len(unknown):
+        magnitudes = Magnitudes(columns=unknown)
+        z = significance(magnitudes.width)
+        needed = budget.share_for(n_rows / 7 / z, len(unknown))
+        cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
+        (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
+        low[unknown], high[unknown] = _bulk(total, z, magnitudes.edges, tail, min_count)
+    usable = ~np.isnan(low)
+    if not usable.any():
+        raise StudyFailed(_too_few_rows(study))
+
+    coarse = np.flatnonzero(usable & layout.numeric & (refine_declared | np.isnan(declared[:, 0])))
+    unzoomed = low.copy(), high.copy()
+    yield from _zoom(budget, n_rows, low, high, coarse, tail, min_count)
+
+    # Under noise a zoom sees only a column's core, which would set the fences too close.
+    fences = _fences(*(unzoomed if budget.private else (low, high)))
+    floor, ceiling = np.where(np.isnan(declared), fences, declared).T
+    notes = [
+        f"{layout.names[feature]!r} was left out: it has too few values to find its range."
+        for feature in np.flatnonzero(~usable)
+    ]
+    return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes)
+
+
+def _fences(low: Floats, high: Floats) -> Floats:
+    """Far outside the bulk, and rounded so coarsely that they say only how large the values are."""
+    width = high - low
+    step = 2 ** np.ceil(np.log2(2 * width))
+    return np.column_stack([np.floor((low - 2 * width) / step) * step, np.ceil((high + 2 * width) / step) * step])
+
+
+def _zoom(
+    budget: Budget, n_rows: float, low: Floats, high: Floats, coarse: Array, tail: float, min_count: int
+) -> Steps[None]:
+    """Narrow `low` and `high` in place, for as long as a column's bulk fills little of its histogram."""
+    for _ in range(2 if budget.private else _MAX_ZOOMS):
+        if not len(coarse):
+            return
+        grid = Grid.covering(coarse, low[coarse], np.nextafter(high[coarse], -np.inf), 4 if budget.private else 8)
+        histograms = Histograms(grid=grid)
+        needed = budget.share_for(n_rows / 12 / _ZOOM_SIGNIFICANCE, len(coarse))
+        if needed > _MAX_ZOOM_SHARE:
+            return
+        cost = budget.spend(min(max(4 * needed, min(100 * needed, 0.02)), _MAX_ZOOM_SHARE))
+        (total,) = yield Round("narrowing bounds", 0.1, [Query(grouping=AllRows(), statistic=histograms, cost=cost)])
+        edges = grid.edges
+        new_low, new_high = _bulk(total, _ZOOM_SIGNIFICANCE, edges, tail, min_count)
+        found = ~np.isnan(new_low)
+        low[coarse[found]], high[coarse[found]] = new_low[found], new_high[found]
+        coarse = coarse[new_high - new_low <= (edges[:, -1] - edges[:, 0]) / 8]
+
+
+def _bulk(total: Total, z: float, edges: Floats, tail: float, min_count: int) -> tuple[Floats, Floats]:
+    """The span of the bins that stand out from the noise, less the tails; NaN if there are none."""
+    counts = total.values.reshape(len(edges), -1)[:, :-1]
+    counts = np.where(counts > z * total.noise, counts, 0)
+    n_values = counts.sum(axis=1, keepdims=True)
+    left_out = np.maximum(spare_rows(n_values, min_count), tail * n_values)
+    first = (counts.cumsum(axis=1) > left_out).argmax(axis=1)
+    end = counts.shape[1] - (counts[:, ::-1].cumsum(axis=1) > left_out).argmax(axis=1)
+    column, found = np.arange(len(edges)), n_values[:, 0] >= min_count
+    return np.where(found, edges[column, first], np.nan), np.where(found, edges[column, end], np.nan)
+
+
+def _too_few_rows(study: Study) -> str:
+    if study.private:
+        return (
+            f"too few rows have values to stand out from the noise at epsilon = {study.privacy.epsilon:g}; "
+            "add rows, declare ranges, use fewer features or raise epsilon"
+        )
+    return f"fewer than {study.privacy.min_count} rows (privacy.min_count) have values"

@@ -1,0 +1,1 @@
+"""Accounting, noise, masks and publication."""

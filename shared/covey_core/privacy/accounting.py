@@ -1,0 +1,86 @@
+"""Budgets in zero-concentrated differential privacy (zCDP), in exact arithmetic, and the noise they buy."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+
+from ..queries.query import BUDGET_PARTS, Query
+from ..study import MAX_ROWS, Privacy
+
+# A sum of discrete Gaussians is not quite a discrete Gaussian. With shares of this σ the gap is under
+# 1e-60 per cell (Kairouz, Liu and Steinke 2021), which the extra variance covers many times over.
+_MIN_SIGMA = 4
+_EXTRA_VARIANCE = 1 + Fraction(1, 2**30)
+_NOISE_REACH = 40  # In σ. A larger draw has a probability below 1e-340.
+
+_ORDERS = [1 + 2 ** (i / 32) for i in range(-7 * 32, 20 * 32)]
+
+
+def _slack(order: float, delta: float) -> float:
+    """ρ-zCDP gives (αρ + slack, δ)-DP at every order α > 1 (Canonne, Kamath and Steinke 2020)."""
+    return math.log1p(-1 / order) - math.log(delta * order) / (order - 1)
+
+
+@cache
+def rho_for(epsilon: float, delta: float) -> Fraction:
+    """A ρ that guarantees (ε, δ), rounded down so that all machines agree on it."""
+    mantissa, exponent = math.frexp(max((epsilon - _slack(order, delta)) / order for order in _ORDERS))
+    return (math.floor(mantissa * 2**24) - 1) * Fraction(2) ** (exponent - 24)
+
+
+def epsilon_for(rho: Fraction, delta: float) -> float:
+    return max(0.0, min(order * float(rho) + _slack(order, delta) for order in _ORDERS)) if rho > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A site multiplies its answer by `gain`, then adds discrete Gaussian noise of scale `sigma`."""
+
+    gain: int = 1
+    sigma: float = 0.0
+
+
+@dataclass(frozen=True)
+class NoisePlan:
+    """The noise of one attempt. Sites and the coordinator each derive it from the study and the roster."""
+
+    privacy: Privacy
+    n_sites: int = 1
+    shared: bool = False
+
+    @property
+    def private(self) -> bool:
+        return self.privacy.level == "private"
+
+    def rho(self, cost: int) -> Fraction:
+        return rho_for(self.privacy.epsilon, self.privacy.delta) * Fraction(cost, BUDGET_PARTS)
+
+    def _site_variance(self, squared_bound: int, cost: int) -> Fraction:
+        variance = self.privacy.rows_per_person**2 * squared_bound / (2 * self.rho(cost))
+        return variance * _EXTRA_VARIANCE / (self.n_sites - 1 if self.shared else 1)
+
+    def total_sigma(self, squared_bound: int, cost: int) -> float:
+        """The noise in a total over all sites."""
+        return math.sqrt(self.n_sites * self._site_variance(squared_bound, cost)) if self.private else 0.0
+
+    def site_noise(self, query: Query) -> Noise:
+        """Raises ValueError if the query is unpaid, or if public limits cannot rule out overflow."""
+        noise = Noise()
+        if self.private:
+            if query.cost < 1:
+                raise ValueError("a private query must be paid for")
+            variance = self._site_variance(query.statistic.squared_bound, query.cost)
+            gain = math.isqrt(math.floor(_MIN_SIGMA**2 / variance)) + 1
+            noise = Noise(gain, _square_root_up(gain**2 * variance))
+        largest = MAX_ROWS * query.statistic.cell_bound * noise.gain + _NOISE_REACH * math.ceil(noise.sigma)
+        if self.n_sites * largest >= 2**63:
+            raise ValueError("a total could overflow")
+        return noise
+
+
+def _square_root_up(value: Fraction) -> float:
+    root = math.sqrt(value)
+    while Fraction(root) ** 2 < value:
+        root = math.nextafter(root, math.inf)
+    return root

@@ -1,0 +1,88 @@
+"""getindex bins, and the primary clusters made from them."""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ..documents import Document
+from ..kernels import getindex
+from ..kernels.arrays import Array, Floats, Integers
+from ..kernels.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
+from ..study import MAX_FEATURES
+from .fields import ByteTable, Whole, require
+
+_MAX_EXPONENT = 200
+
+
+class Grid(Document):
+    """2^depth bins per column. Bin b starts at (first + b) × 2^exponent."""
+
+    columns: Whole
+    first: Whole
+    exponent: Whole
+    depth: Annotated[int, Field(ge=1, le=16)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(len(self.columns) == len(self.first) == len(self.exponent), "arrays differ in length")
+        require(len(self.columns) <= MAX_FEATURES, "too many columns")
+        require((abs(self.exponent) <= _MAX_EXPONENT).all(), "a bin width is out of range")
+        return self
+
+    @classmethod
+    def covering(cls, columns: Array, low: Array, high: Array, depth: int) -> Self:
+        """The finest grid that holds [low, high], centred on it."""
+        finest = np.maximum(np.maximum(abs(low), abs(high)) * 2.0**-48, 2.0 ** (2 - _MAX_EXPONENT))
+        exponent = np.floor(np.log2(np.maximum((high - low) / 2**depth, finest)))
+        for _ in range(3):
+            first, last = np.floor(low / 2**exponent), np.floor(high / 2**exponent)
+            spare = 2**depth - (last - first + 1)
+            exponent += spare < 0
+        return cls(columns=columns, first=first - spare // 2, exponent=exponent, depth=depth)
+
+    @property
+    def n_bins(self) -> int:
+        return 1 << self.depth
+
+    @property
+    def edges(self) -> Floats:
+        """(columns, bins + 1)."""
+        return np.ldexp(self.first[:, None] + np.arange(self.n_bins + 1.0), self.exponent[:, None])
+
+    @cached_property
+    def kernel_settings(self) -> tuple[Floats, Floats]:
+        return np.ldexp(1.0, -self.exponent), self.first.astype(np.float64)
+
+    def halved(self) -> Self:
+        """The same ranges, one level deeper."""
+        return self.replace(first=2 * self.first, exponent=self.exponent - 1, depth=self.depth + 1)
+
+
+class PrimaryClusters(Document):
+    """ids[column, bin] is that bin's primary cluster, or GAP."""
+
+    grid: Grid
+    ids: ByteTable
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.ids.shape == (len(self.grid.columns), self.grid.n_bins), "ids do not fit the grid")
+        require(((self.ids < MAX_PRIMARY_CLUSTERS) | (self.ids == GAP)).all(), "an id is out of range")
+        return self
+
+    @cached_property
+    def per_column(self) -> Integers:
+        counts: Integers = np.where(self.ids == GAP, 0, self.ids + 1).max(axis=1).astype(np.int64)
+        return counts
+
+    @cached_property
+    def _table(self) -> Array:
+        return np.pad(self.ids, [(0, 0), (0, 1)], constant_values=MISSING)
+
+    def of(self, values: Array) -> Array:
+        """The fingerprints of rows that hold the grid's columns, as (columns, rows)."""
+        fingerprints = np.empty(values.shape[::-1], np.uint8)
+        getindex.look_up_bins(values, *self.grid.kernel_settings, self._table, fingerprints)
+        return fingerprints

@@ -1,0 +1,170 @@
+"""The closed list of groupings. Each puts a row in at most one group, by that row's values alone."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from .. import public_random
+from ..documents import Document
+from ..kernels import fingerprints, nearest, plsh
+from ..kernels.arrays import Array, Groups
+from ..study import MAX_FEATURES
+from .fields import ByteTable, Points, Seed, Whole, require
+from .grid import PrimaryClusters
+from .space import Space
+from .table import Block
+
+MAX_SLOTS = 1 << 22
+
+
+class _Grouping(Document):
+    @property
+    @abstractmethod
+    def n_groups(self) -> int: ...
+
+    @abstractmethod
+    def _assign(self, block: Block, groups: Groups) -> None: ...
+
+    def assign(self, block: Block) -> Groups:
+        def derive() -> Groups:
+            groups = np.zeros(len(block), np.int32)
+            self._assign(block, groups)
+            return groups
+
+        return block.remember("groups", self.digest, derive)
+
+
+class AllRows(_Grouping):
+    kind: Literal["all"] = "all"
+
+    @property
+    def n_groups(self) -> int:
+        return 1
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        groups[:] = 0
+
+
+class Nearest(_Grouping):
+    kind: Literal["nearest"] = "nearest"
+    space: Space
+    centers: Points
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.centers.shape[1] == self.space.n_dims, "centres do not fit the space")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.centers)
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        distances = np.empty(len(block), np.float32)
+        nearest.nearest_centers(block.points(self.space), self.centers, groups, distances)
+
+
+class _Hashed(_Grouping):
+    """A group for every slot or, given `listed`, for those slots only."""
+
+    slots: Annotated[int, Field(ge=1, le=MAX_SLOTS)]
+    listed: Whole | None = None
+
+    @model_validator(mode="after")
+    def _listed_slots_exist(self) -> Self:
+        if self.listed is not None:
+            require(self.listed.min() >= 0 and self.listed.max() < self.slots, "a listed slot does not exist")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return self.slots if self.listed is None else len(self.listed)
+
+    @cached_property
+    def _group_of_slot(self) -> Groups:
+        groups = np.full(self.slots + 1, -1, np.int32)  # The extra entry serves slot -1.
+        groups[self.listed] = np.arange(self.n_groups)
+        return groups
+
+    @abstractmethod
+    def _hash(self, block: Block, slots: Groups) -> None: ...
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        self._hash(block, groups)
+        if self.listed is not None:
+            groups[:] = self._group_of_slot.take(groups)
+
+
+class Buckets(_Hashed):
+    """PLSH with ℓ = `hashes`, t = `hash_dims` and w = `width`."""
+
+    kind: Literal["buckets"] = "buckets"
+    space: Space
+    seed: Seed
+    hashes: Annotated[int, Field(ge=1, le=16)]
+    hash_dims: Annotated[int, Field(ge=1, le=4)]
+    width: Annotated[float, Field(ge=1e-15, le=1e30)]
+
+    @cached_property
+    def directions(self) -> Array:
+        matrix = public_random.normal(self.seed, "directions", (self.hashes * self.hash_dims, self.space.n_dims))
+        return (matrix / (4 * self.width)).astype(np.float32)
+
+    @cached_property
+    def shifts(self) -> Array:
+        """So many grids that their balls miss about one point in a billion."""
+        t = self.hash_dims
+        share_covered = math.pi ** (t / 2) / math.gamma(t / 2 + 1) / 4**t
+        n_grids = math.ceil(math.log(1e-9) / math.log1p(-share_covered))
+        return public_random.uniform(self.seed, "shifts", (self.hashes, n_grids, t)).astype(np.float32)
+
+    def _hash(self, block: Block, slots: Groups) -> None:
+        plsh.hash_points(block.points(self.space), self.directions, self.shifts, self.seed, self.slots, slots)
+
+
+class FingerprintSlots(_Hashed):
+    """Fingerprints over the columns whose multiplier is not 0."""
+
+    kind: Literal["fingerprint_slots"] = "fingerprint_slots"
+    primaries: PrimaryClusters
+    multipliers: Whole
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(len(self.multipliers) == len(self.primaries.ids), "needs one multiplier per column")
+        require(self.multipliers.min() >= 0 and self.multipliers.max() <= self.slots, "bad multiplier")
+        return self
+
+    def _hash(self, block: Block, slots: Groups) -> None:
+        fingerprints.hash_fingerprints(block.fingerprints(self.primaries), self.multipliers, self.slots, slots)
+
+
+class FingerprintList(_Grouping):
+    """A group per listed fingerprint, and a last one for noise."""
+
+    kind: Literal["fingerprint_list"] = "fingerprint_list"
+    primaries: PrimaryClusters
+    fingerprints: ByteTable
+    tolerance: Annotated[int, Field(ge=0, le=MAX_FEATURES)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.fingerprints.shape[1] == len(self.primaries.ids), "fingerprints do not fit the grid")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.fingerprints) + 1
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        ids = block.fingerprints(self.primaries)
+        fingerprints.match_fingerprints(ids, self.fingerprints, self.tolerance, groups)
+
+
+Grouping = Annotated[
+    AllRows | Nearest | Buckets | FingerprintSlots | FingerprintList, Field(discriminator="kind")
+]

@@ -1,0 +1,69 @@
+"""A query, and its exact answer over a table."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ..documents import Document
+from ..kernels.arrays import Array, Groups, Integers
+from ..kernels.pool import map_shares
+from .groupings import Grouping
+from .statistics import Statistic
+from .table import Block, Table
+
+BUDGET_PARTS = 1_000_000
+MAX_QUERIES = 1_000  # per round
+MAX_CELLS = 1 << 24  # per round
+MAX_NOISY_CELLS = 1 << 20  # per round: about half a minute of drawing noise
+
+
+class Query(Document):
+    grouping: Grouping
+    statistic: Statistic
+    cost: Annotated[int, Field(ge=0, le=BUDGET_PARTS)] = 0  # In millionths of the study's budget.
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.statistic.shape(self.grouping.n_groups)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def reads_only(self, n_columns: int) -> bool:
+        return all(named.min() >= 0 and named.max() < n_columns for named in _named_columns(self))
+
+
+def _named_columns(document: Document) -> Iterator[Array]:
+    for name in type(document).model_fields:
+        value = getattr(document, name)
+        if name == "columns":
+            yield value
+        elif isinstance(value, Document):
+            yield from _named_columns(value)
+
+
+def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
+    """Every query works on a block while that block is in the cache."""
+
+    def add_blocks(blocks: Sequence[Block]) -> list[Integers]:
+        answers = [np.zeros(query.shape, np.int64) for query in queries]
+        for block in blocks:
+            for query, sums in zip(queries, answers, strict=True):
+                query.statistic.add(block, query.grouping.assign(block), sums)
+        return answers
+
+    return merge_answers(queries, map_shares(add_blocks, table.blocks))
+
+
+def merge_answers(queries: Sequence[Query], answers: Sequence[Sequence[Integers]]) -> list[Integers]:
+    return [reduce(query.statistic.merge, parts) for query, *parts in zip(queries, *answers, strict=True)]
+
+
+def assign_rows(grouping: Grouping, table: Table) -> Groups:
+    shares = map_shares(lambda blocks: [grouping.assign(block) for block in blocks], table.blocks)
+    return np.concatenate([np.empty(0, np.int32), *(groups for share in shares for groups in share)])

@@ -1,0 +1,68 @@
+"""The space in which distances are measured, and how table rows become its points."""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from .. import public_random
+from ..documents import Document
+from ..kernels import tiles
+from ..kernels.arrays import Array, Tiles
+from ..layout import Layout
+from ..study import MAX_DIMENSIONS, Study
+from .fields import Reals, Seed, Whole, require
+
+
+class Projection(Document):
+    """A Johnson-Lindenstrauss projection."""
+
+    dims: Annotated[int, Field(ge=1, le=1_000)]
+    seed: Seed
+
+
+class Space(Document):
+    """One entry per coordinate; `kernels.tiles.encode` gives the formula."""
+
+    columns: Whole
+    levels: Whole
+    low: Reals
+    high: Reals
+    fill: Reals
+    scale: Reals
+    projection: Projection | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        others = (self.levels, self.low, self.high, self.fill, self.scale)
+        require(all(len(array) == len(self.columns) for array in others), "arrays differ in length")
+        require(len(self.columns) <= MAX_DIMENSIONS, "too many coordinates")
+        require((self.scale > 0).all(), "scales must be positive")
+        return self
+
+    @classmethod
+    def over(cls, study: Study, used: Array, low: Array, high: Array, fill: Array, scale: Array) -> Self:
+        """The space over some of `study.columns`."""
+        layout, used = Layout(study), used.astype(np.int64)
+        columns, levels = layout.feature_of[used], layout.level_of[used]
+        return cls(columns=columns, levels=levels, low=low, high=high, fill=fill, scale=scale)
+
+    @property
+    def n_dims(self) -> int:
+        return self.projection.dims if self.projection else len(self.columns)
+
+    @cached_property
+    def _matrix(self) -> Array:
+        assert self.projection
+        matrix = public_random.normal(self.projection.seed, "projection", (self.n_dims, len(self.columns)))
+        return (matrix / self.n_dims**0.5).astype(np.float32)
+
+    def points(self, values: Array) -> Tiles:
+        points = tiles.empty_tiles(len(values), len(self.columns))
+        tiles.encode(values, self.columns, self.levels, self.low, self.high, self.fill, self.scale, points)
+        if not self.projection:
+            return points
+        projected = tiles.empty_tiles(len(values), self.n_dims)
+        tiles.project(points, self._matrix, projected)
+        return np.clip(projected, -tiles.COORDINATE_LIMIT, tiles.COORDINATE_LIMIT, out=projected)

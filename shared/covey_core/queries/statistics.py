@@ -1,0 +1,268 @@
+"""The closed list of statistics. Each is a vector of integers per group, and states the most that one row adds."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ..documents import Document
+from ..kernels import columns, fingerprints, getindex, offsets, samples
+from ..kernels.arrays import Floats, Groups, Integers
+from ..kernels.offsets import UNIT
+from .fields import Points, Reals, Seed, Whole, require
+from .grid import Grid, PrimaryClusters
+from .space import Space
+from .table import Block
+
+
+@dataclass(frozen=True)
+class Total:
+    """A statistic over all sites, as (groups, width), and the standard deviation of each cell's noise."""
+
+    values: Floats
+    noise: float
+
+
+class _Statistic(Document):
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """Integers per group."""
+
+    @property
+    @abstractmethod
+    def squared_bound(self) -> int:
+        """No row adds a vector whose squared length is more than this."""
+
+    @property
+    def cell_bound(self) -> int:
+        """No row adds more than this to any one cell."""
+        return 1
+
+    def shape(self, n_groups: int) -> tuple[int, int]:
+        return n_groups, self.width
+
+    @abstractmethod
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None: ...
+
+    def merge(self, a: Integers, b: Integers) -> Integers:
+        """Combine the answers of two sets of rows. Integers wrap around, as masks need."""
+        return a + b
+
+
+class Count(_Statistic):
+    kind: Literal["count"] = "count"
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def squared_bound(self) -> int:
+        return 1
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        columns.add_counts(groups, sums)
+
+
+class Histograms(_Statistic):
+    """getindex bin densities. Each column ends with a bin for missing values."""
+
+    kind: Literal["histograms"] = "histograms"
+    grid: Grid
+
+    @property
+    def width(self) -> int:
+        return len(self.grid.columns) * (self.grid.n_bins + 1)
+
+    @property
+    def squared_bound(self) -> int:
+        return len(self.grid.columns)
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        grid = self.grid
+        getindex.add_histograms(block.take(grid.columns), groups, *grid.kernel_settings, grid.n_bins, sums)
+
+
+class PrimaryCounts(_Statistic):
+    """getindex histograms whose bins are the primary clusters."""
+
+    kind: Literal["primary_counts"] = "primary_counts"
+    primaries: PrimaryClusters
+
+    @property
+    def width(self) -> int:
+        return int(self.primaries.per_column.sum())
+
+    @property
+    def squared_bound(self) -> int:
+        return len(self.primaries.ids)
+
+    @property
+    def starts(self) -> Integers:
+        return np.cumsum(self.primaries.per_column) - self.primaries.per_column
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        fingerprints.add_primary_counts(block.fingerprints(self.primaries), groups, self.starts, sums)
+
+
+class Magnitudes(_Statistic):
+    """A fixed signed-logarithmic histogram. Each column ends with a bin for missing values."""
+
+    kind: Literal["magnitudes"] = "magnitudes"
+    columns: Whole
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) * (columns.MAGNITUDE_BINS + 1)
+
+    @property
+    def squared_bound(self) -> int:
+        return len(self.columns)
+
+    @property
+    def edges(self) -> Floats:
+        positive = np.ldexp(1.0, np.arange(-columns.OCTAVES, columns.OCTAVES + 1))
+        return np.tile(np.concatenate([-positive[::-1], positive]), (len(self.columns), 1))
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        columns.add_magnitudes(block.take(self.columns), groups, sums)
+
+
+class _Quantised(_Statistic):
+    @property
+    def cell_bound(self) -> int:
+        return UNIT
+
+
+class Moments(_Quantised):
+    """Each column's mean and variance, with values clipped to middle ± reach."""
+
+    kind: Literal["moments"] = "moments"
+    columns: Whole
+    middle: Reals
+    reach: Reals
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(len(self.columns) == len(self.middle) == len(self.reach), "arrays differ in length")
+        require(self.reach.min() >= 1e-100, "a reach is too small")
+        return self
+
+    @property
+    def width(self) -> int:
+        return 3 * len(self.columns)
+
+    @property
+    def squared_bound(self) -> int:
+        """u² + (2u² − 1)² is at most 2, and a missing value adds 1 instead."""
+        return 2 * len(self.columns) * UNIT**2
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        columns.add_moments(block.take(self.columns), groups, self.middle, self.reach, sums)
+
+
+class _Anchored(_Statistic):
+    """`anchors` has a point for each group, or one for all."""
+
+    space: Space
+    anchors: Points
+
+    @model_validator(mode="after")
+    def _anchors_fit(self) -> Self:
+        require(self.anchors.shape[1] == self.space.n_dims, "anchors do not fit the space")
+        return self
+
+
+class Offsets(_Anchored, _Quantised):
+    """A count, in `count_unit`s, and the sum of offsets from the anchor, each clipped to the radius."""
+
+    kind: Literal["offsets"] = "offsets"
+    radii: Reals
+    count_unit: Annotated[int, Field(ge=1, le=UNIT)]
+
+    @model_validator(mode="after")
+    def _radii_are_positive(self) -> Self:
+        require(self.radii.min() >= 1e-30, "a radius is too small")
+        return self
+
+    @property
+    def width(self) -> int:
+        return 1 + self.space.n_dims
+
+    @property
+    def squared_bound(self) -> int:
+        return UNIT**2 + self.count_unit**2
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        offsets.add_offsets(block.points(self.space), groups, self.anchors, self.radii, self.count_unit, sums)
+
+
+class Distances(_Anchored):
+    """A histogram of distances to the anchor, four bins per octave; `pooled` adds up all the groups."""
+
+    kind: Literal["distances"] = "distances"
+    first_bin: Annotated[int, Field(ge=-250, le=250)]
+    n_bins: Annotated[int, Field(ge=1, le=500)]
+    pooled: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.n_bins
+
+    @property
+    def squared_bound(self) -> int:
+        return 1
+
+    @property
+    def upper_edges(self) -> Floats:
+        """The first bin also holds all shorter distances, and the last all longer ones."""
+        octave, half = np.divmod(self.first_bin + 1 + np.arange(self.n_bins), 2)
+        edges: Floats = np.sqrt(np.ldexp(1 + half / 2, octave))
+        return edges
+
+    def shape(self, n_groups: int) -> tuple[int, int]:
+        return 1 if self.pooled else n_groups, self.width
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        offsets.add_distances(block.points(self.space), groups, self.anchors, self.first_bin, sums)
+
+
+class SampledRows(_Statistic):
+    """Real rows, uniform over each group at all sites. Not a sum: it can be neither noised nor masked."""
+
+    kind: Literal["sampled_rows"] = "sampled_rows"
+    space: Space
+    per_group: Annotated[int, Field(ge=1, le=100)]
+    seed: Seed
+
+    @property
+    def width(self) -> int:
+        return self.per_group * (1 + self.space.n_dims)
+
+    @property
+    def squared_bound(self) -> int:
+        raise ValueError("no noise can hide sampled rows")
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        kept = sums.reshape(len(sums), self.per_group, -1)
+        samples.keep_samples(block.points(self.space), groups, block.first_row, self.seed, kept)
+
+    def merge(self, a: Integers, b: Integers) -> Integers:
+        both = np.hstack([a, b]).reshape(len(a), 2 * self.per_group, -1)
+        winners = np.argsort(-both[:, :, :1], axis=1, kind="stable")[:, : self.per_group]
+        return np.take_along_axis(both, winners, axis=1).reshape(a.shape)
+
+    def rows(self, total: Total) -> tuple[Floats, Integers]:
+        """The sampled points, and the group of each."""
+        kept = total.values.reshape(len(total.values), self.per_group, -1)
+        filled = kept[:, :, 0] > 0
+        return kept[filled][:, 1:].astype(np.int32).view(np.float32).astype(np.float64), filled.nonzero()[0]
+
+
+Statistic = Annotated[
+    Count | Histograms | PrimaryCounts | Magnitudes | Moments | Offsets | Distances | SampledRows,
+    Field(discriminator="kind"),
+]
