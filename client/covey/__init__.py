@@ -1,0 +1,46 @@
+"""Federated clustering, private by default."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covey_core.errors import CoveyError
+    from covey_core.study import load_study
+
+    from .analyst import Coordinator
+    from .estimators import IndexClustering, PLSHKMeans
+    from .model import Model, load_model
+    from .simulation import simulate
+
+# Imported on first use: an agent needs no scikit-learn, and `covey --help` needs nothing.
+_HOMES = {
+    "Coordinator": "covey.analyst",
+    "CoveyError": "covey_core.errors",
+    "IndexClustering": "covey.estimators",
+    "Model": "covey.model",
+    "PLSHKMeans": "covey.estimators",
+    "load_model": "covey.model",
+    "load_study": "covey_core.study",
+    "simulate": "covey.simulation",
+}
+
+__all__ = [
+    "Coordinator",
+    "CoveyError",
+    "IndexClustering",
+    "Model",
+    "PLSHKMeans",
+    "load_model",
+    "load_study",
+    "simulate",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The coordinator: a REST service that adds up sites' answers and serves the models."""

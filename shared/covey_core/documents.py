@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from .errors import CoveyError, explain_invalid
+from .errors import ConfigError, CoveyError, explain_invalid
 
 
 def _printable(text: str) -> str:
@@ -21,10 +21,17 @@ def _printable(text: str) -> str:
 Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
 
 
+def check_name(name: str) -> None:
+    try:
+        TypeAdapter(Name).validate_python(name)
+    except ValidationError as invalid:
+        raise ConfigError(f"{name!r} cannot be a name: {explain_invalid(invalid.errors())}") from None
+
+
 class Document(BaseModel):
     """Immutable, with no unknown keys and no non-finite numbers."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @cached_property
     def digest(self) -> str:
@@ -39,7 +46,7 @@ class Document(BaseModel):
         try:
             return cls.model_validate(content)
         except ValidationError as invalid:
-            raise error(f"{source}: {explain_invalid(invalid)}") from None
+            raise error(f"{source}: {explain_invalid(invalid.errors())}") from None
 
     @classmethod
     def read_toml(cls, path: Path, error: type[CoveyError]) -> Self:

@@ -11,10 +11,9 @@ CoveyError
     └── Unreachable    or did not answer
 """
 
-from collections.abc import Sequence
-from typing import Literal
-
-from pydantic import ValidationError
+import traceback
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
 RefusalCode = Literal[
     "analyst",
@@ -99,11 +98,16 @@ def explain_refusal(site: str, code: RefusalCode, columns: Sequence[str]) -> str
     return f"site {site!r} refused: {_REFUSAL_TEXTS[code]} {', '.join(map(repr, columns))}".rstrip()
 
 
-def explain_invalid(error: ValidationError) -> str:
-    """The first few problems of a document on one line, each with its key."""
+def explain_invalid(errors: Sequence[Mapping[str, Any]]) -> str:
+    """The first few problems that pydantic found, on one line, each with its key."""
     problems = []
-    for problem in error.errors()[:3]:
+    for problem in errors[:3]:
         key = ".".join(map(str, problem["loc"]))
         text = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
         problems.append((f"{key}: " if key else "") + text.removeprefix("Value error, "))
     return "; ".join(problems)
+
+
+def where_it_failed(error: BaseException) -> str:
+    """An unexpected error's type and stack, for a log. Its message is left out: it could quote data."""
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"

@@ -6,8 +6,8 @@ from .kernels.arrays import Floats
 from .kernels.tiles import NUMERIC
 from .study import Study
 
-_FORWARD = {"log": np.log, "log1p": np.log1p}
-_BACKWARD = {"log": np.exp, "log1p": np.expm1}
+FORWARD: dict[str, np.ufunc] = {"log": np.log, "log1p": np.log1p}
+_BACKWARD: dict[str, np.ufunc] = {"log": np.exp, "log1p": np.expm1}
 
 
 class Layout:
@@ -24,14 +24,14 @@ class Layout:
         position = np.arange(widths.sum()) - self.starts[self.feature_of]
         self.level_of = np.where(self.numeric[self.feature_of], NUMERIC, position)
 
-    def levels_of(self, feature: int) -> slice:
+    def levels_of(self, feature: int | np.integer) -> slice:
         return slice(self.starts[feature], self.starts[feature] + self.n_levels[feature])
 
     def to_data_units(self, centers: Floats) -> Floats:
         return self._apply(_BACKWARD, centers)
 
     def from_data_units(self, centers: Floats) -> Floats:
-        return self._apply(_FORWARD, centers)
+        return self._apply(FORWARD, centers)
 
     def _apply(self, functions: dict[str, np.ufunc], centers: Floats) -> Floats:
         result = centers.copy()

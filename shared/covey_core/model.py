@@ -10,7 +10,7 @@ from .documents import Document, Name
 from .kernels.arrays import Floats, Groups
 from .queries.query import assign_rows
 from .queries.table import Table
-from .rules import CenterRule, FingerprintRule
+from .rules import Rule
 from .study import Study
 
 NOISE = -1
@@ -34,7 +34,7 @@ class ModelFile(Document):
     clusters: list[Cluster]
     unclustered: int | None  # Rows that are noise; null if so few that they are hidden.
     notes: list[str]
-    rule: Annotated[CenterRule | FingerprintRule, Field(discriminator="kind")]
+    rule: Annotated[Rule, Field(discriminator="kind")]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

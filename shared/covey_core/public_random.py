@@ -10,7 +10,7 @@ from .kernels.arrays import Floats
 
 def uniform(seed: int, purpose: str, shape: tuple[int, ...]) -> Floats:
     stream = hashlib.shake_128(f"covey {purpose} {seed}".encode()).digest(4 * math.prod(shape))
-    return ((np.frombuffer(stream, "<u4") + 0.5) / 2**32).reshape(shape)
+    return (np.frombuffer(stream, "<u4").astype(np.float64).reshape(shape) + 0.5) / 2**32
 
 
 def normal(seed: int, purpose: str, shape: tuple[int, ...]) -> Floats:

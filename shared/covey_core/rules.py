@@ -1,7 +1,7 @@
 """How a model assigns a row to a cluster, in a form that people can read."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -81,6 +81,19 @@ class FingerprintRule(Document):
         primaries = primary_clusters(grid, [column.runs for column in self.columns])
         table = np.array([[MISSING if id_ is None else id_ for id_ in row] for row in self.fingerprints])
         return FingerprintList(primaries=primaries, fingerprints=table, tolerance=self.tolerance), self.clusters
+
+    def keeping(self, shown: Sequence[int]) -> Self:
+        """Only the `shown` clusters, renumbered in that order. Fingerprints keep theirs, because it breaks ties."""
+        number_of = {cluster: number for number, cluster in enumerate(shown)}
+        kept = [position for position, cluster in enumerate(self.clusters) if cluster in number_of]
+        return self.replace(
+            fingerprints=[self.fingerprints[position] for position in kept],
+            clusters=[number_of[self.clusters[position]] for position in kept],
+        )
+
+
+Rule = CenterRule | FingerprintRule
+RegionRule = FingerprintRule  # Rules that do not depend on the centres, so that publication only drops clusters.
 
 
 def primary_clusters(grid: Grid, runs: Sequence[Sequence[tuple[int, int]]]) -> PrimaryClusters:

@@ -38,9 +38,7 @@ def _bin_chunk(cells: Array, scales: Floats, firsts: Floats, starts: Array, n_bi
 
 
 @kernel
-def add_histograms(
-    values: Array, groups: Groups, scale: Floats, first: Floats, n_bins: int, counts: Integers
-) -> None:
+def add_histograms(values: Array, groups: Groups, scale: Floats, first: Floats, n_bins: int, counts: Integers) -> None:
     """`counts` has one row per group, holding n_bins + 1 bins for each column in turn."""
     n_rows, n_columns = values.shape
     scales, firsts, starts = _repeat_for_chunk(scale, first, n_bins)

@@ -24,9 +24,7 @@ def _tile_offsets(tile: Array, groups: Groups, anchors: Array, offsets: Array, s
 
 
 @kernel
-def add_offsets(
-    tiles: Tiles, groups: Groups, anchors: Array, radii: Floats, count_unit: int, sums: Integers
-) -> None:
+def add_offsets(tiles: Tiles, groups: Groups, anchors: Array, radii: Floats, count_unit: int, sums: Integers) -> None:
     """Add (count_unit, offset clipped to the group's radius, in integers no longer than UNIT) per row."""
     n_dims = tiles.shape[1]
     offsets = np.zeros((n_dims, LANES), np.float32)

@@ -25,13 +25,16 @@ def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
     for fingerprint, cluster in zip(rule.fingerprints, rule.clusters, strict=True):
         merged.setdefault(tuple(fingerprint[number] for number in kept), []).append(cluster)
     layout = Layout(model.study)
-    sizes, centers = np.array([cluster.size for cluster in model.clusters]), layout.from_data_units(model.centers)
+    sizes, centers = (np.array([cluster.size for cluster in model.clusters]), layout.from_data_units(model.centers))
     new_sizes = np.array([sizes[members].sum() for members in merged.values()])
     new_centers = np.array([np.average(centers[members], 0, sizes[members]) for members in merged.values()])
     order = np.argsort(-new_sizes, kind="stable")
     return model.replace(
         clusters=list(map(Cluster.of, new_sizes[order], layout.to_data_units(new_centers[order]))),
-        notes=[*model.notes, f"Collapsed {', '.join(map(repr, features))}; sizes and centres are those of the merged clusters."],
+        notes=[
+            *model.notes,
+            f"Collapsed {', '.join(map(repr, features))}; sizes and centres are those of the merged clusters.",
+        ],
         rule=rule.replace(
             columns=[rule.columns[number] for number in kept],
             fingerprints=[list(fingerprint) for fingerprint in merged],

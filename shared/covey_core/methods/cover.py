@@ -44,7 +44,13 @@ class CoverFinder:
     """`radius` is what offsets from the origin are clipped to."""
 
     def __init__(
-        self, method: PlshMethod, scaling: Scaling, space: Space, radius: float, budget: Budget, rng: np.random.Generator
+        self,
+        method: PlshMethod,
+        scaling: Scaling,
+        space: Space,
+        radius: float,
+        budget: Budget,
+        rng: np.random.Generator,
     ) -> None:
         self._method, self._scaling, self._space, self._radius = method, scaling, space, radius
         self._budget, self._rng = budget, rng
@@ -56,7 +62,7 @@ class CoverFinder:
         if not hashings:
             n_rows = np.array([self._scaling.n_rows])
             return Cover(np.zeros((1, self._space.n_dims)), n_rows, n_rows)
-        parts = []
+        parts: list[tuple[Floats, Floats, Floats]] = []
         for batch in self._batches(hashings):
             queries = [self._representatives(hashing, share / len(hashings)) for hashing in batch]
             totals = yield Round("bucket representatives", 0.4, queries)
@@ -131,12 +137,16 @@ class CoverFinder:
 
     def _batches(self, hashings: list[_Filled]) -> Iterator[list[_Filled]]:
         """Group the hashings into rounds that stay well under the size limit."""
-        per_slot = (self._space.n_dims + 1) * (self._method.rows_per_bucket if self._method.representatives == "rows" else 1)
+        per_slot = (self._space.n_dims + 1) * (
+            self._method.rows_per_bucket if self._method.representatives == "rows" else 1
+        )
         room = max(1, MAX_CELLS // 4 // per_slot)
         batch: list[_Filled] = []
         for hashing in hashings:
             for start in range(0, len(hashing.slots), room):
-                part = _Filled(hashing.buckets, hashing.slots[start : start + room], hashing.counts[start : start + room])
+                part = _Filled(
+                    hashing.buckets, hashing.slots[start : start + room], hashing.counts[start : start + room]
+                )
                 if sum(len(one.slots) for one in batch) + len(part.slots) > room:
                     yield batch
                     batch = []

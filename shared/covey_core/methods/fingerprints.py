@@ -76,7 +76,9 @@ def resolve(
             split = np.zeros(fingerprints.shape, bool)
         else:
             statistic = PrimaryCounts(primaries=columns.primaries)
-            query = Query(grouping=slots.replace(listed=heavy), statistic=statistic, cost=budget.spend(budget.left * 0.4))
+            query = Query(
+                grouping=slots.replace(listed=heavy), statistic=statistic, cost=budget.spend(budget.left * 0.4)
+            )
             (total,) = yield Round("resolving fingerprints", 0.6, [query])
             fingerprints, split = _majorities(total, statistic.starts, sizes, counts, key, min_count)
         wanted = fingerprints.astype(np.int64) @ multipliers % slots.slots == heavy
@@ -139,7 +141,7 @@ def drop_satellites(columns: Columns, fingerprints: Array, counts: Floats) -> tu
     n_useful, column = (columns.primaries.per_column > 1).sum(), np.arange(fingerprints.shape[1])
     kept: list[int] = []
     for number, fingerprint in enumerate(fingerprints):
-        lower, upper = np.minimum(fingerprints[kept], fingerprint), np.maximum(fingerprints[kept], fingerprint)
+        lower, upper = (np.minimum(fingerprints[kept], fingerprint), np.maximum(fingerprints[kept], fingerprint))
         differs = (lower != upper) & (upper != MISSING)
         across_dips = (~differs | (upper - lower == 1) & columns.touches_next[column, lower]).all(axis=1)
         few = np.where(counts[kept] >= 10 * counts[number], n_useful // 4, across_dips * (n_useful // 10))

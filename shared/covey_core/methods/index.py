@@ -90,7 +90,9 @@ def _primary_runs(
     ]
 
 
-def _summarise(layout: Layout, grid: Grid, runs: list[Column], histograms: Floats, noise: float, n_rows: float) -> Columns:
+def _summarise(
+    layout: Layout, grid: Grid, runs: list[Column], histograms: Floats, noise: float, n_rows: float
+) -> Columns:
     coverage = np.ones((len(runs), MISSING + 1))
     touches_next = np.zeros(coverage.shape, bool)
     for chances, touches, column in zip(coverage, touches_next, runs, strict=True):

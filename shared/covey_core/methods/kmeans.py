@@ -39,10 +39,12 @@ class WeightedPoints:
         starts = list(rng.random((n_restarts, k, 2 + int(math.log(k)))))
         solutions = map_shares(lambda share: [solve(draws) for draws in share], starts)
         _, centers, labels = min((one for share in solutions for one in share), key=lambda one: one[0])
-        return centers, np.bincount(labels, self._weights, len(centers)), labels
+        return centers, np.bincount(labels, self._weights, len(centers)).astype(np.float64), labels
 
 
-def weighted_kmeans(points: Floats, weights: Floats, k: int, rng: np.random.Generator, min_weight: float = 0) -> tuple[Floats, Floats]:
+def weighted_kmeans(
+    points: Floats, weights: Floats, k: int, rng: np.random.Generator, min_weight: float = 0
+) -> tuple[Floats, Floats]:
     """Up to k centres and their weights. Points that would make too light a cluster get no centre."""
     for _ in range(5):
         centers, masses, labels = WeightedPoints(points, weights).cluster(k, rng)

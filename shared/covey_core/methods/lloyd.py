@@ -22,7 +22,9 @@ _CLIPPED_AT = 0.6  # Under noise, offsets are clipped at this quantile of the di
 
 
 def count_rows(scaling: Scaling, centers: Floats, budget: Budget) -> Steps[Floats]:
-    query = Query(grouping=Nearest(space=scaling.space, centers=centers), statistic=Count(), cost=budget.spend(budget.left))
+    query = Query(
+        grouping=Nearest(space=scaling.space, centers=centers), statistic=Count(), cost=budget.spend(budget.left)
+    )
     (total,) = yield Round("measuring clusters", 0.97, [query])
     return total.values[:, 0]
 

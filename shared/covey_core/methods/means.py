@@ -22,8 +22,12 @@ def read_means(offsets: Offsets, total: Total) -> tuple[Floats, Floats]:
     counts, noise = total.values[:, 0] / offsets.count_unit, total.noise / UNIT
     moves = total.values[:, 1:] / UNIT
     if noise:
-        moves = moves * (1 - max(moves.shape[1] - 2, 0.5) * noise**2 / ((moves**2).sum(axis=1, keepdims=True) + 1e-9)).clip(0)
-    divisors = np.maximum(np.maximum(counts, np.linalg.norm(moves, axis=1)), max(1, 2 * total.noise / offsets.count_unit))
+        moves = moves * (
+            1 - max(moves.shape[1] - 2, 0.5) * noise**2 / ((moves**2).sum(axis=1, keepdims=True) + 1e-9)
+        ).clip(0)
+    divisors = np.maximum(
+        np.maximum(counts, np.linalg.norm(moves, axis=1)), max(1, 2 * total.noise / offsets.count_unit)
+    )
     means: Floats = offsets.anchors + moves * (offsets.radii / divisors)[:, None]
     return counts, means.clip(-COORDINATE_LIMIT, COORDINATE_LIMIT)
 

@@ -30,7 +30,9 @@ def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
     if method.bicriteria:
         centers = WeightedPoints(cover.points, cover.weights).spread_out(_room(scaling.space, cover), rng)
         if method.representatives == "means":  # Buckets overlap, and may hold one row: neither is fit to publish.
-            centers, counts = yield from _recenter(search_space, search_space, centers, radius, budget, budget.left * 0.8)
+            centers, counts = yield from _recenter(
+                search_space, search_space, centers, radius, budget, budget.left * 0.8
+            )
             centers = centers[(counts >= min_count) | (counts == counts.max())]
     else:
         centers, weights = yield from _start(method, scaling, search_space, cover, radius, min_count, budget, rng)

@@ -110,7 +110,9 @@ def _floor(counts: Floats, threshold: float) -> tuple[float, int]:
     width = max(2, len(inside) // 10)
     floor = max(0.0, np.convolve(inside, np.ones(width), "valid").min() / width)
     # A tail that sinks into the privacy noise also ends at about the threshold.
-    return (floor if floor > 2.5 * threshold and floor * len(inside) <= _MAX_BACKGROUND * counts.sum() else 0.0), len(inside) + 2
+    return (floor if floor > 2.5 * threshold and floor * len(inside) <= _MAX_BACKGROUND * counts.sum() else 0.0), len(
+        inside
+    ) + 2
 
 
 def _trim(counts: Floats, cuts: Array, threshold: float, background: float, least: float, min_count: int) -> Runs:

@@ -58,7 +58,7 @@ def profile(
         observed[:, at], means[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
     for position, feature in enumerate(categorical):
         histograms = totals[-1].values.reshape(grouping.n_groups, len(categorical), -1)
-        counts, at_levels = histograms[:, position, : layout.n_levels[feature]].clip(0), layout.levels_of(feature)
+        counts, at_levels = (histograms[:, position, : layout.n_levels[feature]].clip(0), layout.levels_of(feature))
         observed[:, at_levels] = counts.sum(axis=1, keepdims=True)
         means[:, at_levels] = counts / np.maximum(observed[:, at_levels], 1)
         variances[:, at_levels] = means[:, at_levels] * (1 - means[:, at_levels])

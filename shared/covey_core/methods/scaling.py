@@ -42,5 +42,7 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
     spread = float(np.sqrt((variances * scale**2).sum())) or 1.0
     # A common power of two keeps the points well inside float32, whatever the data's units.
     unit = 2.0 ** -round(np.log2(spread))
-    space = Space.over(study, used, found.floor[features], found.ceiling[features], overall.means[0, used], scale * unit)
+    space = Space.over(
+        study, used, found.floor[features], found.ceiling[features], overall.means[0, used], scale * unit
+    )
     return Scaling(space, used, float(overall.sizes.values[0, 0] + found.n_rows) / 2, spread * unit, unit)

@@ -12,7 +12,7 @@ from ..privacy.accounting import NoisePlan
 from ..queries.query import Query
 from ..queries.space import Space
 from ..queries.statistics import Total
-from ..rules import FingerprintRule
+from ..rules import RegionRule
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Findings:
 
     sizes: Floats
     centers: Floats  # (clusters, study columns), transformed but not scaled.
-    rule: PointSpace | FingerprintRule
+    rule: PointSpace | RegionRule
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
     unclustered: float = 0.0
     notes: list[str] = field(default_factory=list)

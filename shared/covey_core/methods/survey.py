@@ -42,7 +42,9 @@ def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
 def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True) -> Steps[Survey]:
     """The bulk may leave out a share `tail` at each end."""
     layout, min_count = Layout(study), study.privacy.min_count
-    (count,) = yield Round("counting rows", 0.02, [Query(grouping=AllRows(), statistic=Count(), cost=budget.spend(0.01))])
+    (count,) = yield Round(
+        "counting rows", 0.02, [Query(grouping=AllRows(), statistic=Count(), cost=budget.spend(0.01))]
+    )
     n_rows = float(count.values[0, 0])
     if n_rows < max(min_count, 3 * count.noise):
         raise StudyFailed(_too_few_rows(study))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import StudyFailed
-from ..kernels.arrays import Array, Floats
+from ..kernels.arrays import Floats
 from ..layout import Layout
 from ..methods.steps import Findings, PointSpace
 from ..model import Cluster, ModelFile
-from ..rules import CenterRule, Coordinate, FingerprintRule
+from ..rules import CenterRule, Coordinate, Rule
 from ..study import PlshMethod, Study
 from .accounting import NoisePlan
 
@@ -29,11 +29,11 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
         rows = sizes if findings.observed is None else findings.observed[shown, levels.start]
         centers[:, levels] = _blur_small_cells(centers[:, levels], rows, min_count)
 
-    rule: CenterRule | FingerprintRule
+    rule: Rule
     if isinstance(findings.rule, PointSpace):
         rule, unclustered = _center_rule(findings.rule, centers, sizes), 0
     else:
-        rule = _fingerprints_of(findings.rule, shown)
+        rule = findings.rule.keeping(shown.tolist())
         unclustered = round(findings.unclustered + np.delete(findings.sizes, shown).clip(0).sum())
 
     notes = list(findings.notes)
@@ -69,12 +69,4 @@ def _center_rule(points: PointSpace, centers: Floats, sizes: Floats) -> CenterRu
     return CenterRule(
         coordinates=[Coordinate(column=c, low=low, high=high, fill=f, scale=s) for c, low, high, f, s in axes],
         points=((centers - fill) * space.scale).tolist(),
-    )
-
-
-def _fingerprints_of(rule: FingerprintRule, shown: Array) -> FingerprintRule:
-    """The fingerprints keep their order, because it breaks ties."""
-    kept = sorted(zip(shown.tolist(), range(len(shown)), strict=True))
-    return rule.replace(
-        fingerprints=[rule.fingerprints[found] for found, _ in kept], clusters=[number for _, number in kept]
     )

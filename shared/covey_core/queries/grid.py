@@ -49,7 +49,8 @@ class Grid(Document):
     @property
     def edges(self) -> Floats:
         """(columns, bins + 1)."""
-        return np.ldexp(self.first[:, None] + np.arange(self.n_bins + 1.0), self.exponent[:, None])
+        edges: Floats = np.ldexp(self.first[:, None] + np.arange(self.n_bins + 1.0), self.exponent[:, None])
+        return edges
 
     @cached_property
     def kernel_settings(self) -> tuple[Floats, Floats]:

@@ -165,6 +165,4 @@ class FingerprintList(_Grouping):
         fingerprints.match_fingerprints(ids, self.fingerprints, self.tolerance, groups)
 
 
-Grouping = Annotated[
-    AllRows | Nearest | Buckets | FingerprintSlots | FingerprintList, Field(discriminator="kind")
-]
+Grouping = Annotated[AllRows | Nearest | Buckets | FingerprintSlots | FingerprintList, Field(discriminator="kind")]

@@ -56,7 +56,7 @@ class Space(Document):
     def _matrix(self) -> Array:
         assert self.projection
         matrix = public_random.normal(self.projection.seed, "projection", (self.n_dims, len(self.columns)))
-        return (matrix / self.n_dims**0.5).astype(np.float32)
+        return np.asarray(matrix / self.n_dims**0.5, np.float32)
 
     def points(self, values: Array) -> Tiles:
         points = tiles.empty_tiles(len(values), len(self.columns))

@@ -1,0 +1,181 @@
+"""`covey site`: the operator's commands."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey_core.commands import log_to_stderr, new_app
+from covey_core.errors import ConfigError, Refusal
+
+from .study import CaBundle
+
+if TYPE_CHECKING:
+    from ..site.home import Home
+    from ..tables.reading import Reading
+
+app = new_app("Run a site: join a coordinator, approve studies, and see what was sent.")
+
+HomePath = Annotated[Path, typer.Option("--home", envvar="COVEY_SITE_HOME", help="The site's folder.")]
+_DEFAULT_HOME = Path("covey-site")
+
+
+def _open(folder: Path) -> "Home":
+    from ..site.home import Home
+
+    return Home(folder)
+
+
+@app.command()
+def join(
+    url: str,
+    invitation: str,
+    dataset: Annotated[list[str] | None, typer.Option(metavar="NAME=PATH", help="A data set; may be repeated.")] = None,
+    person: Annotated[str | None, typer.Option(help="The data sets' column that says whose row it is.")] = None,
+    ca_bundle: CaBundle = None,
+    folder: HomePath = _DEFAULT_HOME,
+) -> None:
+    """Join a coordinator with a one-time invitation, and write the site's folder."""
+    from covey_core.documents import check_name
+
+    from ..site.config import Dataset, Policy
+
+    datasets = {}
+    for name, _, path in (text.partition("=") for text in dataset or []):
+        if not Path(path).is_file():
+            raise ConfigError(f"--dataset takes NAME=PATH, and {path!r} is not a file")
+        check_name(name)
+        datasets[name] = Dataset.parse({"path": Path(path).absolute(), "person": person}, "--person", ConfigError)
+    home = _open(folder)
+    config = home.join(url, invitation, datasets, Policy(), ca_bundle and ca_bundle.absolute())
+    print(f"Joined as {config.name!r}. Data sets and policy are in {home.config_path}; start with `covey site run`.")
+
+
+@app.command()
+def check(
+    study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml]")] = None, folder: HomePath = _DEFAULT_HOME
+) -> None:
+    """Check the set-up and show the budgets or, given a study, show what it would read. No data is sent."""
+    from covey_core.privacy.accounting import epsilon_for
+    from covey_core.study import load_study
+
+    from ..site import approval
+
+    home = _open(folder)
+    config = home.config()
+    if study_file:
+        reading = approval.read_data(home, load_study(study_file))
+        _print_reading(reading)
+        if reading.misreadings:
+            raise ConfigError("the study would misread most of a column")
+        return
+    policy = config.policy
+    for name, dataset in config.datasets.items():
+        dataset.path.open("rb").close()
+        used = epsilon_for(home.ledger.committed(name), policy.max_delta)
+        print(
+            f"Data set {name!r}: {dataset.path}; epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved."
+        )
+    n_waiting = len(approval.pending_proposals(home))
+    print(f"Site {config.name!r} reaches {config.coordinator}; {n_waiting} study(ies) wait for approval.")
+
+
+@app.command()
+def run(folder: HomePath = _DEFAULT_HOME) -> None:
+    """Run the agent until stopped. It only dials out."""
+    from ..site.agent import Agent
+
+    log_to_stderr()
+    Agent(_open(folder)).run()
+
+
+@app.command()
+def approve(
+    study_id: Annotated[str | None, typer.Argument()] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    decline: Annotated[bool, typer.Option("--decline", help="Decline the study instead.")] = False,
+    folder: HomePath = _DEFAULT_HOME,
+) -> None:
+    """Approve a study for one use. Without an id, list the studies that wait."""
+    from ..site import approval
+
+    home = _open(folder)
+    pending = {proposal.id: proposal for proposal in approval.pending_proposals(home)}
+    if study_id is None:
+        print("\n\n".join(map(approval.describe, pending.values())) or "No study waits for approval.")
+        return
+    if (proposal := pending.get(study_id)) is None:
+        raise ConfigError(f"no study {study_id!r} waits for this site's approval")
+    if decline:
+        approval.refuse(home, study_id, Refusal("declined", ""))
+        print(f"Declined {study_id}.")
+        return
+    print(approval.describe(proposal))
+    if not home.ledger.entry(study_id):
+        approval.check_policy(home, proposal)
+    reading = approval.read_data(home, proposal.study)
+    _print_reading(reading)
+    if not yes:
+        typer.confirm("Approve it?", abort=True)
+    approval.approve(home, proposal, reading, "the operator")
+    print(f"Approved {study_id}.")
+
+
+@app.command()
+def trust(
+    site: Annotated[str | None, typer.Argument()] = None,
+    key: Annotated[
+        str | None, typer.Argument(help="Get it from that site's operator, not from the coordinator.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Unpin the site.")] = False,
+    folder: HomePath = _DEFAULT_HOME,
+) -> None:
+    """Pin another site's key. Without arguments, show this site's key and its pins."""
+    from covey_core.documents import check_name
+
+    home = _open(folder)
+    own_name, own_key = home.config().name, home.secrets.identity_key
+    if site is None:
+        print(f"This site: {own_name} {own_key}")
+        for name, pinned in sorted(home.ledger.pins().items()):
+            print(f"Pinned: {name} {pinned}")
+        return
+    check_name(site)
+    key = (key or "").strip().lower()
+    if remove and site not in home.ledger.pins():
+        raise ConfigError(f"{site!r} is not pinned")
+    if not remove and (not re.fullmatch(r"[0-9a-f]{64}", key) or key == own_key or site == own_name):
+        raise ConfigError("give another site's name, and the 64 hexadecimal digits that its `covey site trust` shows")
+    home.ledger.pin(site, None if remove else key)
+    print(f"{'Unpinned' if remove else 'Pinned'} {site}.")
+
+
+@app.command()
+def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: HomePath = _DEFAULT_HOME) -> None:
+    """Show every approval, refusal and answer, with its cost."""
+    from .display import print_table
+
+    entries = [entry for entry in _open(folder).ledger.audit() if study_id in (None, entry.study)]
+    rows = (
+        [
+            one.time,
+            one.study or "",
+            one.event,
+            f"{float(one.rho):.3g}" if one.rho else "",
+            one.n_bytes or "",
+            one.detail,
+        ]
+        for one in entries
+    )
+    print_table(["time", "study", "event", "rho", "bytes", "detail"], rows)
+
+
+def _print_reading(reading: "Reading") -> None:
+    n_rows = len(reading.values)
+    print(f"{reading.source}: {n_rows:,} rows, of which {reading.counted.sum():,} count")
+    for name, n_missing in reading.missing.items():
+        if n_missing:
+            print(f"  column {name!r} is missing in {n_missing:,} rows ({n_missing / n_rows:.0%})")
+    for remark in (*reading.misreadings, *reading.remarks):
+        print(f"  {remark}")

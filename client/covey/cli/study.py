@@ -1,0 +1,101 @@
+"""`covey study`: the analyst's commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from covey_core.commands import new_app
+from covey_core.errors import StudyFailed
+
+if TYPE_CHECKING:
+    from covey_core.messages import StudyStatus
+
+    from ..analyst import Coordinator, SubmittedStudy
+
+app = new_app("Submit studies to a coordinator, and fetch their models.")
+
+Url = Annotated[str, typer.Option(envvar="COVEY_URL", help="The coordinator's URL.")]
+Token = Annotated[str, typer.Option(envvar="COVEY_TOKEN", help="Your analyst token.")]
+CaBundle = Annotated[
+    Path | None, typer.Option(envvar="COVEY_CA_BUNDLE", exists=True, help="Certificates to trust, if not the system's.")
+]
+Out = Annotated[Path | None, typer.Option(help="Wait for the model, and save it in this file.")]
+Wait = Annotated[bool, typer.Option(help="Wait for the study to end, and show its clusters.")]
+
+
+def _connect(url: str, token: str, ca_bundle: Path | None) -> "Coordinator":
+    from ..analyst import Coordinator
+
+    return Coordinator(url, token, ca_bundle)
+
+
+def _stage(status: "StudyStatus") -> str:
+    return status.error or status.stage + (f" ({', '.join(status.waiting_for)})" if status.waiting_for else "")
+
+
+def _follow(study: "SubmittedStudy", out: Path | None) -> None:
+    from .display import print_model, progress_bar
+
+    with progress_bar() as on_progress:
+        finished = study.wait(on_status=lambda status: on_progress(_stage(status), status.progress))
+    print_model(finished.file)
+    if out:
+        finished.save(out)
+
+
+@app.command()
+def submit(
+    study_file: Path, url: Url, token: Token, ca_bundle: CaBundle = None, wait: Wait = False, out: Out = None
+) -> None:
+    """Submit a study, and print its id."""
+    study = _connect(url, token, ca_bundle).submit(study_file)
+    print(study.id, flush=True)
+    if wait or out:
+        _follow(study, out)
+
+
+@app.command()
+def status(study_id: str, url: Url, token: Token, ca_bundle: CaBundle = None, wait: Wait = False) -> None:
+    """Show where a study stands, and whom it is waiting for."""
+    study = _connect(url, token, ca_bundle).study(study_id)
+    if wait:
+        _follow(study, None)
+        return
+    current = study.status()
+    if current.error:
+        raise StudyFailed(f"study {study_id} failed: {current.error}")
+    print(f"{current.name}: {_stage(current)}, {current.progress:.0%}")
+
+
+@app.command("list")
+def list_studies(url: Url, token: Token, ca_bundle: CaBundle = None) -> None:
+    """List your studies."""
+    from .display import print_table
+
+    studies = _connect(url, token, ca_bundle).studies()
+    rows = ([one.id, one.name, f"{one.submitted:%Y-%m-%d %H:%M}", one.state, _stage(one)] for one in studies)
+    print_table(["id", "name", "submitted (UTC)", "state", "detail"], rows)
+
+
+@app.command()
+def cancel(study_id: str, url: Url, token: Token, ca_bundle: CaBundle = None) -> None:
+    """Stop a study. Sites get back the budget that it has not spent."""
+    _connect(url, token, ca_bundle).study(study_id).cancel()
+    print(f"Cancelled {study_id}.")
+
+
+@app.command()
+def model(
+    study_id: str,
+    url: Url,
+    token: Token,
+    ca_bundle: CaBundle = None,
+    out: Annotated[Path | None, typer.Option(help="The file to write; standard output if left out.")] = None,
+) -> None:
+    """Fetch a finished study's model."""
+    fetched = _connect(url, token, ca_bundle).study(study_id).model()
+    if out:
+        fetched.save(out)
+    else:
+        print(fetched.file.model_dump_json(indent=1))

@@ -1,0 +1,35 @@
+"""A synthetic cohort for the plain demo. No real patient is behind any row."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from covey_core.study import Study, load_study
+
+# Per made-up phenotype: mean age, heart rate and systolic pressure, median lactate, and the share ventilated.
+_PHENOTYPES = np.array([[38, 78, 122, 1.1, 0.05], [76, 72, 152, 1.3, 0.1], [63, 118, 88, 4.5, 0.8]])
+_HOSPITALS = {"north": (3000, [0.6, 0.3, 0.1]), "harbour": (2500, [0.2, 0.6, 0.2]), "valley": (1500, [0.3, 0.2, 0.5])}
+
+
+def write_cohort(folder: Path) -> tuple[Study, list[Path]]:
+    rng = np.random.default_rng(0)
+    paths = [folder / f"{name}.csv" for name in _HOSPITALS]
+    for path, (n_rows, mix) in zip(paths, _HOSPITALS.values(), strict=True):
+        age, pulse, pressure, lactate, ventilated = _PHENOTYPES[rng.choice(len(_PHENOTYPES), n_rows, p=mix)].T
+        columns = {
+            "age": rng.normal(age, 8, n_rows).clip(18, 100).round(),
+            "heart_rate": rng.normal(pulse, 9, n_rows).round(),
+            "systolic": rng.normal(pressure, 11, n_rows).round(),
+            "lactate": np.where(rng.random(n_rows) < 0.05, np.nan, (lactate * rng.lognormal(0, 0.3, n_rows)).round(2)),
+            "ventilated": np.where(rng.random(n_rows) < ventilated, "yes", "no"),
+        }
+        pl.DataFrame(columns, nan_to_null=True).write_csv(path)
+    features = {
+        "age": {"range": [18, 100]},
+        "heart_rate": {},
+        "systolic": {},
+        "lactate": {"transform": "log"},
+        "ventilated": {"levels": ["no", "yes"]},
+    }
+    return load_study({"name": "synthetic cohort", "method": {"k": len(_PHENOTYPES)}, "features": features}), paths

@@ -1,0 +1,40 @@
+"""Run one study through a local federation."""
+
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from covey_core.messages import StudyStatus
+from covey_core.study import Study
+
+from .local_federation import LocalFederation
+from .model import Model
+from .simulation import OnProgress
+from .site.config import Dataset, Policy
+
+
+def run_demo(
+    study: Study, files: Mapping[str, Path], person: str | None, on_progress: OnProgress
+) -> tuple[Model, dict[str, str]]:
+    """The model, and the text of the labels file that each site's agent wrote."""
+    with tempfile.TemporaryDirectory(prefix="covey-") as folder, LocalFederation(Path(folder)) as federation:
+
+        def watch(status: StudyStatus) -> None:
+            federation.check_alive()
+            on_progress(status.stage, status.progress)
+
+        on_progress(f"starting a coordinator and {len(files)} agent(s)", 0)
+        federation.start_coordinator()
+        datasets = {name: {study.dataset: Dataset(path=path.absolute(), person=person)} for name, path in files.items()}
+        federation.enrol(datasets, Policy.allowing(study))
+        for name in files:
+            federation.start_agent(name)
+        submitted = federation.analyst().submit(study.replace(federation={}))
+        model = submitted.wait(on_status=watch)
+
+        labels = {name: federation.homes[name].results(submitted.id) / "labels.csv" for name in files}
+        while not all(path.exists() for path in labels.values()):
+            federation.check_alive()
+            time.sleep(0.02)
+        return model, {name: path.read_text() for name, path in labels.items()}

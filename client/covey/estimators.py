@@ -1,0 +1,203 @@
+"""scikit-learn estimators: the same methods, run exactly on one array in this process."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.metrics import euclidean_distances
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from covey_core.driver import Run
+from covey_core.errors import DataError, StudyFailed
+from covey_core.kernels.arrays import Array, Floats, Groups
+from covey_core.privacy.accounting import NoisePlan
+from covey_core.queries.query import answer_exactly
+from covey_core.queries.table import Table
+from covey_core.study import load_study
+
+from .model import Model
+from .reservoir import Reservoir
+
+_ROWS_AT_A_TIME = 10_000
+
+
+class _Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    model_: Model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _validated(self, X: Any, *, reset: bool) -> Array:
+        rows: Array = validate_data(
+            self, X, reset=reset, dtype=[np.float64, np.float32], order="C", ensure_all_finite="allow-nan"
+        )
+        return rows
+
+    def _run(self, table: Table, method: dict[str, Any], seed: int = 0) -> Model:
+        """Nothing is hidden: the caller holds the rows."""
+        names = getattr(self, "feature_names_in_", [])
+        if not len(names) or not all(name.strip() and name.isprintable() and len(name) <= 200 for name in names):
+            names = [f"x{number}" for number in range(self.n_features_in_)]
+        privacy = {"level": "exact", "min_count": 1}
+        features: dict[str, Any] = {name: {} for name in names}
+        study = load_study({"seed": seed, "scale": "none", "method": method, "privacy": privacy, "features": features})
+        try:
+            run = Run(study, ["local"], NoisePlan(study.privacy))
+            while not (model := run.advance(answer_exactly(run.round.queries, table))):
+                pass
+        except StudyFailed as failure:
+            raise DataError(str(failure)) from None
+        return Model(model)
+
+    @property
+    def cluster_centers_(self) -> Floats:
+        check_is_fitted(self)
+        return self.model_.centers
+
+    def predict(self, X: Any) -> Groups:
+        """The cluster of each row; -1 is noise."""
+        check_is_fitted(self)
+        return self.model_.file.label(Table(self._validated(X, reset=False)))
+
+
+class IndexClustering(_Clusterer):
+    """Index Clustering: finds the clusters that gaps in single columns set apart, and calls the rest noise.
+
+    Parameters are those of a study's `index` method, and None derives one from the data. `partial_fit` keeps a
+    uniform sample of at most `stream_values` values, so a stream within that size gives what `fit` gives.
+
+    After fitting: `labels_` (of the last rows given), `cluster_centers_` and `model_`.
+    """
+
+    def __init__(
+        self,
+        depth: int | None = None,
+        min_density: float | None = None,
+        min_cluster_size: int | None = None,
+        tolerance: int | None = None,
+        stream_values: int = 2**24,
+    ) -> None:
+        self.depth = depth
+        self.min_density = min_density
+        self.min_cluster_size = min_cluster_size
+        self.tolerance = tolerance
+        self.stream_values = stream_values
+
+    def _method(self, share_kept: float = 1.0) -> dict[str, Any]:
+        return {
+            "name": "index",
+            "depth": self.depth,
+            "min_density": self.min_density and self.min_density * share_kept,
+            "min_cluster_size": self.min_cluster_size and max(1, round(self.min_cluster_size * share_kept)),
+            "tolerance": self.tolerance,
+        }
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows = self._validated(X, reset=True)
+        table = Table(rows)
+        self._model: Model | None = self._run(table, self._method())
+        self._labels: Groups | None = self._model.file.label(table)
+        self._sample = Reservoir(self.stream_values // rows.shape[1], rows)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Take in more rows. The clusters are worked out when they are next used."""
+        started = hasattr(self, "_sample")
+        self._last_rows = self._validated(X, reset=not started).copy()
+        if started:
+            self._sample.add(self._last_rows)
+        else:
+            self._sample = Reservoir(self.stream_values // self.n_features_in_, self._last_rows)
+        self._model = self._labels = None
+        return self
+
+    @property
+    def model_(self) -> Model:  # type: ignore[override]
+        check_is_fitted(self)
+        if self._model is None:
+            share = len(self._sample.rows) / self._sample.n_seen
+            file = self._run(Table(self._sample.rows), self._method(share)).file
+            clusters = [cluster.replace(size=round(cluster.size / share)) for cluster in file.clusters]
+            self._model = Model(file.replace(clusters=clusters, unclustered=round((file.unclustered or 0) / share)))
+        return self._model
+
+    @property
+    def labels_(self) -> Groups:
+        check_is_fitted(self)
+        if self._labels is None:
+            self._labels = self.model_.file.label(Table(self._last_rows))
+        return self._labels
+
+
+class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):  # type: ignore[misc]
+    """k-means that starts from product-LSH representatives, and so finds small, far clusters.
+
+    Parameters are those of a study's `plsh` method, and None derives one from the data. With `bicriteria`, the
+    centres are the whole cover, which has more than `n_clusters`. A missing value counts as its column's mean.
+
+    After fitting: `labels_`, `cluster_centers_`, `inertia_` and `model_`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        representatives: str = "means",
+        rows_per_bucket: int = 2,
+        hashes: int = 3,
+        hash_dims: int = 2,
+        width: float | None = None,
+        runs: int | None = None,
+        lloyd_rounds: int | None = None,
+        projection_dims: int | None = None,
+        bicriteria: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.representatives = representatives
+        self.rows_per_bucket = rows_per_bucket
+        self.hashes = hashes
+        self.hash_dims = hash_dims
+        self.width = width
+        self.runs = runs
+        self.lloyd_rounds = lloyd_rounds
+        self.projection_dims = projection_dims
+        self.bicriteria = bicriteria
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        rows, method = self._validated(X, reset=True), self.get_params()
+        if isinstance(self.n_clusters, int | np.integer) and len(rows) < self.n_clusters:
+            raise DataError(f"n_samples={len(rows)} should be >= n_clusters={self.n_clusters}")
+        seed = int(check_random_state(method.pop("random_state")).randint(2**31))
+        method["k"] = method.pop("n_clusters")
+        table = Table(rows)
+        self.model_ = self._run(table, method, seed)
+        self.labels_ = self.model_.file.label(table)
+        self.inertia_ = self._cost(rows, self.labels_)
+        self._n_features_out = len(self.model_.sizes)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """Each row's distance to each centre."""
+        check_is_fitted(self)
+        rows, centers = self._validated(X, reset=False), self.cluster_centers_
+        mean = np.average(centers, axis=0, weights=self.model_.sizes)
+        distances: Floats = euclidean_distances(np.nan_to_num(rows - mean), np.nan_to_num(centers - mean))
+        return distances
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the k-means cost of the rows."""
+        labels = self.predict(X)
+        return -self._cost(self._validated(X, reset=False), labels)
+
+    def _cost(self, rows: Array, labels: Groups) -> float:
+        centers, cost = self.cluster_centers_, 0.0
+        for start in range(0, len(rows), _ROWS_AT_A_TIME):
+            offsets = rows[start : start + _ROWS_AT_A_TIME] - centers[labels[start : start + _ROWS_AT_A_TIME]]
+            offsets[np.isnan(offsets)] = 0
+            cost += float(np.einsum("ij,ij", offsets, offsets))
+        return cost

@@ -1,0 +1,75 @@
+"""A finished model, as users hold it."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+
+from covey_core.errors import ModelError
+from covey_core.kernels.arrays import Floats, Groups, Integers
+from covey_core.methods.collapse import collapse
+from covey_core.model import ModelFile
+from covey_core.queries.table import Table
+
+from .files import write_text
+from .tables.reading import read_own
+from .tables.sources import Source
+
+
+class Model:
+    """Clusters, numbered from the largest, and all that is needed to assign new rows to them."""
+
+    def __init__(self, file: ModelFile) -> None:
+        self.file = file
+
+    def __repr__(self) -> str:
+        return f"<covey.Model {self.file.study.name!r}: {len(self.file.clusters)} clusters>"
+
+    @property
+    def columns(self) -> list[str]:
+        """The features in the study's order. One with levels has a column per level, such as `cp=2`."""
+        return self.file.study.columns
+
+    @property
+    def centers(self) -> Floats:
+        """(clusters, columns), in the data's units. A level's entry is its share; NaN is unknown or hidden."""
+        return self.file.centers
+
+    @property
+    def sizes(self) -> Integers:
+        return np.array([cluster.size for cluster in self.file.clusters])
+
+    @property
+    def sites(self) -> list[str]:
+        """The sites that took part."""
+        return self.file.sites
+
+    @property
+    def notes(self) -> list[str]:
+        return self.file.notes
+
+    def predict(self, data: Source) -> Groups:
+        """The cluster of each row of a CSV file, Parquet file or data frame; -1 is noise."""
+        return self.file.label(Table(read_own(data, self.file.study).values))
+
+    def collapse(self, *features: str) -> "Model":
+        """An `index` model without these features: clusters that differ only in them become one."""
+        return Model(collapse(self.file, features))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_text(Path(path), self.file.model_dump_json(indent=1) + "\n")
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise ModelError(f"{path} is not a Covey model: it is not JSON ({error})") from None
+    if not isinstance(content, dict) or content.get("format") != "covey-model":
+        raise ModelError(f"{path} is not a Covey model")
+    if isinstance(content.get("version"), int) and content["version"] > ModelFile.model_fields["version"].default:
+        raise ModelError(f"{path} was written by a newer Covey (format {content['version']})")
+    return Model(ModelFile.parse(content, path, ModelError))

@@ -1,0 +1,82 @@
+"""A whole study in one process, through the same gates, noise and masks as a real one."""
+
+import os
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from covey_core.driver import Run
+from covey_core.errors import DataError
+from covey_core.messages import Proposal, make_roster
+from covey_core.model import ModelFile
+from covey_core.privacy.keys import identity_key
+from covey_core.rounds import RoundRequest, add_up, noise_plan
+from covey_core.study import MAX_SITES, Study, StudySource, load_study
+
+from .model import Model
+from .site.config import Policy
+from .site.gate import Gate
+from .site.ledger import Ledger
+from .site.snapshots import counted_table
+from .tables.reading import Reading, read_own
+from .tables.sources import Source
+
+OnProgress = Callable[[str, float], None]
+
+
+def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None) -> Model:
+    """Run `study` over `sites`, each a CSV or Parquet path or a data frame. `person` names an id column.
+
+    It stands in for the sites' operators, who approve the study and pin each other's keys, and it charges no
+    real site's ledger.
+    """
+    study = load_study(study)
+    named = name_sites(sites if isinstance(sites, list | tuple) else [sites])
+    return Model(run_in_process(study, {name: read_own(source, study, person) for name, source in named.items()}))
+
+
+def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
+    """A file's site is called by its stem, and by its folder too where stems are alike."""
+    if not 1 <= len(sources) <= MAX_SITES:
+        raise DataError(f"give one table per site, for 1 to {MAX_SITES:,} sites")
+    paths = {n: Path(source).absolute() for n, source in enumerate(sources) if isinstance(source, str | os.PathLike)}
+    stems = [path.stem.casefold() for path in paths.values()]
+    named: dict[str, Source] = {}
+    for number, source in enumerate(sources):
+        name = f"site-{number + 1}"
+        if path := paths.get(number):
+            name = path.stem if stems.count(path.stem.casefold()) == 1 else f"{path.parent.name}-{path.stem}"
+            name = "".join(letter if letter.isprintable() else "_" for letter in name[:200]).strip() or "_"
+        if name.casefold() in map(str.casefold, named):
+            raise DataError(f"two tables would both be site {name!r}; give each site one file with its own name")
+        named[name] = source
+    return named
+
+
+def run_in_process(study: Study, readings: Mapping[str, Reading], on_progress: OnProgress | None = None) -> ModelFile:
+    study_alone = study.replace(federation={})  # Its sites and quorum are about a real federation.
+    proposal = Proposal(id=secrets.token_hex(8), analyst="simulation", sites=sorted(readings), study=study_alone)
+    identities = {name: secrets.token_bytes(32) for name in readings}
+    pins = {name: identity_key(secret) for name, secret in identities.items()}
+    with ExitStack() as ledgers:
+
+        def open_gate(name: str) -> Gate:
+            ledger = ledgers.enter_context(closing(Ledger()))
+            for other in pins.keys() - {name}:
+                ledger.pin(other, pins[other])
+            ledger.approve(proposal, Policy.allowing(study).lifetime_rho, "simulation")
+            table = counted_table(readings[name].values, readings[name].counted)
+            return Gate(name, identities[name], ledger, lambda _: table)
+
+        gates = [open_gate(name) for name in proposal.sites]
+        roster = make_roster(gate.offer_key(proposal.id, 1) for gate in gates)
+        run = Run(study, proposal.sites, noise_plan(study, roster))
+        while True:
+            if on_progress:
+                on_progress(run.round.stage, run.round.progress)
+            request = RoundRequest(
+                study=proposal.id, attempt=1, number=run.number, roster=roster, queries=run.round.queries
+            )
+            if model := run.advance(add_up(request.queries, (gate.answer(request) for gate in gates))):
+                return model

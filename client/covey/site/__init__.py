@@ -1,0 +1,1 @@
+"""A site: its configuration, ledger, gate and agent."""

@@ -1,0 +1,97 @@
+"""A site's folder.
+
+site.toml         the operator's settings
+secrets.toml      the site's identity and token
+ledger.sqlite     approvals, budget, pinned keys and the audit log
+snapshots/        the rows of each open study, as they were at approval
+results/<study>/  model.json and labels.csv
+"""
+
+import secrets
+from functools import cached_property
+from pathlib import Path
+
+import tomli_w
+
+from covey_core.documents import Document
+from covey_core.errors import ConfigError
+from covey_core.messages import Enrolment, Key, SiteInfo
+from covey_core.privacy.keys import identity_key
+from covey_core.tokens import hash_token, new_token
+
+from ..files import write_text
+from ..transport import Transport
+from .config import Dataset, Policy, SiteConfig
+from .ledger import Ledger
+from .snapshots import Snapshots
+
+
+class Secrets(Document):
+    identity: Key
+    token: str
+
+    @property
+    def identity_secret(self) -> bytes:
+        return bytes.fromhex(self.identity)
+
+    @property
+    def identity_key(self) -> str:
+        return identity_key(self.identity_secret)
+
+
+class Home:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.config_path, self._secrets_path = folder / "site.toml", folder / "secrets.toml"
+        self._ledger_path = folder / "ledger.sqlite"
+        self.snapshots = Snapshots(folder / "snapshots")
+
+    def results(self, study_id: str) -> Path:
+        return self.folder / "results" / study_id
+
+    def config(self) -> SiteConfig:
+        """Read afresh each time, so that an edit needs no restart. Paths are relative to the folder."""
+        if not self.config_path.exists():
+            raise ConfigError(f"{self.folder} has no site.toml; run `covey site join`, or give --home")
+        config = SiteConfig.read_toml(self.config_path, ConfigError)
+        datasets = {
+            name: one.replace(path=(self.folder / one.path.expanduser()).resolve())
+            for name, one in config.datasets.items()
+        }
+        if len({dataset.path for dataset in datasets.values()}) < len(datasets):
+            raise ConfigError(f"{self.config_path}: two data sets name one file, which would double its budget")
+        return config.replace(datasets=datasets, ca_bundle=config.ca_bundle and self.folder / config.ca_bundle)
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets.read_toml(self._secrets_path, ConfigError)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        self.config()
+        if not self._ledger_path.exists() or not self._ledger_path.stat().st_size:
+            raise ConfigError(f"{self._ledger_path} is missing or empty; restore it, or the budget would start afresh")
+        return Ledger(self._ledger_path)
+
+    @cached_property
+    def transport(self) -> Transport:
+        config = self.config()
+        return Transport(config.coordinator, self.secrets.token, config.ca_bundle)
+
+    def join(
+        self, url: str, invitation: str, datasets: dict[str, Dataset], policy: Policy, ca_bundle: Path | None = None
+    ) -> SiteConfig:
+        """The secrets are saved first, so that a join that was cut off can be repeated."""
+        if self.config_path.exists():
+            raise ConfigError(f"{self.folder} has already joined; to join again, move its site.toml away first")
+        transport = Transport(url, invitation, ca_bundle)
+        if not self._secrets_path.exists():
+            write_text(self._secrets_path, tomli_w.dumps({"identity": secrets.token_hex(32), "token": new_token()}))
+        enrolment = Enrolment(identity_key=self.secrets.identity_key, token_hash=hash_token(self.secrets.token))
+        site = transport.parse(transport.post("/sites", enrolment), SiteInfo)
+        self._ledger_path.touch(mode=0o600)
+        Ledger(self._ledger_path).close()
+        config = SiteConfig(name=site.name, coordinator=url, ca_bundle=ca_bundle, datasets=datasets, policy=policy)
+        settings = config.model_dump(mode="json", exclude_none=True, exclude=None if datasets else {"datasets"})
+        write_text(self.config_path, tomli_w.dumps(settings))
+        return config

@@ -1,0 +1,1 @@
+"""Reading a site's table for a study."""

@@ -1,0 +1,164 @@
+"""Routes for site agents. Every one may be repeated safely."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Query, Response
+from sqlalchemy import select
+from sqlalchemy.orm import Session, contains_eager
+
+from covey_core.errors import CoordinatorError, explain_refusal
+from covey_core.messages import (
+    MAX_WAIT,
+    OPEN_STATES,
+    Attempt,
+    KeyOffer,
+    Proposal,
+    RefusalNotice,
+    RoundNumber,
+    StudyId,
+    Task,
+    Tasks,
+)
+from covey_core.privacy.keys import is_signed
+from covey_core.rounds import RoundRequest
+
+from .access import Agent, Services, Shared
+from .schema import Participant, RoundRecord, Site, StudyRecord
+
+router = APIRouter(prefix="/v1/agent")
+
+
+def _participations(session: Session, site: str, **conditions: object) -> list[Participant]:
+    """Loads no other site's row, so that a request's cost does not grow with the federation."""
+    query = select(Participant).filter_by(site=site, **conditions).join(Participant.study)
+    study_alone = contains_eager(Participant.study).lazyload(StudyRecord.participants)
+    return list(session.scalars(query.options(study_alone).order_by(StudyRecord.submitted)))
+
+
+@contextmanager
+def _own_part(services: Services, study_id: str, site: str) -> Iterator[tuple[Session, Participant]]:
+    with services.store.transaction() as session:
+        found = _participations(session, site, study_id=study_id)
+        if not found:
+            raise CoordinatorError(f"this site has no study {study_id}", 404)
+        yield session, found[0]
+
+
+def _require_turn(participant: Participant, attempt: int, number: int) -> None:
+    study = participant.study
+    if (study.state, participant.standing, study.attempt, study.round) != ("running", "approved", attempt, number):
+        raise CoordinatorError("the study is not at this step, or goes on without this site", 409)
+
+
+def _task(participant: Participant) -> Task | None:
+    study = participant.study
+    if study.state not in OPEN_STATES:
+        has_model = study.state == "finished" and participant.standing != "declined"
+        return Task(study=study.id, step="label" if has_model else "close")
+    if participant.refusal or not study.awaits(participant):
+        return None
+    if study.state == "approval":
+        return Task(study=study.id, step="review")
+    if study.round == 0:
+        return Task(study=study.id, step="key", attempt=study.attempt)
+    return Task(study=study.id, step="answer", attempt=study.attempt, round=study.round)
+
+
+@router.get("/tasks")
+async def poll_tasks(
+    caller: Agent, services: Shared, cursor: str = "", wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0
+) -> Tasks:
+    def look() -> Tasks:
+        with services.store.transaction() as session:
+            tasks = [task for task in map(_task, _participations(session, caller.name, done=False)) if task]
+        return Tasks(tasks=tasks, cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16])
+
+    return await services.signals.poll(
+        ("site", caller.name), look, lambda seen: bool(seen.tasks) and seen.cursor != cursor, wait
+    )
+
+
+@router.get("/studies/{study_id}", response_model=Proposal)
+def get_proposal(study_id: StudyId, caller: Agent, services: Shared) -> Response:
+    with _own_part(services, study_id, caller.name) as (_, participant):
+        return Response(participant.study.proposal, media_type="application/json")
+
+
+@router.post("/studies/{study_id}/approval", status_code=204)
+def approve(study_id: StudyId, caller: Agent, services: Shared) -> None:
+    with _own_part(services, study_id, caller.name) as (_, participant):
+        if participant.study.state == "approval" and participant.standing == "invited":
+            participant.standing = "approved"
+        elif participant.standing != "approved":
+            raise CoordinatorError("the study no longer waits for this site's approval", 409)
+    services.scheduler.poke(study_id)
+
+
+@router.post("/studies/{study_id}/refusal", status_code=204)
+def refuse(study_id: StudyId, notice: RefusalNotice, caller: Agent, services: Shared) -> None:
+    with _own_part(services, study_id, caller.name) as (_, participant):
+        if participant.study.state in OPEN_STATES and not participant.refusal:
+            participant.refusal = explain_refusal(caller.name, notice.code, notice.columns[:10])
+            if participant.study.state == "approval":
+                participant.standing = "declined"
+    services.scheduler.poke(study_id)
+
+
+@router.post("/studies/{study_id}/attempts/{attempt}/key", status_code=204)
+def offer_key(study_id: StudyId, attempt: Attempt, offer: KeyOffer, caller: Agent, services: Shared) -> None:
+    with _own_part(services, study_id, caller.name) as (session, participant):
+        _require_turn(participant, attempt, 0)
+        site, member = session.get_one(Site, caller.name), offer.member
+        digest = Proposal.model_validate_json(participant.study.proposal).digest
+        if (member.site, member.identity_key) != (site.name, site.identity_key) or not is_signed(
+            member, digest, attempt
+        ):
+            raise CoordinatorError("the key is not signed by this site for this study", 422)
+        if participant.study.awaits(participant):
+            participant.key_offer, participant.answered = offer.model_dump_json(), 0
+    services.scheduler.poke(study_id)
+
+
+@router.get("/studies/{study_id}/attempts/{attempt}/rounds/{number}", response_model=RoundRequest)
+def get_round(study_id: StudyId, attempt: Attempt, number: RoundNumber, caller: Agent, services: Shared) -> Response:
+    with _own_part(services, study_id, caller.name) as (session, participant):
+        _require_turn(participant, attempt, number)
+        return Response(session.get_one(RoundRecord, (study_id, number)).request, media_type="application/json")
+
+
+@router.post("/studies/{study_id}/attempts/{attempt}/rounds/{number}/answer", status_code=204)
+def answer_round(
+    study_id: StudyId,
+    attempt: Attempt,
+    number: RoundNumber,
+    answer: Annotated[bytes, Body(media_type="application/octet-stream")],
+    caller: Agent,
+    services: Shared,
+) -> None:
+    with _own_part(services, study_id, caller.name) as (session, participant):
+        _require_turn(participant, attempt, number)
+        if len(answer) != (size := session.get_one(RoundRecord, (study_id, number)).answer_size):
+            raise CoordinatorError(f"the answer must have {size} bytes, not {len(answer)}", 422)
+        if participant.study.awaits(participant):
+            participant.answer, participant.answered = answer, number
+        elif participant.answer != answer:
+            raise CoordinatorError("this round already has another answer from this site", 409)
+        behind = (
+            select(Participant.site)
+            .filter_by(study_id=study_id, standing="approved")
+            .where(Participant.answered < number)
+        )
+        complete = session.scalar(behind.limit(1)) is None
+    if complete:
+        services.scheduler.poke(study_id)
+
+
+@router.post("/studies/{study_id}/done", status_code=204)
+def acknowledge_end(study_id: StudyId, caller: Agent, services: Shared) -> None:
+    with _own_part(services, study_id, caller.name) as (_, participant):
+        if participant.study.state in OPEN_STATES:
+            raise CoordinatorError("the study has not ended", 409)
+        participant.done = True

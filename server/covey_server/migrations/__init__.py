@@ -1,0 +1,1 @@
+"""Alembic migrations, which the store applies whenever it opens."""

@@ -1,0 +1,51 @@
+"""Wakes long polls when something that they watch has changed."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+from starlette.concurrency import run_in_threadpool
+
+Topic = tuple[Literal["study", "site"], str]
+Seen = TypeVar("Seen")
+
+
+class Signals:
+    def __init__(self) -> None:
+        self._waiting: dict[Topic, set[asyncio.Event]] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._closed = False
+
+    def notify(self, study_id: str, sites: Iterable[str] = ()) -> None:
+        """Safe to call from any thread."""
+        topics: list[Topic] = [("site", site) for site in sites]
+        if self._loop and not self._closed:
+            self._loop.call_soon_threadsafe(self._wake, [("study", study_id), *topics])
+
+    def close(self) -> None:
+        """End every poll now, so that shutting down need not wait for them."""
+        self._closed = True
+        self._wake(list(self._waiting))
+
+    def _wake(self, topics: list[Topic]) -> None:
+        for topic in topics:
+            for event in self._waiting.get(topic, ()):
+                event.set()
+
+    async def poll(self, topic: Topic, look: Callable[[], Seen], is_news: Callable[[Seen], bool], wait: float) -> Seen:
+        self._loop, event = asyncio.get_running_loop(), asyncio.Event()
+        deadline = self._loop.time() + wait
+        self._waiting.setdefault(topic, set()).add(event)  # Before looking, so that no change slips between.
+        try:
+            while True:
+                event.clear()
+                seen = await run_in_threadpool(look)
+                if is_news(seen) or self._closed or self._loop.time() >= deadline:
+                    return seen
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(event.wait(), deadline - self._loop.time())
+        finally:
+            self._waiting[topic].discard(event)
+            if not self._waiting[topic]:
+                del self._waiting[topic]
