@@ -5,30 +5,10 @@ import sys
 import time
 
 import numpy as np
-import polars as pl
 
-import covey
 from covey_core.queries.query import Query, answer_exactly
 from covey_core.queries.space import Space
 from covey_core.queries.table import Table
-
-EXACT = {"level": "exact"}
-
-
-def frame_of(rows):
-    return pl.DataFrame(np.asarray(rows), [f"x{j}" for j in range(np.shape(rows)[1])], orient="row")
-
-
-def study_of(n_features, method, privacy=EXACT, **settings):
-    features = {f"x{j}": {} for j in range(n_features)}
-    return {"method": method, "privacy": privacy, "features": features, **settings}
-
-
-def cluster(rows, method, privacy=EXACT, n_sites=1, **settings):
-    """Simulate a study with the rows cut into consecutive parts; return the model and every row's label."""
-    sites = [frame_of(part) for part in np.array_split(rows, n_sites)]
-    model = covey.simulate(study_of(rows.shape[1], method, privacy, **settings), sites)
-    return model, model.predict(frame_of(rows))
 
 
 def blobs(centers, sizes, spread=1.0, seed=0):

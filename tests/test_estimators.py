@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import cost_of, hypercubes, mixture, optimum, recall_and_precision
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import covey
+from datasets import cost_of, hypercubes, mixture, optimum, recall_and_precision
 
 
 @parametrize_with_checks([covey.IndexClustering(), covey.PLSHKMeans(n_clusters=3)])

@@ -7,7 +7,6 @@ from fractions import Fraction
 import numpy as np
 import opendp.prelude as dp
 import pytest
-from support import EXACT, plain_space, study_of
 
 from covey.site.config import Policy
 from covey.site.gate import Gate
@@ -22,6 +21,8 @@ from covey_core.queries.statistics import Count, Magnitudes, Offsets, SampledRow
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, add_up, as_totals, noise_plan
 from covey_core.study import Privacy, load_study
+from harness import EXACT, study_of
+from support import plain_space
 
 TENTH = BUDGET_PARTS // 10
 COUNT = Query(grouping=AllRows(), statistic=Count(), cost=TENTH)
@@ -171,6 +172,7 @@ def test_queries_outside_the_approved_study_are_refused(tmp_path):
         sites.refuses(sites.request(COUNT.replace(statistic=Magnitudes(columns=[column]))), "column outside")
     wide = many_counts(5).grouping.replace(space=plain_space(3))
     sites.refuses(sites.request(COUNT.replace(grouping=wide)), "column outside")
+    sites.refuses(sites.request(COUNT.replace(statistic=Magnitudes(columns=[0, 0, 0]))), "column outside")
     rows = SampledRows(space=plain_space(2), per_group=1, seed=0)
     sites.refuses(sites.request(COUNT.replace(statistic=rows)), "does not share rows")
     sites.refuses(sites.request(COUNT.replace(cost=0)), "must be paid for")
@@ -265,6 +267,13 @@ def test_policy(policy, study, code):
     with pytest.raises(Refusal) as refusal:
         Policy(**policy).check(propose(**study))
     assert refusal.value.code == code
+
+
+def test_renaming_a_data_set_does_not_renew_its_budget(tmp_path):
+    ledger, rho = Ledger(), rho_for(2, 1e-6)
+    ledger.approve(propose(dataset="old"), rho, "test", tmp_path / "patients.csv")
+    with pytest.raises(Refusal, match="too little"):
+        ledger.approve(propose(dataset="new"), rho, "test", tmp_path / "patients.csv")
 
 
 def test_a_ledger_from_a_newer_release_is_left_alone(tmp_path):

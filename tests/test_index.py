@@ -1,12 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from datasets import hypercubes, recall_and_precision
 from sklearn.metrics import adjusted_rand_score
-from support import EXACT, blobs, cluster, frame_of, study_of
 
 import covey
 from covey_core.errors import ModelError, StudyFailed
+from datasets import hypercubes, recall_and_precision
+from harness import EXACT, cluster, frame_of, study_of
+from support import blobs
 
 INDEX = {"name": "index"}
 

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import answer, plain_space
 
 from covey_core.kernels.fingerprints import GAP, MISSING
 from covey_core.kernels.offsets import UNIT
@@ -29,6 +28,7 @@ from covey_core.queries.statistics import (
     Total,
 )
 from covey_core.queries.table import Table
+from support import answer, plain_space
 
 SHAPES = [(1, 1), (63, 3), (65, 17), (700, 1100), (70_001, 5)]
 

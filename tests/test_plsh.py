@@ -1,12 +1,13 @@
 import numpy as np
 import polars as pl
 import pytest
-from datasets import cost_of, mixture, optimum
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
-from support import EXACT, blobs, cluster, frame_of, study_of
 
 import covey
+from datasets import cost_of, mixture, optimum
+from harness import EXACT, cluster, frame_of, study_of
+from support import blobs
 
 
 def test_a_case_worked_by_hand():

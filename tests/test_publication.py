@@ -5,11 +5,12 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from datasets import hypercubes
-from support import EXACT, blobs, cluster, frame_of, study_of
 
 import covey
 from covey_core.errors import StudyFailed
+from datasets import hypercubes
+from harness import EXACT, cluster, frame_of, study_of
+from support import blobs
 
 
 def numbers_in(model):
@@ -60,11 +61,47 @@ def test_small_counts_of_a_level_do_not_follow_from_shares_or_fill_values():
     assert model_with(32).centers[1, 1:].tolist() == [0.7, 0.3]
 
 
-def test_a_mean_over_a_few_recorded_values_is_hidden():
-    rows, _ = blobs([[0, 0, 5], [30, 30, 5]], [500, 400])
-    rows[502:, 2] = np.nan
-    centers = cluster(rows, {"name": "index"})[0].centers
-    assert np.isnan(centers).tolist() == [[False, False, False], [False, False, True]]
+@pytest.mark.parametrize("method", [{"k": 2}, {"name": "index"}])
+def test_a_mean_over_a_few_recorded_values_is_hidden(method):
+    rows, _ = blobs([[0, 0, 5, 731], [30, 30, 5, 731]], [500, 400])
+    rows[502:, 2] = rows[1:, 3] = np.nan
+    features = {"x0": {}, "x1": {}, "x2": {}, "x3": {"range": [0, 1000]}}
+    model, _ = cluster(rows, method, features=features)
+    assert np.isnan(model.centers).tolist() == [[False, False, False, True], [False, False, True, True]]
+    assert not np.isclose(numbers_in(model), rows[0, 3], rtol=0.01).any()
+
+
+@pytest.mark.parametrize(
+    "method", [{"bicriteria": True}, {"lloyd_rounds": 0, "width": 0.01}, {"lloyd_rounds": 1, "k": 30}]
+)
+def test_no_centre_is_the_mean_of_a_few_rows(method):
+    rows = np.random.default_rng(0).normal(size=(60, 200))
+    model, _ = cluster(rows, {"k": 3} | method, scale="none")
+    assert (model.centers**2).mean(axis=1).max() < 1.5 / 10  # The mean of n such rows has variance 1 / n.
+
+
+def test_one_wild_value_inside_a_declared_range_shows_in_no_centre_or_scale():
+    rows, _ = blobs([[100]], [1000], spread=5)
+
+    def model_with(value):
+        rows[0] = value
+        return cluster(rows, {"k": 1}, features={"x0": {"range": [0, 100_000]}})[0].file
+
+    assert model_with(54_321) == model_with(9_999)
+
+
+def test_a_column_of_zeros_and_ones_is_blurred_like_levels():
+    rows, _ = blobs([[0], [100]], [200, 100])
+    flags = np.isin(np.arange(300), [*range(52), 299])
+    model, _ = cluster(np.column_stack([rows, flags]), {"k": 2}, scale="none")
+    assert model.centers[:, 1].tolist() == [0.25, 0]
+
+
+def test_one_persons_many_rows_make_no_cluster():
+    rows, _ = blobs([[0], [50]], [500, 12])
+    frame = frame_of(rows).with_columns(who=pl.Series([*range(500), *[-1] * 12]))
+    model = covey.simulate(study_of(1, {"k": 2}, EXACT | {"rows_per_person": 12}), [frame], person="who")
+    assert model.centers.max() < 5
 
 
 @pytest.mark.parametrize(("privacy", "cause"), [(EXACT, "fewer than 10 rows"), ({"epsilon": 0.05}, "too few rows")])

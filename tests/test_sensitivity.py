@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import answer, plain_space
 
 from covey_core.kernels.fingerprints import GAP
 from covey_core.kernels.offsets import UNIT
 from covey_core.queries import groupings, statistics
 from covey_core.queries.grid import Grid, PrimaryClusters
 from covey_core.queries.space import Projection, Space
+from support import answer, plain_space
 
 D = 3
 SEEDS = st.integers(0, 2**32)

@@ -46,7 +46,7 @@ def saved(tmp_path):
         "note,sex,age\nx,f,61.5\ny,m,\nz,,70\n",
         " Age , SEX ,note\n 61.5 , F ,x\nNA,M,y\n7e1,?,z\n",
         '"age","sex","note"\n"61.5","f","a,\n""b"""\n"","m",""\n"70","",""\n',
-        "age,sex\n61.5,f,\nn/a,m,\n70\n",
+        "age,sex\n61.5,f,\nn/a,m,\n70,,\n",
     ],
 )
 def test_forms_of_one_csv_file(saved, content):
@@ -91,7 +91,7 @@ def test_decimals_that_first_appear_late_and_grouped_digits(saved):
 def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved):
     with pytest.warns(DataWarning, match="'<18' in data row 3"):
         assert np.isnan(read_own(saved("age,sex\n1,f\n2,m\n<18,f\n"), STUDY).values[2, 0])
-    with pytest.raises(DataError, match="'sex' has 2 cell.* not among its levels"):
+    with pytest.raises(DataError, match=r"'sex' has 2 cell.* not among its levels"):
         read_own(saved("age,sex\n1,0\n2,1\n"), STUDY)
 
 
@@ -104,7 +104,9 @@ def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved)
         ("age,gender\n1,f\n", "no column 'sex'"),
         ("61,f\n70,m\n", "no column 'age', 'sex'"),
         ("age,sex,age\n1,f,2\n", "2 columns called 'age'"),
-        ("age,sex\n1,f\n61,5,secret\n", "line 3 has 3 cells"),
+        ("age,sex\n1,f\n61,5,secret\n", "line 3 has 3 cell"),
+        ("age,sex\n1,f\n6\n", "line 3 has 1 cell"),
+        ('age,sex\n1,"f\n2,m\n3,f"\n', "line 2 opens a quote"),
         ('age,sex\n1,f\n2,"secret\n3,m\n', "line 3 has a quote"),
         ("age;sex\n1.234;f\n", "'1.234' in column 'age'"),
         ('age,sex\n"1,234",f\n2.5,m\n', "'1,234' in column 'age'"),

@@ -68,6 +68,7 @@ class Scheduler:
         self._ticker = threading.Thread(target=self._watch_deadlines, name="deadlines", daemon=True)
 
     def start(self) -> None:
+        self._store.forget_deleted()
         with self._store.transaction() as session:
             records = session.scalars(select(StudyRecord).where(StudyRecord.state.in_(OPEN_STATES))).all()
             for record in records:  # Sites could not answer while the coordinator was down.

@@ -11,10 +11,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from .documents import Document, Name
 from .errors import StudyError
 
-MAX_FEATURES = 5_000
+MAX_FEATURES = 4_000
 MAX_DIMENSIONS = 10_000
 MAX_LEVELS = 250
 MAX_CLUSTERS = 5_000
+MAX_CENTER_VALUES = {"private": 250_000, "exact": 2_500_000}  # k × columns
 MAX_SITES = 1_000
 MAX_ROWS = 2**31  # per site
 MAX_MAGNITUDE = 1e18
@@ -81,6 +82,11 @@ class Privacy(Document):
     min_count: Annotated[int, Field(ge=1, le=MAX_ROWS)] = 10
     rows_per_person: Annotated[int, Field(ge=1, le=1_000)] = 1
 
+    @property
+    def min_rows(self) -> int:
+        """The fewest rows that are sure to come from `min_count` people."""
+        return self.min_count * self.rows_per_person
+
 
 class Federation(Document):
     sites: Annotated[list[Name], Field(min_length=1, max_length=MAX_SITES)] | None = None
@@ -114,6 +120,9 @@ class Study(Document):
             raise ValueError('representatives = "rows" sends real rows, so it needs privacy.level = "exact"')
         if len(self.columns) > MAX_DIMENSIONS:
             raise ValueError(f"features and levels make more than {MAX_DIMENSIONS:,} columns")
+        limit = MAX_CENTER_VALUES[self.privacy.level]
+        if isinstance(self.method, PlshMethod) and self.method.k * len(self.columns) > limit:
+            raise ValueError(f"k × columns is more than {limit:,}, the limit at the {self.privacy.level} level")
         return self
 
     @property

@@ -1,13 +1,14 @@
 """`covey site`: the operator's commands."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from covey_core.commands import log_to_stderr, new_app
-from covey_core.errors import ConfigError, Refusal
+from covey_core.errors import ConfigError, CoordinatorError, Refusal
 
 from .study import CaBundle
 
@@ -73,7 +74,7 @@ def check(
     policy = config.policy
     for name, dataset in config.datasets.items():
         dataset.path.open("rb").close()
-        used = epsilon_for(home.ledger.committed(name), policy.max_delta)
+        used = epsilon_for(home.ledger.committed(name, dataset.path), policy.max_delta)
         print(
             f"Data set {name!r}: {dataset.path}; epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved."
         )
@@ -93,14 +94,19 @@ def run(folder: HomePath = _DEFAULT_HOME) -> None:
 @app.command()
 def approve(
     study_id: Annotated[str | None, typer.Argument()] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
-    decline: Annotated[bool, typer.Option("--decline", help="Decline the study instead.")] = False,
+    digest: Annotated[str | None, typer.Option("--hash", help="Do not ask, if the study has this hash.")] = None,
+    decline: Annotated[bool, typer.Option("--decline", help="Decline the study, or withdraw from it.")] = False,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Approve a study for one use. Without an id, list the studies that wait."""
     from ..site import approval
 
     home = _open(folder)
+    if decline and study_id and home.ledger.entry(study_id):  # Withdrawing works even if the coordinator is gone.
+        with suppress(CoordinatorError):
+            approval.refuse(home, study_id, Refusal("declined", ""))
+        print(f"Withdrew from {study_id}.")
+        return
     pending = {proposal.id: proposal for proposal in approval.pending_proposals(home)}
     if study_id is None:
         print("\n\n".join(map(approval.describe, pending.values())) or "No study waits for approval.")
@@ -116,8 +122,10 @@ def approve(
         approval.check_policy(home, proposal)
     reading = approval.read_data(home, proposal.study)
     _print_reading(reading)
-    if not yes:
+    if digest is None:
         typer.confirm("Approve it?", abort=True)
+    elif digest != proposal.digest:
+        raise ConfigError(f"study {study_id} does not have that hash, so it was not approved")
     approval.approve(home, proposal, reading, "the operator")
     print(f"Approved {study_id}.")
 

@@ -85,8 +85,7 @@ class Agent:
             case "label" | "close":
                 if task.step == "label":
                     self._label(task.study)
-                self._home.ledger.end(task.study)
-                self._home.snapshots.delete(task.study)
+                approval.close(self._home, task.study)
                 self._held.discard(task.study)
                 self._transport.post(f"{study}/done")
 
@@ -99,15 +98,17 @@ class Agent:
         if study_id in self._held:
             return
         approval.check_policy(home, proposal)
-        if home.config().policy.auto_approve:
-            reading = approval.read_data(home, proposal.study)
-            if not reading.misreadings:
-                approval.approve(home, proposal, reading, "policy")
-                log.info("study %s approved by policy", study_id)
-                return
-            log.warning("study %s would misread most of a column", study_id)
-        self._held.add(study_id)
-        log.info("study %s waits for `covey site approve %s`", study_id, study_id)
+        if not home.config().policy.auto_approve:
+            self._held.add(study_id)
+            log.info("study %s waits for `covey site approve %s`", study_id, study_id)
+            return
+        # Levels and missing codes are the analyst's to choose, so how well they fit must not sway the decision:
+        # that would answer any question about the rows, free and without noise.
+        reading = approval.read_data(home, proposal.study)
+        approval.approve(home, proposal, reading, "policy")
+        log.info("study %s approved by policy", study_id)
+        if reading.misreadings:
+            log.warning("study %s misreads most of a column; `covey site check` with its file shows how", study_id)
 
     def _label(self, study_id: str) -> None:
         entry = self._home.ledger.entry(study_id)

@@ -1,5 +1,7 @@
 """Deciding on a study: the policy, the budget and the data are checked here, before anything is released."""
 
+from http import HTTPStatus
+
 from filelock import FileLock
 
 from covey_core.errors import CoordinatorError, DataError, Refusal
@@ -33,8 +35,7 @@ def check_policy(home: Home, proposal: Proposal) -> None:
     """The checks that read no data."""
     policy = home.config().policy
     policy.check(proposal)
-    _dataset(home, proposal.study)
-    home.ledger.check_room(proposal, policy.lifetime_rho)
+    home.ledger.check_room(proposal, policy.lifetime_rho, _dataset(home, proposal.study).path)
 
 
 def read_data(home: Home, study: Study) -> Reading:
@@ -54,7 +55,9 @@ def approve(home: Home, proposal: Proposal, reading: Reading, by: str) -> None:
         if entry is None:
             home.snapshots.save(proposal.id, reading)
             try:
-                home.ledger.approve(proposal, home.config().policy.lifetime_rho, by)
+                home.ledger.approve(
+                    proposal, home.config().policy.lifetime_rho, by, _dataset(home, proposal.study).path
+                )
             except Refusal:
                 home.snapshots.delete(proposal.id)
                 raise
@@ -65,10 +68,23 @@ def confirm(home: Home, proposal: Proposal) -> None:
     entry = home.ledger.entry(proposal.id)
     if entry is None or not entry.open or entry.proposal.digest != proposal.digest:
         raise Refusal("protocol", f"study {proposal.id} was approved before with other content, or has ended")
-    home.transport.post(f"/agent/studies/{proposal.id}/approval")
+    try:
+        home.transport.post(f"/agent/studies/{proposal.id}/approval")
+    except CoordinatorError as error:
+        if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):  # Too late, so no task will ever close it.
+            close(home, proposal.id)
+        raise
+
+
+def close(home: Home, study_id: str) -> None:
+    """Answer no more, free the unspent budget and delete the snapshot."""
+    home.ledger.end(study_id)
+    home.snapshots.delete(study_id)
 
 
 def refuse(home: Home, study_id: str, refusal: Refusal) -> None:
+    """A refusal is final, so that a coordinator cannot probe a site by one failure after another."""
+    close(home, study_id)
     notice = RefusalNotice(code=refusal.code, columns=refusal.columns)
     home.ledger.note(study_id, "refused", " ".join([notice.code, *map(repr, notice.columns)]))
     home.transport.post(f"/agent/studies/{study_id}/refusal", notice)
@@ -91,6 +107,7 @@ def describe(proposal: Proposal) -> str:
             f"  method    {study.method.name}",
             f"  sites     {', '.join(proposal.sites)} (at least {proposal.quorum})",
             f"  privacy   {terms}",
+            f"  people    groups under {privacy.min_count} are hidden; {privacy.rows_per_person} row(s) each",
             f"  hash      {proposal.digest}",
         ]
     )

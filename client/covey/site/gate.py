@@ -17,6 +17,7 @@ from covey_core.privacy.keys import is_signed, sign_member
 from covey_core.privacy.masks import mask
 from covey_core.privacy.noise import add_noise
 from covey_core.queries.query import BUDGET_PARTS, MAX_CELLS, MAX_NOISY_CELLS, answer_exactly
+from covey_core.queries.scope import is_within
 from covey_core.queries.statistics import SampledRows
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, noise_plan, pack
@@ -101,7 +102,7 @@ class Gate:
         study = entry.proposal.study
         _require(request.n_cells <= (MAX_NOISY_CELLS if study.private else MAX_CELLS), "the round is too large")
         for query in request.queries:
-            _require(query.reads_only(len(study.features)), "a query reads a column outside the study")
+            _require(is_within(query, study), "a query reads a column outside the study")
             _require(study.shares_rows or not isinstance(query.statistic, SampledRows), "the study does not share rows")
         if entry.spent + request.cost > BUDGET_PARTS:
             raise Refusal("budget", "the round costs more than is left of the study's budget")

@@ -20,7 +20,7 @@ from covey_core.rounds import RoundRequest
 _MIGRATIONS = [
     [
         """CREATE TABLE studies (
-            id TEXT PRIMARY KEY, dataset TEXT NOT NULL, proposal TEXT NOT NULL,
+            id TEXT PRIMARY KEY, dataset TEXT NOT NULL, source TEXT, proposal TEXT NOT NULL,
             rho TEXT NOT NULL, spent INTEGER NOT NULL DEFAULT 0, open INTEGER NOT NULL DEFAULT 1,
             attempt INTEGER NOT NULL DEFAULT 0, mask_secret BLOB, roster_digest TEXT,
             round INTEGER NOT NULL DEFAULT 0, request_digest TEXT, answer BLOB)""",
@@ -120,33 +120,31 @@ class Ledger:
         row = self._db.execute(f"SELECT {columns} FROM studies WHERE id = ?", (study_id,)).fetchone()
         return Entry(Proposal.model_validate_json(row[0]), bool(row[1]), *row[2:]) if row else None
 
-    def committed(self, dataset: str) -> Fraction:
-        """The ρ that ended studies spent, and that open ones have reserved."""
-        rows = self._db.execute("SELECT rho, spent, open FROM studies WHERE dataset = ?", (dataset,))
+    def committed(self, dataset: str, source: Path | None = None) -> Fraction:
+        """The ρ that ended studies spent, and that open ones have reserved, under this name or from this file."""
+        rows = self._db.execute(
+            "SELECT rho, spent, open FROM studies WHERE dataset = ? OR source = ?", (dataset, source and str(source))
+        )
         return sum(
             (Fraction(rho) * (1 if is_open else Fraction(spent, BUDGET_PARTS)) for rho, spent, is_open in rows),
             Fraction(),
         )
 
-    def check_room(self, proposal: Proposal, lifetime_rho: Fraction) -> Fraction:
+    def check_room(self, proposal: Proposal, lifetime_rho: Fraction, source: Path | None) -> Fraction:
         """The ρ that the study would reserve, if its data set has that much left."""
         study = proposal.study
         rho = NoisePlan(study.privacy).rho(BUDGET_PARTS) if study.private else Fraction()
-        if study.private and self.committed(study.dataset) + rho > lifetime_rho:
+        if study.private and self.committed(study.dataset, source) + rho > lifetime_rho:
             raise Refusal("budget", f"data set {study.dataset!r} has too little of its privacy budget left")
         return rho
 
-    def approve(self, proposal: Proposal, lifetime_rho: Fraction, by: str) -> None:
+    def approve(self, proposal: Proposal, lifetime_rho: Fraction, by: str, source: Path | None = None) -> None:
         with self._transaction():
             if self.entry(proposal.id):
                 raise Refusal("protocol", f"study {proposal.id} has been approved before")
-            row = (
-                proposal.id,
-                proposal.study.dataset,
-                proposal.model_dump_json(),
-                str(self.check_room(proposal, lifetime_rho)),
-            )
-            self._db.execute("INSERT INTO studies (id, dataset, proposal, rho) VALUES (?, ?, ?, ?)", row)
+            rho = self.check_room(proposal, lifetime_rho, source)
+            row = proposal.id, proposal.study.dataset, source and str(source), proposal.model_dump_json(), str(rho)
+            self._db.execute("INSERT INTO studies (id, dataset, source, proposal, rho) VALUES (?, ?, ?, ?, ?)", row)
             self._log(
                 proposal.id,
                 "approved",

@@ -94,14 +94,20 @@ def _from_csv(path: Path, names: Sequence[str]) -> Cells:
         raise DataError(f"{path} is empty")
     separator, header, body_start = _find_header(text, names)
     positions = _positions(path, header, names)
+    body, n_columns = text[body_start:], len(header)
     # One column to spare, since some programs end each row with a separator.
-    own_header = separator.join(map(str, range(len(header) + 1)))
+    own_header = separator.join(map(str, range(n_columns + 1)))
     try:
-        frame = pl.read_csv(f"{own_header}\n{text[body_start:]}".encode(), separator=separator, infer_schema=False)
+        frame = pl.read_csv(f"{own_header}\n{body}".encode(), separator=separator, infer_schema=False)
     except pl.exceptions.PolarsError:  # Its message quotes rows.
         frame = None
-    if frame is None or (frame.to_series(-1).str.strip_chars() != "").any():
-        raise DataError(f"{path}: {_first_fault(text, body_start, separator, len(header))}")
+    n_lines = body.count("\n") + (not body.endswith("\n"))
+    plain = frame is not None and (len(frame), body.count(separator)) == (n_lines, n_lines * (n_columns - 1))
+    doubtful = frame is None or not plain or frame.to_series(-1).is_not_null().any()
+    if doubtful and (fault := _first_fault(body, text.count("\n", 0, body_start), separator, n_columns)):
+        raise DataError(f"{path}: {fault}")
+    if frame is None:
+        raise DataError(f"{path}: a cell has a quote inside it; put that cell in quotes and double the inner one")
     if len(header) > 1:  # With one column, a blank line is a missing value.
         frame = _without_blank_rows(frame)
     return Cells(str(path), [frame.to_series(position) for position in positions], separator == ";")
@@ -139,14 +145,20 @@ def _find_header(text: str, names: Sequence[str]) -> tuple[str, list[str], int]:
     return best[1:]
 
 
-def _first_fault(text: str, body_start: int, separator: str, n_columns: int) -> str:
-    reader = csv.reader(io.StringIO(text[body_start:]), delimiter=separator, strict=True)
-    header_line = line = text.count("\n", 0, body_start)
+def _first_fault(body: str, header_line: int, separator: str, n_columns: int) -> str | None:
+    """polars pads a short row and lets two stray quotes swallow the rows between them, without a word."""
+    reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    line = header_line + 1
     try:
         for row in reader:
-            if len(row) > n_columns + 1 or any(cell.strip() for cell in row[n_columns:]):
-                return f"line {line + 1} has {len(row)} cells, but the header has {n_columns}"
-            line = header_line + reader.line_num
+            surplus = len(row) > n_columns + 1 or any(map(str.strip, row[n_columns:]))
+            if surplus or (len(row) < n_columns and any(map(str.strip, row))):
+                return f"line {line} has {len(row)} cell(s), but the header has {n_columns}"
+            if header_line + reader.line_num > line:
+                inner_lines = (inner for cell in row for inner in cell.split("\n")[1:-1])
+                if any(inner.count(separator) == n_columns - 1 for inner in inner_lines):
+                    return f"line {line} opens a quote that takes in whole rows"
+            line = header_line + reader.line_num + 1
     except csv.Error:
-        return f"line {line + 1} has a quote that is not closed"
-    return "a cell has a quote inside it; put that cell in quotes and double the inner one"
+        return f"line {line} has a quote that is not closed"
+    return None

@@ -23,7 +23,7 @@ from .survey import Survey, survey
 
 
 def index(study: Study, method: IndexMethod, budget: Budget) -> Steps[Findings]:
-    layout, min_count = Layout(study), study.privacy.min_count
+    layout, min_count = Layout(study), study.privacy.min_rows
     found = yield from survey(study, budget, tail=0.005)
 
     share = budget.left * 0.45
@@ -52,6 +52,7 @@ def index(study: Study, method: IndexMethod, budget: Budget) -> Steps[Findings]:
         sizes=np.where(too_small, 0, sizes),
         centers=clusters.means[:-1],
         observed=clusters.observed[:-1],
+        binary=clusters.binary,
         rule=rule,
         unclustered=unclustered + np.sum(sizes, where=too_small),
         notes=found.notes,

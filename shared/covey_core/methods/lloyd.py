@@ -7,10 +7,9 @@ import numpy as np
 from ..kernels.arrays import Floats
 from ..queries.groupings import Nearest
 from ..queries.query import Query
-from ..queries.statistics import Count
 from ..study import PlshMethod
 from .kmeans import weighted_kmeans
-from .means import distances_from, offsets_from, quantile, read_means
+from .means import distances_from, offsets_from, quantile, read_means, supported
 from .scaling import Scaling
 from .steps import Budget, Round, Steps
 
@@ -19,14 +18,6 @@ _MAX_EXACT_ROUNDS = 100
 _MAX_RESEEDS = 20
 _SETTLED = 5e-5  # Stop once a round lowers the cost by less than this share.
 _CLIPPED_AT = 0.6  # Under noise, offsets are clipped at this quantile of the distances.
-
-
-def count_rows(scaling: Scaling, centers: Floats, budget: Budget) -> Steps[Floats]:
-    query = Query(
-        grouping=Nearest(space=scaling.space, centers=centers), statistic=Count(), cost=budget.spend(budget.left)
-    )
-    (total,) = yield Round("measuring clusters", 0.97, [query])
-    return total.values[:, 0]
 
 
 def refine_exactly(
@@ -45,7 +36,10 @@ def refine_exactly(
         cost = (histograms.values @ distances.upper_edges**2).sum()
         settled = (farthest <= radii).all() and counts @ moves**2 <= _SETTLED * cost
 
-        kept = (counts >= min_count) | (counts == counts.max())
+        kept = counts >= min_count
+        if not kept.any():  # Start again from one cluster, which later rounds split.
+            centers, radii = supported(means, counts, min_count)[0], np.full(1, 2 * reach)
+            continue
         centers, radii = means[kept], 2 * (farthest + moves)[kept]
         if len(centers) < method.k and n_reseeds < _MAX_RESEEDS and number < n_rounds - 1:
             n_reseeds += 1
@@ -82,8 +76,7 @@ def refine_privately(
             queries.append(Query(grouping=nearest, statistic=distances, cost=budget.spend(watch)))
         sums, *histogram = yield Round(_STAGE, 0.5 + 0.45 * number / n_rounds, queries)
         weights, centers = read_means(offsets, sums)
-        kept = (weights > sums.noise / offsets.count_unit) | (weights == weights.max())
-        centers, weights = centers[kept], weights[kept].clip(1)
+        centers, weights = supported(centers, weights, max(1, sums.noise / offsets.count_unit))
         for total in histogram:
             clear = np.where(total.values > 2 * total.noise, total.values, 0)
             if clear.sum() > scaling.n_rows / 2:

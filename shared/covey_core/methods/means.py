@@ -32,6 +32,14 @@ def read_means(offsets: Offsets, total: Total) -> tuple[Floats, Floats]:
     return counts, means.clip(-COORDINATE_LIMIT, COORDINATE_LIMIT)
 
 
+def supported(means: Floats, counts: Floats, least: float) -> tuple[Floats, Floats]:
+    """The means of at least `least` rows, and their counts; failing any, the mean of all rows."""
+    kept = counts >= least
+    if not kept.any():
+        return np.zeros((1, means.shape[1])), np.array([max(1.0, counts.sum())])
+    return means[kept], counts[kept]
+
+
 def distances_from(space: Space, anchors: Floats, shortest: float, longest: float, *, pooled: bool) -> Distances:
     first_bin = math.floor(4 * math.log2(shortest))
     n_bins = math.ceil(4 * math.log2(longest)) - first_bin

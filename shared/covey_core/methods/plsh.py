@@ -6,21 +6,24 @@ import numpy as np
 
 from ..kernels.arrays import Floats
 from ..kernels.tiles import COORDINATE_LIMIT
+from ..layout import Layout
 from ..queries.groupings import AllRows, Nearest
 from ..queries.query import MAX_CELLS, Query
 from ..queries.space import Projection, Space
+from ..queries.statistics import Count
 from ..study import PlshMethod, Study
 from .cover import Cover, CoverFinder
 from .kmeans import WeightedPoints, weighted_kmeans
-from .lloyd import count_rows, refine_exactly, refine_privately, signal_to_noise
-from .means import distances_from, offsets_from, quantile, read_means
+from .lloyd import refine_exactly, refine_privately, signal_to_noise
+from .means import distances_from, offsets_from, quantile, read_means, supported
+from .profiles import profile
 from .scaling import Scaling, fit_scaling
 from .steps import Budget, Findings, Round, Steps
 from .survey import survey
 
 
 def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
-    rng, min_count = np.random.default_rng(study.seed), study.privacy.min_count
+    rng, min_count = np.random.default_rng(study.seed), study.privacy.min_rows
     found = yield from survey(study, budget, refine_declared=study.scale == "standard")
     scaling = yield from fit_scaling(study, found, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
@@ -28,12 +31,12 @@ def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
     cover = yield from CoverFinder(method, scaling, search_space, radius, budget, rng).find()
 
     if method.bicriteria:
-        centers = WeightedPoints(cover.points, cover.weights).spread_out(_room(scaling.space, cover), rng)
+        # Any more, and few would be nearest to enough rows to be published.
+        n_kept = min(_room(scaling.space, cover), max(method.k, int(found.n_rows / (4 * min_count - 3))))
+        centers = WeightedPoints(cover.points, cover.weights).spread_out(n_kept, rng)
         if method.representatives == "means":  # Buckets overlap, and may hold one row: neither is fit to publish.
-            centers, counts = yield from _recenter(
-                search_space, search_space, centers, radius, budget, budget.left * 0.8
-            )
-            centers = centers[(counts >= min_count) | (counts == counts.max())]
+            moved = yield from _recenter(search_space, search_space, centers, radius, budget, budget.left * 0.8)
+            centers, _ = supported(*moved, min_count)
     else:
         centers, weights = yield from _start(method, scaling, search_space, cover, radius, min_count, budget, rng)
         if method.lloyd_rounds != 0 and budget.private:
@@ -41,8 +44,16 @@ def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
         elif method.lloyd_rounds != 0:
             centers = yield from refine_exactly(method, scaling, centers, radius, min_count, rng)
 
-    sizes = yield from count_rows(scaling, centers, budget)
-    return Findings(sizes, scaling.unscaled(centers, len(study.columns)), scaling, notes=found.notes)
+    nearest, stage = Nearest(space=scaling.space, centers=centers), "measuring clusters"
+    centers, notes = scaling.unscaled(centers, len(study.columns)), found.notes + scaling.notes
+    if budget.private:
+        (sizes,) = yield Round(
+            stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=budget.spend(budget.left))]
+        )
+        return Findings(sizes.values[:, 0], centers, scaling, notes=notes)
+    # With no noise to hide it, publication must know how few values lie behind each coordinate.
+    clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
+    return Findings(clusters.sizes.values[:, 0], centers, scaling, clusters.observed, clusters.binary, notes=notes)
 
 
 def _reach(space: Space) -> Steps[float]:
@@ -81,8 +92,7 @@ def _start(
     k, points, weights = method.k, cover.points, cover.weights
     if method.lloyd_rounds == 0:
         if method.representatives == "means":  # No later round averages a small bucket's rows away.
-            large = (cover.support >= min_count) | (cover.support == cover.support.max())
-            points, weights = points[large], weights[large]
+            points, weights = supported(points, weights * (cover.support >= min_count), 1e-9)
     elif budget.private:
         k *= 1 + (signal_to_noise(scaling, k, budget) > 10)
     else:
@@ -92,7 +102,8 @@ def _start(
         points, weights = yield from _recenter(search_space, search_space, points, radius, budget, 0.0)
     centers, weights = weighted_kmeans(points, weights, k, rng, 0 if budget.private else min_count)
     if search_space.projection:
-        return (yield from _recenter(search_space, scaling.space, centers, radius, budget, budget.left * 0.3))
+        lifted = yield from _recenter(search_space, scaling.space, centers, radius, budget, budget.left * 0.3)
+        return supported(*lifted, min_count)
     return centers, weights
 
 
@@ -105,5 +116,4 @@ def _recenter(
     query = Query(grouping=Nearest(space=space, centers=centers), statistic=offsets, cost=budget.spend(share))
     (total,) = yield Round("weighing representatives", 0.45, [query])
     counts, means = read_means(offsets, total)
-    filled = (counts > total.noise / offsets.count_unit) | (counts == counts.max())
-    return means[filled], counts[filled].clip(1)
+    return supported(means, counts, max(1, total.noise / offsets.count_unit))

@@ -32,10 +32,11 @@ def level_runs(counts: Floats, threshold: float) -> Column:
 
 
 def threshold_runs(counts: Floats, min_density: float, min_count: int) -> Column:
-    """The paper's rule: merge adjacent bins that hold more than `min_density` rows."""
-    bounds = np.flatnonzero(np.diff(counts > min_density, prepend=False, append=False)).reshape(-1, 2).tolist()
+    """The paper's rule: merge adjacent bins with more than `min_density` rows. A thinner end would show an extreme."""
+    dense = (counts > min_density) & (counts >= min_count)
+    bounds = np.flatnonzero(np.diff(dense, prepend=False, append=False)).reshape(-1, 2).tolist()
     by_size = sorted(bounds, key=lambda run: -counts[run[0] : run[1]].sum())[:MAX_PRIMARY_CLUSTERS]
-    runs = [(2 * start, 2 * end) for start, end in sorted(by_size) if counts[start:end].sum() >= min_count]
+    runs = [(2 * start, 2 * end) for start, end in sorted(by_size)]
     return Column(runs, 2 * len(counts))
 
 

@@ -25,6 +25,7 @@ class Profiles:
     observed: Floats
     means: Floats
     variances: Floats
+    binary: Array  # Per column: it is numeric, and exact moments show that it holds only 0 and 1.
 
 
 def level_grid(columns: Array, depth: int) -> Grid:
@@ -62,7 +63,9 @@ def profile(
         observed[:, at_levels] = counts.sum(axis=1, keepdims=True)
         means[:, at_levels] = counts / np.maximum(observed[:, at_levels], 1)
         variances[:, at_levels] = means[:, at_levels] * (1 - means[:, at_levels])
-    return Profiles(sizes, observed, means, variances)
+    spans_both = (layout.numeric & (found.low <= 0) & (found.high >= 1))[layout.feature_of]
+    two_valued = ((abs(variances - means * (1 - means)) < 1e-3) | (observed == 0)).all(axis=0)
+    return Profiles(sizes, observed, means, variances, spans_both & two_valued & (not budget.private))
 
 
 def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moments:

@@ -21,6 +21,7 @@ class Scaling(PointSpace):
     n_rows: float
     spread: float  # The root mean square distance from the origin.
     unit: float  # The length of one unit of the study's scale.
+    notes: list[str]
 
     def unscaled(self, points: Floats, n_columns: int) -> Floats:
         centers = np.full((len(points), n_columns), np.nan)
@@ -45,4 +46,11 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
     space = Space.over(
         study, used, found.floor[features], found.ceiling[features], overall.means[0, used], scale * unit
     )
-    return Scaling(space, used, float(overall.sizes.values[0, 0] + found.n_rows) / 2, spread * unit, unit)
+    n_rows = max(1.0, float(overall.sizes.values[0, 0] + found.n_rows) / 2)
+    recorded = np.zeros(len(layout.names))
+    np.maximum.at(recorded, features, overall.observed[0, used])
+    notes = [
+        f"{layout.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
+        for feature in np.flatnonzero(found.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
+    ]
+    return Scaling(space, used, n_rows, spread * unit, unit, notes)

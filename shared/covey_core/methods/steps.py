@@ -7,9 +7,9 @@ from statistics import NormalDist
 from typing import TypeVar
 
 from ..errors import StudyFailed
-from ..kernels.arrays import Floats, Integers
+from ..kernels.arrays import Array, Floats, Integers
 from ..privacy.accounting import NoisePlan
-from ..queries.query import Query
+from ..queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
 from ..queries.space import Space
 from ..queries.statistics import Total
 from ..rules import RegionRule
@@ -20,6 +20,11 @@ class Round:
     stage: str
     progress: float
     queries: list[Query]
+
+    def __post_init__(self) -> None:
+        limit = MAX_NOISY_CELLS if self.queries[0].cost else MAX_CELLS
+        if sum(query.size for query in self.queries) > limit:
+            raise StudyFailed(f"{self.stage} needs more than {limit:,} numbers; use fewer features, levels or clusters")
 
 
 Result = TypeVar("Result")
@@ -42,6 +47,7 @@ class Findings:
     centers: Floats  # (clusters, study columns), transformed but not scaled.
     rule: PointSpace | RegionRule
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
+    binary: Array | None = None  # Per column: it holds only 0 and 1, so a mean is a share.
     unclustered: float = 0.0
     notes: list[str] = field(default_factory=list)
 

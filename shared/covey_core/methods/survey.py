@@ -41,7 +41,7 @@ def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
 
 def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True) -> Steps[Survey]:
     """The bulk may leave out a share `tail` at each end."""
-    layout, min_count = Layout(study), study.privacy.min_count
+    layout, min_count = Layout(study), study.privacy.min_rows
     (count,) = yield Round(
         "counting rows", 0.02, [Query(grouping=AllRows(), statistic=Count(), cost=budget.spend(0.01))]
     )
@@ -60,21 +60,21 @@ def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: 
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
         (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
         low[unknown], high[unknown] = _bulk(total, z, magnitudes.edges, tail, min_count)
+
+    coarse = np.flatnonzero(
+        ~np.isnan(low) & layout.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
+    )
+    unzoomed = low.copy(), high.copy()
+    yield from _zoom(budget, n_rows, low, high, coarse, tail, min_count)
+
     usable = ~np.isnan(low)
     if not usable.any():
         raise StudyFailed(_too_few_rows(study))
 
-    coarse = np.flatnonzero(usable & layout.numeric & (refine_declared | np.isnan(declared[:, 0])))
-    unzoomed = low.copy(), high.copy()
-    yield from _zoom(budget, n_rows, low, high, coarse, tail, min_count)
-
     # Under noise a zoom sees only a column's core, which would set the fences too close.
     fences = _fences(*(unzoomed if budget.private else (low, high)))
-    floor, ceiling = np.where(np.isnan(declared), fences, declared).T
-    notes = [
-        f"{layout.names[feature]!r} was left out: it has too few values to find its range."
-        for feature in np.flatnonzero(~usable)
-    ]
+    floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
+    notes = [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
     return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes)
 
 
@@ -92,7 +92,9 @@ def _zoom(
     for _ in range(2 if budget.private else _MAX_ZOOMS):
         if not len(coarse):
             return
-        grid = Grid.covering(coarse, low[coarse], np.nextafter(high[coarse], -np.inf), 4 if budget.private else 8)
+        # Estimated bounds exclude their upper end, which under noise would double the bins' width.
+        top = np.nextafter(high, -np.inf) if budget.private else high
+        grid = Grid.covering(coarse, low[coarse], top[coarse], 4 if budget.private else 8)
         histograms = Histograms(grid=grid)
         needed = budget.share_for(n_rows / 12 / _ZOOM_SIGNIFICANCE, len(coarse))
         if needed > _MAX_ZOOM_SHARE:
@@ -101,7 +103,7 @@ def _zoom(
         (total,) = yield Round("narrowing bounds", 0.1, [Query(grouping=AllRows(), statistic=histograms, cost=cost)])
         edges = grid.edges
         new_low, new_high = _bulk(total, _ZOOM_SIGNIFICANCE, edges, tail, min_count)
-        found = ~np.isnan(new_low)
+        found = ~np.isnan(new_low) | (not budget.private)  # Without noise, finding nothing is final.
         low[coarse[found]], high[coarse[found]] = new_low[found], new_high[found]
         coarse = coarse[new_high - new_low <= (edges[:, -1] - edges[:, 0]) / 8]
 
@@ -124,4 +126,4 @@ def _too_few_rows(study: Study) -> str:
             f"too few rows have values to stand out from the noise at epsilon = {study.privacy.epsilon:g}; "
             "add rows, declare ranges, use fewer features or raise epsilon"
         )
-    return f"fewer than {study.privacy.min_count} rows (privacy.min_count) have values"
+    return f"fewer than {study.privacy.min_rows} rows (privacy.min_count) have values"

@@ -16,18 +16,20 @@ from .accounting import NoisePlan
 
 def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoisePlan) -> ModelFile:
     """Hide groups under `min_count`. No total over all rows is published, so they do not follow from one."""
-    layout, min_count = Layout(study), study.privacy.min_count
+    layout, min_count = Layout(study), study.privacy.min_rows
     order = np.argsort(-findings.sizes, kind="stable")
     shown = order[findings.sizes[order].round() >= min_count]
     if not len(shown):
         raise StudyFailed(f"no cluster was found with at least {min_count} rows (privacy.min_count)")
     sizes, centers = findings.sizes[shown], findings.centers[shown]
-    if findings.observed is not None:
-        centers[findings.observed[shown] < min_count] = np.nan
+    observed = np.broadcast_to(sizes[:, None], centers.shape) if findings.observed is None else findings.observed[shown]
     for feature in np.flatnonzero(~layout.numeric):
         levels = layout.levels_of(feature)
-        rows = sizes if findings.observed is None else findings.observed[shown, levels.start]
-        centers[:, levels] = _blur_small_cells(centers[:, levels], rows, min_count)
+        centers[:, levels] = _blur_shares(centers[:, levels], observed[:, levels.start], min_count)
+    for column in np.flatnonzero(findings.binary) if findings.binary is not None else ():
+        shares = np.column_stack([centers[:, column], 1 - centers[:, column]])
+        centers[:, column] = _blur_shares(shares, observed[:, column], min_count)[:, 0]
+    centers[observed < min_count] = np.nan
 
     rule: Rule
     if isinstance(findings.rule, PointSpace):
@@ -51,22 +53,29 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     )
 
 
-def _blur_small_cells(shares: Floats, rows: Floats, min_count: int) -> Floats:
+def _blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
     """A share times a size is a count, so round every level's count to a multiple of `min_count`."""
     counts = shares.clip(0) * rows[:, None]
     if min_count > 1:
         counts = (counts / min_count).round()
-    counts[counts.sum(axis=1) == 0] = 1
-    blurred: Floats = counts / counts.sum(axis=1, keepdims=True)
+    totals = counts.sum(axis=1, keepdims=True)
+    blurred: Floats = counts / np.where(totals > 0, totals, np.nan)
     return blurred
 
 
 def _center_rule(points: PointSpace, centers: Floats, sizes: Floats) -> CenterRule:
-    """The fill values come from the published centres: the true means would give away what was hidden."""
+    """Fill values come from the published centres, since the true means would give away what was hidden.
+
+    A hidden coordinate of a centre counts as the fill value, as a missing value does.
+    """
     space, centers = points.space, centers[:, points.used]
-    fill = np.average(centers, axis=0, weights=sizes)
-    axes = zip(points.used.tolist(), space.low, space.high, fill, space.scale, strict=True)
+    weights = sizes[:, None] * ~np.isnan(centers)
+    known = weights.any(axis=0)
+    if not known.any():
+        raise StudyFailed("no cluster has enough values of any feature (privacy.min_count)")
+    fill = np.nansum(centers * weights, axis=0) / np.maximum(weights.sum(axis=0), 1e-9)
+    axes = np.column_stack([points.used, space.low, space.high, fill, space.scale])[known].tolist()
     return CenterRule(
         coordinates=[Coordinate(column=c, low=low, high=high, fill=f, scale=s) for c, low, high, f, s in axes],
-        points=((centers - fill) * space.scale).tolist(),
+        points=np.nan_to_num((centers - fill) * space.scale)[:, known].tolist(),
     )

@@ -1,0 +1,52 @@
+"""What the benchmarks share."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import covey
+
+EXACT = {"level": "exact"}
+
+
+def public_data():
+    folder = Path(os.environ.get("COVEY_TEST_DATA", ""))
+    if not (folder / "peers.json").exists():
+        sys.exit("Set COVEY_TEST_DATA to the folder with the public data sets; docs/benchmarks.md lists them.")
+    return folder
+
+
+def frame_of(rows):
+    return pl.DataFrame(np.asarray(rows), [f"x{j}" for j in range(np.shape(rows)[1])], orient="row")
+
+
+def study_of(n_features, method, privacy=EXACT, **settings):
+    features = {f"x{j}": {} for j in range(n_features)}
+    return {"method": method, "privacy": privacy, "features": features, **settings}
+
+
+def cluster(rows, method, privacy=EXACT, n_sites=1, **settings):
+    """Simulate a study with the rows cut into consecutive parts; return the model and every row's label."""
+    sites = [frame_of(part) for part in np.array_split(rows, n_sites)]
+    model = covey.simulate(study_of(rows.shape[1], method, privacy, **settings), sites)
+    return model, np.concatenate([model.predict(site) for site in sites])
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def print_row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(title, *cells):
+    print(f"\n{title}\n")
+    print_row(*cells)
+    print("|---" * len(cells) + "|")

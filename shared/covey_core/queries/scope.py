@@ -1,0 +1,31 @@
+"""Whether a query stays within a study."""
+
+from collections.abc import Iterator
+
+from ..documents import Document
+from ..study import Study
+from .query import Query
+from .space import Space
+
+
+def _parts(document: Document) -> Iterator[Document]:
+    yield document
+    for name in type(document).model_fields:
+        if isinstance(value := getattr(document, name), Document):
+            yield from _parts(value)
+
+
+def is_within(query: Query, study: Study) -> bool:
+    """It reads only the study's features, and makes no row wider than the study does.
+
+    Wider rows could exhaust a site's memory at a row count of the asker's choosing, and so measure it.
+    """
+    n_features, n_columns = len(study.features), len(study.columns)
+    for part in _parts(query):
+        if (columns := getattr(part, "columns", None)) is not None:
+            fits = (
+                max(len(columns), part.n_dims) <= n_columns if isinstance(part, Space) else len(columns) <= n_features
+            )
+            if not (fits and columns.min() >= 0 and columns.max() < n_features):
+                return False
+    return True
