@@ -68,6 +68,8 @@ def test_a_study_on_files_writes_a_model_and_labels_that_predict_repeats(folder,
         ("simulate study.toml a.csv --out b.csv", "b.csv"),
         ("predict study.toml a.csv", "not a Covey model"),
         ("predict future.json a.csv", "newer Covey"),
+        ("simulate study.toml a.csv --epsilon 1;2", "numbers with commas"),
+        ("simulate study.toml a.csv --epsilon 0", "epsilon: Input should be greater"),
         ("site run", "run `covey site join`"),
         ("site join {closed} covey_0", "cannot reach the coordinator"),
         ("study submit study.toml --url {closed} --token covey_0", "cannot reach the coordinator"),
@@ -86,6 +88,15 @@ def test_bad_input_gets_one_line_that_names_the_cause(folder, arguments, cause):
     assert re.fullmatch(r"error: .*\n", done.stderr)
     assert cause in done.stderr
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_simulate_compares_values_of_epsilon(folder):
+    arguments = "simulate study.toml a.csv b.csv --epsilon 0.005,4 --no-pinned --out out"
+    output = succeed("covey", *arguments.split(), cwd=folder)
+    assert re.search(r"epsilon +no noise +0.005 +4\nruns with a model +1 of 1 +0 of 5 +5 of 5", output)
+    assert re.search(r"\(ARI\) +1.00 +1.00", output)
+    assert "0.005: too few rows" in output
+    assert covey.load_model(folder / "out" / "epsilon-4" / "model.json").file.noise == "own"
 
 
 def write_certificate(path):

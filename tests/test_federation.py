@@ -229,7 +229,7 @@ def test_a_refusal_reaches_the_analyst_and_costs_nothing(fed, study, cause):
 def test_how_well_the_levels_fit_does_not_sway_automatic_approval(fed):
     features = {"x0": {}, "x1": {"levels": ["no such", "level"]}}
     model = fed.analyst.submit(study_of(2, K2, {}, features=features)).wait(120)
-    assert model.notes == ["'x1' is missing or unreadable in more than a fifth of the rows."]
+    assert "'x1' is missing or unreadable in more than a fifth of the rows." in model.notes
 
 
 def test_an_agent_refuses_a_coordinator_that_overspends(fed):

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -101,3 +103,20 @@ def test_only_capped_rows_count_but_all_get_labels():
     model = covey.simulate(study_of(1, {"k": 2}), [frame], person="who")
     assert model.sizes.tolist() == [300, 100]
     assert np.bincount(model.predict(frame)).tolist() == [300, 200]
+
+
+def test_a_row_with_no_value_does_not_count_and_is_noise():
+    rows, _ = blobs([[0, 0], [20, 20]], [300, 200])
+    rows[0], rows[1, 0] = np.nan, np.nan
+    with pytest.warns(UserWarning, match="1 row.* no value of any feature"):
+        model, labels = cluster(rows, {"k": 2})
+    assert (model.sizes.tolist(), labels[:3].tolist()) == ([299, 200], [-1, 0, 0])
+
+
+def test_a_model_file_survives_having_its_keys_sorted(tmp_path):
+    rows, _ = blobs([[0, 50], [20, 0]], [300, 200])
+    model, labels = cluster(rows, {"k": 2}, features={"x1": {}, "x0": {}})
+    (tmp_path / "model.json").write_text(json.dumps(model.file.model_dump(mode="json"), sort_keys=True))
+    loaded = covey.load_model(tmp_path / "model.json")
+    assert loaded.file == model.file
+    assert (loaded.columns, loaded.predict(frame_of(rows)).tolist()) == (["x1", "x0"], labels.tolist())

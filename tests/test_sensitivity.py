@@ -51,7 +51,7 @@ LISTED = st.none() | arrays(int, 3, elements=st.integers(0, 4))
 
 GROUPINGS = {
     groupings.AllRows: {},
-    groupings.Nearest: {"space": SPACES, "centers": POINTS},
+    groupings.Nearest: {"space": SPACES, "centers": POINTS, "penalties": st.none() | numbers(-1e100, 1e100, 3)},
     groupings.Buckets: {
         "space": SPACES,
         "seed": SEEDS,

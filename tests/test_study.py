@@ -35,6 +35,8 @@ def test_the_digest_covers_the_order_of_features():
         (GOOD.replace("k = 2", 'name = "plsh"'), "k: Field required"),
         (GOOD.replace("k = 2", 'name = "dbscan"'), "'index', 'plsh'"),
         (GOOD.replace("k = 2", 'k = 2\nrepresentatives = "rows"'), "sends real rows"),
+        (GOOD.replace("k = 2", "k = [5, 3]"), "a range of k is"),
+        (GOOD.replace("k = 2", "k = 2\nmax_cluster_share = 0.4"), "at least 1 / k"),
         (GOOD + "[privacy]\nepsilom = 1", "privacy.epsilom: unknown key"),
         (GOOD + "[privacy]\nepsilon = nan", "privacy.epsilon"),
         (GOOD + "[privacy]\ndelta = 0", "privacy.delta"),

@@ -76,6 +76,11 @@ def test_a_listed_level_wins_over_a_spelling_of_missing_and_over_letter_case():
     np.testing.assert_array_equal(values, [0, 2, 1, NAN, NAN])
 
 
+def test_accents_match_in_either_unicode_form():
+    frame = pl.DataFrame({"Gro\u0308ße": ["Su\u0308d"]})
+    assert read(frame, study_with(**{"Größe": {"levels": ["Nord", "Süd"]}})).values.tolist() == [[1]]
+
+
 def test_missing_codes_then_range_then_transform(saved):
     study = study_with(x={"missing": [0, "not done"], "range": [1, 100], "transform": "log"})
     reading = read(saved("x\n0\nNot done\n10\n\n500\ninf\n"), study)
@@ -84,8 +89,10 @@ def test_missing_codes_then_range_then_transform(saved):
 
 
 def test_decimals_that_first_appear_late_and_grouped_digits(saved):
-    values = read(saved("x\n" + "1\n" * 5000 + '2.5\n"1,234.5"\n"1.234.567"\n'), study_with(x={})).values
-    assert values[-3:, 0].tolist() == [2.5, 1234.5, 1234567]
+    values = read(
+        saved("x\n" + "1\n" * 5000 + '2.5\n"1,234.5"\n"1.234.567"\n"1 234,5"\n\uff11\uff12\n'), study_with(x={})
+    ).values
+    assert values[-5:, 0].tolist() == [2.5, 1234.5, 1234567, 1234.5, 12]
 
 
 def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved):
@@ -101,6 +108,7 @@ def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved)
         ("", "is empty"),
         ("\n \n", "is empty"),
         ("age,sex\n", "has no rows"),
+        ("id,age,sex\n1,60,f\nTotal,60,\n", "row of totals"),
         ("age,gender\n1,f\n", "no column 'sex'"),
         ("61,f\n70,m\n", "no column 'age', 'sex'"),
         ("age,sex,age\n1,f,2\n", "2 columns called 'age'"),

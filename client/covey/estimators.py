@@ -143,8 +143,9 @@ class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | tuple[int, int] = 8,
         *,
+        max_cluster_share: float | None = None,
         representatives: str = "means",
         rows_per_bucket: int = 2,
         hashes: int = 3,
@@ -157,6 +158,7 @@ class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         random_state: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.max_cluster_share = max_cluster_share
         self.representatives = representatives
         self.rows_per_bucket = rows_per_bucket
         self.hashes = hashes

@@ -41,6 +41,15 @@ class Model:
         return np.array([cluster.size for cluster in self.file.clusters])
 
     @property
+    def center_margins(self) -> Floats:
+        """Half-widths of 95% intervals around `centers`, for the privacy noise alone."""
+        return self.file.center_margins
+
+    @property
+    def size_margins(self) -> Floats:
+        return np.array([cluster.size_margin for cluster in self.file.clusters])
+
+    @property
     def sites(self) -> list[str]:
         """The sites that took part."""
         return self.file.sites

@@ -25,15 +25,16 @@ from .tables.sources import Source
 OnProgress = Callable[[str, float], None]
 
 
-def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None) -> Model:
+def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None, pinned: bool = True) -> Model:
     """Run `study` over `sites`, each a CSV or Parquet path or a data frame. `person` names an id column.
 
-    It stands in for the sites' operators, who approve the study and pin each other's keys, and it charges no
-    real site's ledger.
+    It stands in for the sites' operators, who approve the study and, if `pinned`, pin each other's keys so that
+    they can share the noise. It charges no real site's ledger.
     """
     study = load_study(study)
     named = name_sites(sites if isinstance(sites, list | tuple) else [sites])
-    return Model(run_in_process(study, {name: read_own(source, study, person) for name, source in named.items()}))
+    readings = {name: read_own(source, study, person) for name, source in named.items()}
+    return Model(run_in_process(study, readings, pinned=pinned))
 
 
 def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
@@ -54,11 +55,13 @@ def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
     return named
 
 
-def run_in_process(study: Study, readings: Mapping[str, Reading], on_progress: OnProgress | None = None) -> ModelFile:
+def run_in_process(
+    study: Study, readings: Mapping[str, Reading], on_progress: OnProgress | None = None, *, pinned: bool = True
+) -> ModelFile:
     study_alone = study.replace(federation={})  # Its sites and quorum are about a real federation.
     proposal = Proposal(id=secrets.token_hex(8), analyst="simulation", sites=sorted(readings), study=study_alone)
     identities = {name: secrets.token_bytes(32) for name in readings}
-    pins = {name: identity_key(secret) for name, secret in identities.items()}
+    pins = {name: identity_key(secret) for name, secret in identities.items() if pinned}
     with ExitStack() as ledgers:
 
         def open_gate(name: str) -> Gate:

@@ -102,7 +102,7 @@ def explain_invalid(errors: Sequence[Mapping[str, Any]]) -> str:
     """The first few problems that pydantic found, on one line, each with its key."""
     problems = []
     for problem in errors[:3]:
-        key = ".".join(map(str, problem["loc"]))
+        key = ".".join(part for part in map(str, problem["loc"]) if not part.startswith("("))
         text = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
         problems.append((f"{key}: " if key else "") + text.removeprefix("Value error, "))
     return "; ".join(problems)

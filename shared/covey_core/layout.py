@@ -30,6 +30,10 @@ class Layout:
     def to_data_units(self, centers: Floats) -> Floats:
         return self._apply(_BACKWARD, centers)
 
+    def margins_in_data_units(self, centers: Floats, margins: Floats) -> Floats:
+        """Undoing a logarithm makes the upper side the wider, so that side is the margin."""
+        return self.to_data_units(centers + margins) - self.to_data_units(centers)
+
     def from_data_units(self, centers: Floats) -> Floats:
         return self._apply(FORWARD, centers)
 

@@ -1,7 +1,7 @@
 """The model file: one versioned JSON document that labels rows without a server."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -16,30 +16,64 @@ from .study import Study
 NOISE = -1
 
 
+def _listed(values: Floats) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
+
+
 class Cluster(Document):
+    """Lists follow `Study.columns`, in the data's units; null is unknown or hidden.
+
+    A margin is the half-width of a 95% interval for the privacy noise alone.
+    """
+
     size: Annotated[int, Field(ge=0)]
-    center: list[float | None]  # In the data's units, by `Study.columns`; null where it is unknown or hidden.
+    size_margin: float
+    center: list[float | None]
+    center_margin: list[float | None]
 
     @classmethod
-    def of(cls, size: float, center: Floats) -> Self:
-        return cls(size=round(size), center=[None if math.isnan(value) else value for value in center.tolist()])
+    def of(cls, size: float, size_margin: float, center: Floats, center_margin: Floats) -> Self:
+        margins = _listed(center_margin + 0 * center)
+        return cls(size=round(size), size_margin=round(size_margin, 1), center=_listed(center), center_margin=margins)
+
+
+class Choice(Document):
+    """One point of the curve that k was chosen from."""
+
+    k: int
+    unexplained: float  # The share of the variance that stays within clusters.
+    score: float
 
 
 class ModelFile(Document):
     format: Literal["covey-model"] = "covey-model"
     version: Literal[1] = 1
     study: Study
+    features: list[Name]  # Their order, which tools that sort JSON keys would lose from the study.
     sites: list[Name]
     noise: Literal["none", "own", "shared"]
     clusters: list[Cluster]
     unclustered: int | None  # Rows that are noise; null if so few that they are hidden.
+    curve: list[Choice]
     notes: list[str]
     rule: Annotated[Rule, Field(discriminator="kind")]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _restore_feature_order(cls, content: Any) -> Any:
+        match content:
+            case {"study": {"features": dict(features)} as study, "features": list(order)} if sorted(
+                features
+            ) == sorted(map(str, order)):
+                return {**content, "study": {**study, "features": {str(name): features[str(name)] for name in order}}}
+        return content
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.features != list(self.study.features):
+            raise ValueError("the features are not the study's")
         n_columns = len(self.study.columns)
-        if any(len(cluster.center) != n_columns for cluster in self.clusters):
+        if any({len(cluster.center), len(cluster.center_margin)} != {n_columns} for cluster in self.clusters):
             raise ValueError("a centre does not fit the study's features")
         self.rule.check(self.study, len(self.clusters))
         return self
@@ -48,7 +82,15 @@ class ModelFile(Document):
     def centers(self) -> Floats:
         return np.array([cluster.center for cluster in self.clusters], np.float64)
 
+    @property
+    def center_margins(self) -> Floats:
+        return np.array([cluster.center_margin for cluster in self.clusters], np.float64)
+
     def label(self, table: Table) -> Groups:
+        """A row with no value at all is noise."""
         grouping, cluster_of_group = self.rule.grouping(self.study)
         labels: Groups = np.array([*cluster_of_group, NOISE], np.int32).take(assign_rows(grouping, table))
+        for block in table.blocks:
+            doubtful = np.flatnonzero(np.isnan(block.values[:, 0]))
+            labels[block.first_row + doubtful[np.isnan(block.values[doubtful]).all(axis=1)]] = NOISE
         return labels

@@ -34,6 +34,7 @@ class CenterRule(Document):
     kind: Literal["centers"] = "centers"
     coordinates: list[Coordinate]
     points: list[list[float]]
+    penalties: list[float] | None = None  # Added to each squared distance; they keep balanced clusters in balance.
 
     def check(self, study: Study, n_clusters: int) -> None:
         n_columns = len(study.columns)
@@ -42,7 +43,8 @@ class CenterRule(Document):
 
     def grouping(self, study: Study) -> tuple[Nearest, Sequence[int]]:
         space = Space.over(study, *np.array([list(dict(axis).values()) for axis in self.coordinates]).T)
-        return Nearest(space=space, centers=np.array(self.points)), range(len(self.points))
+        penalties = None if self.penalties is None else np.array(self.penalties)
+        return Nearest(space=space, centers=np.array(self.points), penalties=penalties), range(len(self.points))
 
 
 class PrimaryColumn(Document):

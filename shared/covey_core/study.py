@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
 
 from .documents import Document, Name
 from .errors import StudyError
@@ -16,12 +16,14 @@ MAX_DIMENSIONS = 10_000
 MAX_LEVELS = 250
 MAX_CLUSTERS = 5_000
 MAX_CENTER_VALUES = {"private": 250_000, "exact": 2_500_000}  # k × columns
+MAX_COMPARED = MAX_BALANCED = 100  # Values of k in a range, and clusters to balance.
 MAX_SITES = 1_000
 MAX_ROWS = 2**31  # per site
 MAX_MAGNITUDE = 1e18
 
 Level = Literal["private", "exact"]
 Bound = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
 LevelName = Annotated[Name, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
 
 TRANSFORMS = {"log": math.log, "log1p": math.log1p}
@@ -63,7 +65,11 @@ class IndexMethod(Document):
 
 class PlshMethod(Document):
     name: Literal["plsh"] = "plsh"
-    k: Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
+    k: Annotated[
+        Annotated[ClusterCount, Tag("(number)")] | Annotated[tuple[ClusterCount, ClusterCount], Tag("(range)")],
+        Discriminator(lambda k: "(range)" if isinstance(k, list | tuple) else "(number)"),
+    ]
+    max_cluster_share: Annotated[float, Field(gt=0, le=1)] | None = None
     representatives: Literal["means", "rows"] = "means"
     rows_per_bucket: Annotated[int, Field(ge=1, le=100)] = 2
     hashes: Annotated[int, Field(ge=1, le=16)] = 3
@@ -73,6 +79,24 @@ class PlshMethod(Document):
     lloyd_rounds: Annotated[int, Field(ge=0, le=300)] | None = None
     projection_dims: Annotated[int, Field(ge=0, le=1_000)] | None = None
     bicriteria: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if isinstance(self.k, tuple) and not (self.k[0] >= 2 and 1 <= len(self.ks) <= MAX_COMPARED):
+            raise ValueError(f"a range of k is [fewest, most], from 2 up, with at most {MAX_COMPARED} values")
+        if len(self.ks) > 1 and (self.bicriteria or self.max_cluster_share):
+            raise ValueError("bicriteria and max_cluster_share need a single k")
+        if self.max_cluster_share:
+            if self.bicriteria or self.lloyd_rounds is not None:
+                raise ValueError("max_cluster_share cannot go with bicriteria or lloyd_rounds")
+            if self.ks[0] > MAX_BALANCED or self.max_cluster_share * self.ks[0] < 1 - 1e-9:
+                raise ValueError(f"max_cluster_share must be at least 1 / k, and k at most {MAX_BALANCED}")
+        return self
+
+    @property
+    def ks(self) -> range:
+        fewest, most = self.k if isinstance(self.k, tuple) else (self.k, self.k)
+        return range(fewest, most + 1)
 
 
 class Privacy(Document):
@@ -121,7 +145,7 @@ class Study(Document):
         if len(self.columns) > MAX_DIMENSIONS:
             raise ValueError(f"features and levels make more than {MAX_DIMENSIONS:,} columns")
         limit = MAX_CENTER_VALUES[self.privacy.level]
-        if isinstance(self.method, PlshMethod) and self.method.k * len(self.columns) > limit:
+        if isinstance(self.method, PlshMethod) and self.method.ks[-1] * len(self.columns) > limit:
             raise ValueError(f"k × columns is more than {limit:,}, the limit at the {self.privacy.level} level")
         return self
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -10,6 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from covey_core.model import ModelFile
+
+if TYPE_CHECKING:
+    from ..planning import Trial
 
 _MAX_CLUSTERS_SHOWN, _MAX_COLUMNS_SHOWN = 8, 40
 
@@ -33,19 +37,51 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numb
     (console if console.is_terminal else Console(width=10_000)).print(table)
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | None, margin: float | None = None) -> str:
     if value is None:
         return "hidden"
-    return f"{value:,.0f}" if 1000 <= math.fabs(value) < 1e12 else f"{value:.3g}"
+    text = f"{value:,.0f}" if 100 <= math.fabs(value) < 1e12 else f"{value:.3g}"
+    return f"{text} ± {_number(float(f'{margin:.2g}'))}" if margin else text
+
+
+def print_trials(trials: Sequence["Trial"]) -> None:
+    def span(values: Sequence[float], form: str) -> str:
+        return " to ".join(dict.fromkeys(format(end(values), form) for end in (min, max))) if values else ""
+
+    columns = [
+        [
+            f"{trial.epsilon:g}" if trial.epsilon else "no noise",
+            f"{len(trial.models)} of {len(trial.models) + len(trial.failures)}",
+            span([len(model.clusters) for model in trial.models], "d"),
+            span(trial.agreements, ".2f"),
+            span([model.clusters[0].size_margin for model in trial.models], ",.0f"),
+        ]
+        for trial in trials
+    ]
+    titles = ["epsilon", "runs with a model", "clusters", "agreement with no noise (ARI)", "margin of a size"]
+    header, *rows = zip(titles, *columns, strict=True)
+    print_table(header, rows, numbers=True)
+    print()
+    for trial, column in zip(trials, columns, strict=True):
+        for remark in trial.failures[:1] or trial.models[0].notes:
+            print(f"{column[0]}: {remark}")
 
 
 def print_model(model: ModelFile) -> None:
     study, clusters = model.study, model.clusters[:_MAX_CLUSTERS_SHOWN]
     columns = study.columns[:_MAX_COLUMNS_SHOWN]
     print(f"{study.name}: {len(model.clusters)} cluster(s) from {len(model.sites)} site(s), by {study.method.name}\n")
-    rows = [[name, *(_number(cluster.center[i]) for cluster in clusters)] for i, name in enumerate(columns)]
-    sizes = ["rows", *(f"{cluster.size:,}" for cluster in clusters)]
-    print_table(["cluster", *map(str, range(len(clusters)))], [sizes, *rows], numbers=True)
+    rows = [["rows", *(_number(one.size, one.size_margin) for one in clusters)]]
+    rows += [
+        [name, *(_number(one.center[i], one.center_margin[i]) for one in clusters)] for i, name in enumerate(columns)
+    ]
+    print_table(["cluster", *map(str, range(len(clusters)))], rows, numbers=True)
+    if model.curve:
+        print()
+        ks, shares, scores = zip(
+            *((one.k, f"{one.unexplained:.1%}", f"{one.score:.3g}") for one in model.curve), strict=True
+        )
+        print_table(["k", *map(str, ks)], [["variance left", *shares], ["score", *scores]], numbers=True)
     print()
     if len(clusters) < len(model.clusters) or len(columns) < len(study.columns):
         print(f"Shown: {len(clusters)} clusters and {len(columns)} columns. The model file has them all.")
@@ -55,6 +91,6 @@ def print_model(model: ModelFile) -> None:
         print(note)
     if study.private:
         guarantee = f"epsilon {study.privacy.epsilon:g}, delta {study.privacy.delta:g}"
-        print(f"Private: {guarantee}, with {model.noise} noise. Sizes and centres include that noise.")
+        print(f"Private: {guarantee}, with {model.noise} noise. ± is that noise's 95% margin.")
     else:
         print("Exact: no noise was added, so there is no privacy guarantee.")

@@ -11,7 +11,10 @@ import typer
 from covey_core.errors import ConfigError
 
 if TYPE_CHECKING:
+    from covey_core.study import Study
+
     from ..model import Model
+    from ..tables.reading import Reading
 
 Out = Annotated[Path | None, typer.Option(help="A folder for model.json and labels/<file stem>.csv.")]
 Person = Annotated[str | None, typer.Option(help="The column that says whose row it is, if people have several.")]
@@ -55,6 +58,12 @@ def simulate(
     files: Annotated[list[Path], typer.Argument(metavar="DATA...")],
     out: Out = None,
     person: Person = None,
+    epsilon: Annotated[
+        list[str] | None, typer.Option(metavar="E,E,...", help="Compare these values of epsilon.")
+    ] = None,
+    pinned: Annotated[
+        bool, typer.Option(help="Whether the sites pin each other's keys, and so share the noise.")
+    ] = True,
 ) -> None:
     """Run a study in one process, with a file per site."""
     from covey_core.queries.table import Table
@@ -69,10 +78,31 @@ def simulate(
     study, sites = load_study(study_file), name_sites(files)
     _prepare(out, sites)
     readings = {name: read_own(path, study, person) for name, path in sites.items()}
+    if epsilon:
+        _compare(study, readings, ",".join(epsilon), pinned, out)
+        return
     with progress_bar() as on_progress:
-        model = run_in_process(study, readings, on_progress)
+        model = run_in_process(study, readings, on_progress, pinned=pinned)
     labels = ((name, labels_as_csv(model.label(Table(reading.values)))) for name, reading in readings.items())
     _deliver(Model(model), labels, out)
+
+
+def _compare(study: "Study", readings: Mapping[str, "Reading"], listed: str, pinned: bool, out: Path | None) -> None:
+    from ..model import Model
+    from ..planning import compare_epsilons
+    from .display import print_trials, progress_bar
+
+    try:
+        epsilons = [float(text) for text in listed.split(",")]
+    except ValueError:
+        raise ConfigError(f"--epsilon takes numbers with commas between them, not {listed!r}") from None
+    with progress_bar() as on_progress:
+        trials = list(compare_epsilons(study, readings, epsilons, pinned, on_progress))
+    print_trials(trials)
+    print(_STAND_IN)
+    for trial in trials:
+        if out and trial.epsilon and trial.models:
+            Model(trial.models[0]).save(out / f"epsilon-{trial.epsilon:g}" / "model.json")
 
 
 def predict(model_file: ModelPath, data: Path) -> None:

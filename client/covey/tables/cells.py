@@ -11,11 +11,14 @@ from covey_core.kernels.arrays import Array, Floats
 from covey_core.layout import FORWARD
 from covey_core.study import Feature
 
+from .sources import plain
+
 _MISSING = ("", "?", ".", "-", "--", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "\\n")
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 _GROUPED_WITH_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$|^[+-]?[1-9]\d{0,2}(\.\d{3}){2,}$"
 _GROUPED_WITH_COMMAS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+\.\d+$|^[+-]?[1-9]\d{0,2}(,\d{3}){2,}$"
+_GROUPED_WITH_SPACES = r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Converted:
 
 def _canonical(cell: object) -> str | float:
     """Spellings of one value agree here: `1`, `1.0` and `true`, or `Yes` and ` yes`."""
-    text = " ".join(str(cell).split()).casefold()
+    text = plain(str(cell))
     try:
         number = float(text.replace(",", "."))
     except ValueError:
@@ -88,10 +91,19 @@ def _parse(text: pl.Series, feature: Feature) -> tuple[Floats, Array]:
             .then(cell.str.replace_all(".", "", literal=True))
             .when(cell.str.contains(_GROUPED_WITH_COMMAS))
             .then(cell.str.replace_all(",", "", literal=True))
+            .when(cell.str.contains(_GROUPED_WITH_SPACES))
+            .then(cell.str.replace_all("[ '’]", ""))
             .otherwise(cell)
         )
-        gaps = [*_MISSING, *(code.strip().lower() for code in feature.missing if isinstance(code, str))]
-        tidy = text.gather(odd).str.strip_chars().str.strip_chars('"').str.to_lowercase().str.replace("−", "-")
+        gaps = [*_MISSING, *(plain(code) for code in feature.missing if isinstance(code, str))]
+        tidy = (
+            text.gather(odd)
+            .str.normalize("NFKC")
+            .str.strip_chars()
+            .str.strip_chars('"')
+            .str.to_lowercase()
+            .str.replace("−", "-")
+        )
         number = ungrouped.replace({"true": "1", "false": "0"}).str.replace(",", ".").cast(pl.Float64, strict=False)
         parsed = tidy.to_frame("cell").select(number=number, bad=number.is_null() & ~cell.is_in(gaps))
         values[odd.to_numpy()], unreadable[odd.to_numpy()] = (parsed["number"].to_numpy(), parsed["bad"].to_numpy())

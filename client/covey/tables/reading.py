@@ -22,7 +22,7 @@ class DataWarning(UserWarning):
 class Reading:
     source: str
     values: Floats  # (rows, features), as `Table` takes them.
-    counted: Array  # Per row: whether it is within its person's cap.
+    counted: Array  # Per row: whether it has a value, and is within its person's cap.
     missing: dict[str, int]
     remarks: list[str]
     misreadings: list[str]  # Remarks about most of a column: the study does not describe this table.
@@ -55,9 +55,11 @@ def read(source: Source, study: Study, person: str | None = None) -> Reading:
             (misreadings if mostly else remarks).append(_describe_unreadable(name, feature, column, converted))
         if converted.n_clipped:
             remarks.append(f"column {name!r} has {converted.n_clipped:,} value(s) outside its range, moved to its ends")
-    counted = np.ones(n_rows, bool)
+    counted = ~np.isnan(by_column).all(axis=0)
+    if not counted.all():
+        remarks.append(f"{n_rows - counted.sum():,} row(s) have no value of any feature, and get cluster -1")
     if person is not None:
-        counted = _within_cap(cells.source, cells.columns[-1], person, study.privacy.rows_per_person)
+        counted = _within_cap(cells.source, cells.columns[-1], person, counted, study.privacy.rows_per_person)
     return Reading(cells.source, np.ascontiguousarray(by_column.T), counted, missing, remarks, misreadings)
 
 
@@ -80,9 +82,10 @@ def _describe_unreadable(name: str, feature: Feature, column: pl.Series, convert
     )
 
 
-def _within_cap(source: str, people: pl.Series, name: str, cap: int) -> Array:
-    """A person's first rows count, which no other person's rows can change."""
-    people = people.cast(pl.String).str.strip_chars().fill_null("").rename("person")
-    if (people == "").any():
-        raise DataError(f"{source}: data row {(people == '').arg_true()[0] + 1} has no value in person column {name!r}")
-    return people.to_frame().select(pl.int_range(pl.len()).over("person") < cap).to_series().to_numpy()
+def _within_cap(source: str, people: pl.Series, name: str, filled: Array, cap: int) -> Array:
+    """A person's first filled rows count, which no other person's rows can change."""
+    people = people.cast(pl.String).str.strip_chars().fill_null("")
+    if len(nameless := np.flatnonzero((people == "").to_numpy() & filled)):
+        raise DataError(f"{source}: data row {nameless[0] + 1} has no value in person column {name!r}")
+    within = pl.col("filled") & (pl.col("filled").cum_sum().over("person") <= cap)
+    return pl.DataFrame({"person": people, "filled": filled}).select(within).to_series().to_numpy()

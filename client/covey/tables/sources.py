@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -18,6 +19,7 @@ Source = Any  # A path, or a pandas or polars frame.
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 50
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
@@ -44,20 +46,21 @@ def fetch(source: Source, names: Sequence[str]) -> Cells:
     raise DataError(f"columns match by name, so give a path or a data frame, not a {type(source).__name__}")
 
 
-def _plain(name: str) -> str:
-    return " ".join(name.split()).casefold()
+def plain(text: str) -> str:
+    """Without differences of letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def _positions(source: object, header: Sequence[str], names: Sequence[str]) -> list[int]:
     """Letter case and stray spaces matter only where they tell two columns apart."""
     alike: dict[str, list[int]] = {}
     for position, title in enumerate(header):
-        alike.setdefault(_plain(title), []).append(position)
-    if missing := [name for name in names if _plain(name) not in alike]:
+        alike.setdefault(plain(title), []).append(position)
+    if missing := [name for name in names if plain(name) not in alike]:
         raise DataError(f"{source} has no column {', '.join(map(repr, missing[:10]))}", missing)
     positions = []
     for name in names:
-        found = [i for i in alike[_plain(name)] if header[i] == name] or alike[_plain(name)]
+        found = [i for i in alike[plain(name)] if header[i] == name] or alike[plain(name)]
         if len(found) > 1:
             raise DataError(f"{source} has {len(found)} columns called {name!r}")
         positions += found
@@ -102,14 +105,16 @@ def _from_csv(path: Path, names: Sequence[str]) -> Cells:
     except pl.exceptions.PolarsError:  # Its message quotes rows.
         frame = None
     n_lines = body.count("\n") + (not body.endswith("\n"))
-    plain = frame is not None and (len(frame), body.count(separator)) == (n_lines, n_lines * (n_columns - 1))
-    doubtful = frame is None or not plain or frame.to_series(-1).is_not_null().any()
+    regular = frame is not None and (len(frame), body.count(separator)) == (n_lines, n_lines * (n_columns - 1))
+    doubtful = frame is None or not regular or frame.to_series(-1).is_not_null().any()
     if doubtful and (fault := _first_fault(body, text.count("\n", 0, body_start), separator, n_columns)):
         raise DataError(f"{path}: {fault}")
     if frame is None:
         raise DataError(f"{path}: a cell has a quote inside it; put that cell in quotes and double the inner one")
     if len(header) > 1:  # With one column, a blank line is a missing value.
         frame = _without_blank_rows(frame)
+    if len(frame) and plain(next(filter(None, frame.row(-1)), "")).rstrip(":") in _TOTALS:
+        raise DataError(f"{path} ends with a row of totals; remove that row")
     return Cells(str(path), [frame.to_series(position) for position in positions], separator == ";")
 
 
@@ -130,14 +135,14 @@ def _lines(text: str) -> Iterator[tuple[str, int]]:
 
 def _find_header(text: str, names: Sequence[str]) -> tuple[str, list[str], int]:
     """The first line and separator that show most of the wanted names, and where the next line starts."""
-    wanted = set(map(_plain, names))
+    wanted = set(map(plain, names))
     best: tuple[tuple[int, int], str, list[str], int] = (-1, 0), ",", [], 0
     lines = list(islice(_lines(text), _MAX_TITLE_ROWS))
     for separator in _SEPARATORS:
         reader = csv.reader((line for line, _ in lines), delimiter=separator, skipinitialspace=True)
         try:
             for row in reader:
-                score = len(wanted.intersection(map(_plain, row))), -reader.line_num
+                score = len(wanted.intersection(map(plain, row))), -reader.line_num
                 if score > best[0]:
                     best = score, separator, row, lines[reader.line_num - 1][1]
         except csv.Error:

@@ -64,7 +64,7 @@ def settle_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array,
     sums, masses = np.empty(centers.shape), np.empty(len(centers))
     previous = np.inf
     while True:
-        nearest_centers(tiles, centers, labels, distances)
+        nearest_centers(tiles, centers, np.zeros(len(centers)), labels, distances)
         sums[:], masses[:], cost = 0.0, 0.0, 0.0
         for i in range(len(points)):
             cost += weights[i] * distances[i]
@@ -78,3 +78,30 @@ def settle_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array,
             if masses[c] > 0:
                 for j in range(points.shape[1]):
                     centers[c, j] = sums[c, j] / masses[c]
+
+
+@kernel
+def swap_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array, labels: Groups, draws: Floats) -> float:
+    """Escape local optima: move one centre to a costly point, settle, and keep the result if it is better."""
+    lowest = settle_centers(tiles, points, weights, centers, labels)
+    trial, distances = np.empty_like(centers), np.empty(len(points), np.float32)
+    running, stale = np.empty(len(points)), True
+    for draw in draws:
+        if stale:
+            nearest_centers(tiles, centers, np.zeros(len(centers)), labels, distances)
+            total, stale = 0.0, False
+            for i in range(len(points)):
+                total += weights[i] * distances[i]
+                running[i] = total
+        moved, target = int(draw[0] * len(centers)), min(np.searchsorted(running, draw[1] * total), len(points) - 1)
+        for c in range(len(centers)):
+            for j in range(centers.shape[1]):
+                trial[c, j] = points[target, j] if c == moved else centers[c, j]
+        cost = settle_centers(tiles, points, weights, trial, labels)
+        if cost < lowest:
+            lowest, stale = cost, True
+            for c in range(len(centers)):
+                for j in range(centers.shape[1]):
+                    centers[c, j] = trial[c, j]
+    nearest_centers(tiles, centers, np.zeros(len(centers)), labels, distances)
+    return lowest

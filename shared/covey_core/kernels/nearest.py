@@ -8,8 +8,8 @@ from .simd import LANES, load, multiply_add, splat, store, subtract, where_less
 
 
 @kernel
-def nearest_centers(tiles: Tiles, centers: Array, labels: Groups, squared_distances: Array) -> None:
-    """Ties go to the first centre.
+def nearest_centers(tiles: Tiles, centers: Array, penalties: Array, labels: Groups, squared_distances: Array) -> None:
+    """The centre with the least squared distance plus penalty. Ties go to the first.
 
     Distances come from differences, not from |x|² − 2x·c + |c|², which in float32 cannot tell apart
     close centres that lie far from the origin.
@@ -20,9 +20,10 @@ def nearest_centers(tiles: Tiles, centers: Array, labels: Groups, squared_distan
         tile = tiles[t]
         best, best_label = splat(np.inf), splat(0.0)
         for first in range(0, len(centers), 4):
-            c0, c1 = centers[first], centers[min(first + 1, last)]
-            c2, c3 = centers[min(first + 2, last)], centers[min(first + 3, last)]
-            sum0 = sum1 = sum2 = sum3 = splat(0.0)
+            second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+            c0, c1, c2, c3 = centers[first], centers[second], centers[third], centers[fourth]
+            sum0, sum1 = splat(penalties[first]), splat(penalties[second])
+            sum2, sum3 = splat(penalties[third]), splat(penalties[fourth])
             for j in range(len(tile)):
                 coordinate = load(tile, j)
                 gap = subtract(coordinate, splat(c0[j]))

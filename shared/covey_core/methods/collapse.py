@@ -1,5 +1,6 @@
 """Collapse columns out of a finished `index` model, without reading any data."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -28,9 +29,15 @@ def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
     sizes, centers = (np.array([cluster.size for cluster in model.clusters]), layout.from_data_units(model.centers))
     new_sizes = np.array([sizes[members].sum() for members in merged.values()])
     new_centers = np.array([np.average(centers[members], 0, sizes[members]) for members in merged.values()])
+    # A merged centre is no less certain than the least certain of its parts.
+    margins = np.array([model.center_margins[members].max(axis=0) for members in merged.values()])
+    size_margins = [
+        math.hypot(*(model.clusters[member].size_margin for member in members)) for members in merged.values()
+    ]
+    clusters = list(map(Cluster.of, new_sizes, size_margins, layout.to_data_units(new_centers), margins))
     order = np.argsort(-new_sizes, kind="stable")
     return model.replace(
-        clusters=list(map(Cluster.of, new_sizes[order], layout.to_data_units(new_centers[order]))),
+        clusters=[clusters[number] for number in order],
         notes=[
             *model.notes,
             f"Collapsed {', '.join(map(repr, features))}; sizes and centres are those of the merged clusters.",

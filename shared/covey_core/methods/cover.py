@@ -20,8 +20,9 @@ _STEP = math.sqrt(2)
 _RUNGS_PER_ROUND = 4
 _MAX_RUNGS = 64
 _BUCKETS_PER_CLUSTER = 4
-_MIN_BUCKETS = 300
-_SLOTS_PER_BUCKET = 16
+_MIN_BUCKETS = 800
+_SLOTS_PER_BUCKET = 10
+_MEANS_SHARE, _RUNG_SHARE = 0.12, 0.012  # Of the budget.
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,10 @@ class CoverFinder:
     ) -> None:
         self._method, self._scaling, self._space, self._radius = method, scaling, space, radius
         self._budget, self._rng = budget, rng
-        self._enough = max(_BUCKETS_PER_CLUSTER * method.k, _MIN_BUCKETS)
+        self._enough = max(_BUCKETS_PER_CLUSTER * method.ks[-1], _MIN_BUCKETS)
 
     def find(self) -> Steps[Cover]:
-        share = self._budget.left * 0.2
+        share = self._budget.left * _MEANS_SHARE
         hashings = yield from (self._private_ladder(share) if self._budget.private else self._exact_ladder())
         if not hashings:
             n_rows = np.array([self._scaling.n_rows])
@@ -111,7 +112,7 @@ class CoverFinder:
             if n_buckets >= enough:
                 break
         # Coarse rungs are repeated only by request: finer ones see the same clusters.
-        repeated = [hashing.buckets.width for hashing in used if method.runs or len(hashing.slots) >= method.k / 2]
+        repeated = [hashing.buckets.width for hashing in used if method.runs or len(hashing.slots) >= method.ks[-1] / 2]
         for _ in range(n_runs - 1 if repeated else 0):
             used += yield from self._count(repeated, n_slots)
         return used
@@ -121,8 +122,8 @@ class CoverFinder:
         method, budget = self._method, self._budget
         n_runs = method.runs or 1
         least = 1.5 * budget.noise(means_share / n_runs) * math.sqrt(self._space.n_dims)
-        n_slots = min(max(256, 32 * method.k), 8192)
-        share = min(budget.share_for(least / 4), 0.02)
+        n_slots = min(max(256, 32 * method.ks[-1]), 8192)
+        share = min(budget.share_for(least / 4), _RUNG_SHARE)
         if method.width:
             tried = yield from self._count([method.width * self._scaling.unit] * n_runs, n_slots, share / n_runs, least)
         else:
@@ -130,9 +131,9 @@ class CoverFinder:
             for rung in range(0, 12, 2):
                 widths = [4 * self._scaling.spread / _STEP**rung] * n_runs
                 tried += yield from self._count(widths, n_slots, share / n_runs, least)
-                if _usefulness(tried[-1], method.k) < 0.8 * max(_usefulness(one, method.k) for one in tried):
+                if _usefulness(tried[-1], method.ks[-1]) < 0.8 * max(_usefulness(one, method.ks[-1]) for one in tried):
                     break
-        best = sorted(tried, key=lambda one: -_usefulness(one, method.k))[:n_runs]
+        best = sorted(tried, key=lambda one: -_usefulness(one, method.ks[-1]))[:n_runs]
         return [hashing for hashing in best if len(hashing.slots)]
 
     def _batches(self, hashings: list[_Filled]) -> Iterator[list[_Filled]]:

@@ -1,6 +1,7 @@
 """Index Clustering (Chen and Estrada, 2017): bin densities, primary clusters, fingerprints."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -46,17 +47,10 @@ def index(study: Study, method: IndexMethod, budget: Budget) -> Steps[Findings]:
 
     grouping, _ = rule.grouping(study)
     clusters = yield from profile(layout, found, grouping, budget, budget.left, "measuring clusters", 0.9)
-    *sizes, unclustered = clusters.sizes.values[:, 0].clip(0)
-    too_small = np.array(sizes) < max(method.min_cluster_size or 0, 2 * clusters.sizes.noise)
-    return Findings(
-        sizes=np.where(too_small, 0, sizes),
-        centers=clusters.means[:-1],
-        observed=clusters.observed[:-1],
-        binary=clusters.binary,
-        rule=rule,
-        unclustered=unclustered + np.sum(sizes, where=too_small),
-        notes=found.notes,
-    )
+    findings = clusters.findings(rule, len(fingerprints))
+    sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
+    unclustered = findings.unclustered + (findings.sizes - sizes).sum()
+    return replace(findings, sizes=sizes, unclustered=unclustered, notes=found.notes)
 
 
 def _grid(layout: Layout, found: Survey, method: IndexMethod, budget: Budget, share: float) -> Grid:

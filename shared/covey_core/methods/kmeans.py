@@ -1,6 +1,7 @@
 """Weighted k-means on representatives, at the coordinator."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,8 +10,32 @@ from ..kernels.arrays import Floats, Integers
 from ..kernels.pool import map_shares
 from ..kernels.tiles import as_tiles
 
-_WORK = 2e8  # Restarts stop at about this many distance terms per Lloyd step.
-_MAX_RESTARTS = 40
+_STARTS = 4
+_SWAPS_PER_CLUSTER = 12
+_WORK = 4e8  # Fewer swaps, so that one Lloyd step of each adds up to at most this many distance terms.
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Representatives, and the mean squared distance from a row to its own."""
+
+    points: Floats
+    weights: Floats
+    scatter: float
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    """Without BLAS, whose rounding can change with the number of threads."""
+    distances: Floats = (a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * np.einsum("id,jd->ij", a, b)
+    return distances.clip(0)
+
+
+def squared_gaps(centers: Floats) -> Floats:
+    """From each centre to its nearest neighbour."""
+    second = min(1, len(centers) - 1)
+    parts = (squared_distances(centers[start : start + 500], centers) for start in range(0, len(centers), 500))
+    gaps: Floats = np.concatenate([np.partition(part, second, axis=1)[:, second] for part in parts])
+    return gaps.clip(1e-30)
 
 
 class WeightedPoints:
@@ -30,13 +55,13 @@ class WeightedPoints:
     def cluster(self, k: int, rng: np.random.Generator) -> tuple[Floats, Floats, Integers]:
         """The best of several starts: at most k centres, their weights, and each point's centre."""
 
-        def solve(draws: Floats) -> tuple[float, Floats, Integers]:
-            centers, labels = self._points[self._seed(draws)], np.empty(len(self._points), np.int32)
-            cost = kmeans.settle_centers(self._tiles, self._points, self._weights, centers, labels)
+        def solve(start: tuple[Floats, Floats]) -> tuple[float, Floats, Integers]:
+            centers, labels = self._points[self._seed(start[0])], np.empty(len(self._points), np.int32)
+            cost = kmeans.swap_centers(self._tiles, self._points, self._weights, centers, labels, start[1])
             return cost, centers.astype(np.float64), labels.astype(np.int64)
 
-        n_restarts = int(np.clip(_WORK / (self._points.size * k), 2, _MAX_RESTARTS))
-        starts = list(rng.random((n_restarts, k, 2 + int(math.log(k)))))
+        n_swaps = min(int(_WORK / (self._points.size * (k + 16))), _SWAPS_PER_CLUSTER * k)
+        starts = [(rng.random((k, 2 + int(math.log(k)))), rng.random((n_swaps, 2))) for _ in range(_STARTS)]
         solutions = map_shares(lambda share: [solve(draws) for draws in share], starts)
         _, centers, labels = min((one for share in solutions for one in share), key=lambda one: one[0])
         return centers, np.bincount(labels, self._weights, len(centers)).astype(np.float64), labels

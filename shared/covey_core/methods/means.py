@@ -17,9 +17,11 @@ def offsets_from(space: Space, anchors: Floats, radii: Floats | float) -> Offset
     return Offsets(space=space, anchors=anchors, radii=np.maximum(np.atleast_1d(radii), 1e-20), count_unit=count_unit)
 
 
-def read_means(offsets: Offsets, total: Total) -> tuple[Floats, Floats]:
+def read_means(offsets: Offsets, total: Total, expected: Floats | None = None) -> tuple[Floats, Floats]:
     """Each group's count and mean. A move that is mostly noise is shrunk toward the anchor (James-Stein)."""
     counts, noise = total.values[:, 0] / offsets.count_unit, total.noise / UNIT
+    if expected is not None:  # Noisy counts lean on what was expected, taken to be right within half.
+        counts = expected + (counts - expected) / (1 + (2 * total.noise / offsets.count_unit / expected) ** 2)
     moves = total.values[:, 1:] / UNIT
     if noise:
         moves = moves * (

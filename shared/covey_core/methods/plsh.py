@@ -1,59 +1,49 @@
 """k-means through product LSH: a cover of representatives, weighted k-means on it, then Lloyd refinement."""
 
 import math
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..kernels.arrays import Floats
 from ..kernels.tiles import COORDINATE_LIMIT
 from ..layout import Layout
+from ..model import Choice
 from ..queries.groupings import AllRows, Nearest
 from ..queries.query import MAX_CELLS, Query
 from ..queries.space import Projection, Space
 from ..queries.statistics import Count
 from ..study import PlshMethod, Study
+from .balance import balance
+from .choosing_k import compare
 from .cover import Cover, CoverFinder
-from .kmeans import WeightedPoints, weighted_kmeans
-from .lloyd import refine_exactly, refine_privately, signal_to_noise
+from .kmeans import Cells, WeightedPoints, weighted_kmeans
+from .lloyd import refine_exactly
 from .means import distances_from, offsets_from, quantile, read_means, supported
+from .private_lloyd import PrivateLloyd
 from .profiles import profile
 from .scaling import Scaling, fit_scaling
-from .steps import Budget, Findings, Round, Steps
-from .survey import survey
+from .steps import Budget, Findings, PointSpace, Round, Steps
+from .survey import Survey, survey
+
+_REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters.
+
+
+@dataclass(frozen=True)
+class _Solution:
+    centers: Floats
+    errors: Floats | float = 0.0  # Per centre, of each coordinate.
+    penalties: Floats | None = None
+    curve: list[Choice] = field(default_factory=list)
 
 
 def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
-    rng, min_count = np.random.default_rng(study.seed), study.privacy.min_rows
     found = yield from survey(study, budget, refine_declared=study.scale == "standard")
     scaling = yield from fit_scaling(study, found, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
-    search_space = _search_space(scaling.space, method, study.seed)
-    cover = yield from CoverFinder(method, scaling, search_space, radius, budget, rng).find()
-
-    if method.bicriteria:
-        # Any more, and few would be nearest to enough rows to be published.
-        n_kept = min(_room(scaling.space, cover), max(method.k, int(found.n_rows / (4 * min_count - 3))))
-        centers = WeightedPoints(cover.points, cover.weights).spread_out(n_kept, rng)
-        if method.representatives == "means":  # Buckets overlap, and may hold one row: neither is fit to publish.
-            moved = yield from _recenter(search_space, search_space, centers, radius, budget, budget.left * 0.8)
-            centers, _ = supported(*moved, min_count)
-    else:
-        centers, weights = yield from _start(method, scaling, search_space, cover, radius, min_count, budget, rng)
-        if method.lloyd_rounds != 0 and budget.private:
-            centers = yield from refine_privately(method, scaling, centers, weights, budget, rng)
-        elif method.lloyd_rounds != 0:
-            centers = yield from refine_exactly(method, scaling, centers, radius, min_count, rng)
-
-    nearest, stage = Nearest(space=scaling.space, centers=centers), "measuring clusters"
-    centers, notes = scaling.unscaled(centers, len(study.columns)), found.notes + scaling.notes
-    if budget.private:
-        (sizes,) = yield Round(
-            stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=budget.spend(budget.left))]
-        )
-        return Findings(sizes.values[:, 0], centers, scaling, notes=notes)
-    # With no noise to hide it, publication must know how few values lie behind each coordinate.
-    clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
-    return Findings(clusters.sizes.values[:, 0], centers, scaling, clusters.observed, clusters.binary, notes=notes)
+    solution = yield from _Search(study, method, scaling, radius, budget).solve()
+    findings = yield from _measure(study, found, scaling, solution, budget)
+    return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
 
 
 def _reach(space: Space) -> Steps[float]:
@@ -63,57 +53,111 @@ def _reach(space: Space) -> Steps[float]:
     return float(quantile(distances, total.values, 1.0)[0])
 
 
-def _search_space(space: Space, method: PlshMethod, seed: int) -> Space:
-    """Wide data is searched in a random projection, which keeps the distances between k clusters."""
-    dims = method.projection_dims
-    if dims is None:
-        dims = max(64, round(12 * math.log2(method.k)))
-        dims *= space.n_dims > 2 * dims
-    if method.bicriteria or not 0 < dims < space.n_dims:
-        return space
-    return space.replace(projection=Projection(dims=dims, seed=seed))
+def _scatter(space: Space, points: Floats, reach: float) -> Steps[float]:
+    """The mean squared distance from a row to the nearest of `points`."""
+    distances = distances_from(space, points, reach / 2**24, 4 * reach, pooled=True)
+    query = Query(grouping=Nearest(space=space, centers=points), statistic=distances)
+    (total,) = yield Round("measuring spread", 0.47, [query])
+    return 0.85 * float(np.average(distances.upper_edges**2, weights=total.values[0]))
 
 
-def _room(space: Space, cover: Cover) -> int:
-    return min(len(cover.points), MAX_CELLS // (space.n_dims + 1))
+class _Search:
+    """`radius` is what offsets from the mean are clipped to."""
+
+    def __init__(self, study: Study, method: PlshMethod, scaling: Scaling, radius: float, budget: Budget) -> None:
+        self._method, self._scaling, self._radius, self._budget = method, scaling, radius, budget
+        self._rng, self._min_rows, self._k = np.random.default_rng(study.seed), study.privacy.min_rows, method.ks[-1]
+        self._space = self._search_space(study.seed)
+
+    def _search_space(self, seed: int) -> Space:
+        """Wide data is covered in a random projection, which keeps the distances between k clusters."""
+        space, dims = self._scaling.space, self._method.projection_dims
+        if dims is None:
+            dims = max(64, round(12 * math.log2(self._k)))
+            dims *= space.n_dims > 2 * dims
+        if self._method.bicriteria or self._method.lloyd_rounds == 0 or not 0 < dims < space.n_dims:
+            return space
+        return space.replace(projection=Projection(dims=dims, seed=seed))
+
+    def solve(self) -> Steps[_Solution]:
+        method, scaling, budget, rng = self._method, self._scaling, self._budget, self._rng
+        cover = yield from CoverFinder(method, scaling, self._space, self._radius, budget, rng).find()
+        if method.bicriteria:
+            return (yield from self._whole_cover(cover))
+        points, weights = yield from self._representatives(cover)
+        cells, noisy = Cells(points, weights, scaling.unexplained(points, weights)), None
+        if not budget.private and (method.max_cluster_share or len(method.ks) > 1):
+            cells = replace(cells, scatter=(yield from _scatter(scaling.space, points, self._radius)))
+        if budget.private and method.lloyd_rounds != 0:
+            noisy = PrivateLloyd(scaling, points, weights, budget, rng)
+            cells = yield from noisy.explore(self._k)
+
+        curve = compare(cells, method.ks, rng) if len(method.ks) > 1 else []
+        k, share = max(curve, key=lambda choice: choice.score).k if curve else self._k, _REFINING_SHARE * budget.left
+        if cap := method.max_cluster_share:
+            radius = self._radius if budget.private else 2 * self._radius
+            centers, penalties, errors = yield from balance(scaling, cells, k, cap, radius, budget, share, rng)
+            return _Solution(centers, errors, penalties)
+        if noisy:
+            yield from noisy.polish(k, method.lloyd_rounds, share)
+            return _Solution(noisy.centers, noisy.errors, curve=curve)
+        centers, _ = weighted_kmeans(cells.points, cells.weights, k, rng, self._min_rows)
+        if method.lloyd_rounds != 0:
+            centers = yield from refine_exactly(
+                k, method.lloyd_rounds, scaling, centers, self._radius, self._min_rows, rng
+            )
+        return _Solution(centers, math.nan if budget.private else 0.0, curve=curve)
+
+    def _thinned(self, cover: Cover, n_kept: int) -> Floats:
+        room = MAX_CELLS // (self._scaling.space.n_dims + 1)
+        return WeightedPoints(cover.points, cover.weights).spread_out(min(n_kept, room, len(cover.points)), self._rng)
+
+    def _whole_cover(self, cover: Cover) -> Steps[_Solution]:
+        # Any more, and few would be nearest to enough rows to be published.
+        centers = self._thinned(cover, max(self._k, int(self._scaling.n_rows / (4 * self._min_rows - 3))))
+        if self._method.representatives == "means":  # Buckets overlap, and may hold one row: neither may be published.
+            centers, _ = supported(*(yield from self._recenter(centers, 0.8)), self._min_rows)
+        return _Solution(centers, math.nan if self._budget.private else 0.0)
+
+    def _representatives(self, cover: Cover) -> Steps[tuple[Floats, Floats]]:
+        """Weighted points in the full space."""
+        if self._method.lloyd_rounds == 0:  # No later round averages a small bucket's rows away.
+            fit = (cover.support >= self._min_rows) | (self._method.representatives == "rows")
+            return supported(cover.points, cover.weights * fit, 1e-9)
+        if not self._budget.private:
+            # A slot that two clusters share has its mean between them. No row is nearest to such a mean.
+            return (yield from self._recenter(self._thinned(cover, max(2 * self._k, min(80 * self._k, 800))), 0))
+        points, weights = weighted_kmeans(cover.points, cover.weights, 3 * self._k, self._rng)
+        return (yield from self._recenter(points, 0.15)) if self._space.projection else (points, weights)
+
+    def _recenter(self, centers: Floats, share_of_rest: float) -> Steps[tuple[Floats, Floats]]:
+        """The mean, in the full space, and the count of the rows nearest to each centre that has any."""
+        target, budget = self._scaling.space, self._budget
+        anchors = np.zeros((1, target.n_dims)) if self._space.projection else centers
+        offsets = offsets_from(target, anchors, self._radius if budget.private else 3 * self._radius)
+        nearest, cost = Nearest(space=self._space, centers=centers), budget.spend(share_of_rest * budget.left)
+        (total,) = yield Round(
+            "weighing representatives", 0.45, [Query(grouping=nearest, statistic=offsets, cost=cost)]
+        )
+        counts, means = read_means(offsets, total)
+        return supported(means, counts, max(1, total.noise / offsets.count_unit))
 
 
-def _start(
-    method: PlshMethod,
-    scaling: Scaling,
-    search_space: Space,
-    cover: Cover,
-    radius: float,
-    min_count: int,
-    budget: Budget,
-    rng: np.random.Generator,
-) -> Steps[tuple[Floats, Floats]]:
-    """The centres that refinement starts from, in the full space, and their weights."""
-    k, points, weights = method.k, cover.points, cover.weights
-    if method.lloyd_rounds == 0:
-        if method.representatives == "means":  # No later round averages a small bucket's rows away.
-            points, weights = supported(points, weights * (cover.support >= min_count), 1e-9)
-    elif budget.private:
-        k *= 1 + (signal_to_noise(scaling, k, budget) > 10)
-    else:
-        # A slot that two clusters share has its mean between them. No row is nearest to such a mean.
-        n_kept = min(max(2 * k, min(40 * k, 600)), _room(search_space, cover))
-        points = WeightedPoints(points, weights).spread_out(n_kept, rng)
-        points, weights = yield from _recenter(search_space, search_space, points, radius, budget, 0.0)
-    centers, weights = weighted_kmeans(points, weights, k, rng, 0 if budget.private else min_count)
-    if search_space.projection:
-        lifted = yield from _recenter(search_space, scaling.space, centers, radius, budget, budget.left * 0.3)
-        return supported(*lifted, min_count)
-    return centers, weights
+def _measure(study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget) -> Steps[Findings]:
+    nearest = Nearest(space=scaling.space, centers=solution.centers, penalties=solution.penalties)
+    rule, stage = PointSpace(scaling.space, scaling.used, solution.penalties), "measuring clusters"
+    centers = scaling.unscaled(solution.centers, len(study.columns))
+    if not budget.private:  # With no noise to hide it, publication must know how few values are behind a coordinate.
+        clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
+        return replace(clusters.findings(rule), centers=centers)
+    (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=budget.spend(budget.left))])
+    errors = np.zeros(centers.shape)
+    errors[:, scaling.used] = np.reshape(solution.errors, (-1, 1)) / scaling.space.scale
+    return Findings(sizes=sizes.values[:, 0], size_error=sizes.noise, centers=centers, center_errors=errors, rule=rule)
 
 
-def _recenter(
-    space: Space, target: Space, centers: Floats, radius: float, budget: Budget, share: float
-) -> Steps[tuple[Floats, Floats]]:
-    """The mean, in `target`, and the count of the rows nearest to each centre that has any."""
-    anchors = centers if target is space else np.zeros((1, target.n_dims))
-    offsets = offsets_from(target, anchors, radius if budget.private else 3 * radius)
-    query = Query(grouping=Nearest(space=space, centers=centers), statistic=offsets, cost=budget.spend(share))
-    (total,) = yield Round("weighing representatives", 0.45, [query])
-    counts, means = read_means(offsets, total)
-    return supported(means, counts, max(1, total.noise / offsets.count_unit))
+def _shortfalls(method: PlshMethod, findings: Findings) -> list[str]:
+    cap, sizes = method.max_cluster_share, findings.sizes
+    if cap and sizes.max() - 2 * findings.size_error > math.ceil(cap * sizes.sum()):
+        return [f"The largest cluster holds {sizes.max() / sizes.sum():.1%} of the rows, more than max_cluster_share."]
+    return []

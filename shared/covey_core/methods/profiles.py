@@ -11,7 +11,8 @@ from ..queries.grid import Grid
 from ..queries.groupings import Grouping
 from ..queries.query import Query
 from ..queries.statistics import Count, Histograms, Moments, Total
-from .steps import Budget, Round, Steps
+from ..rules import RegionRule
+from .steps import Budget, Findings, PointSpace, Round, Steps
 from .survey import Survey
 
 _COUNT_SHARE = 0.15
@@ -24,8 +25,23 @@ class Profiles:
     sizes: Total
     observed: Floats
     means: Floats
+    errors: Floats  # Of the means.
     variances: Floats
     binary: Array  # Per column: it is numeric, and exact moments show that it holds only 0 and 1.
+
+    def findings(self, rule: PointSpace | RegionRule, n_clusters: int | None = None) -> Findings:
+        """The first `n_clusters` groups, or all, as clusters; the others are noise."""
+        sizes, kept = self.sizes.values[:, 0], slice(n_clusters)
+        return Findings(
+            sizes=sizes[kept],
+            size_error=self.sizes.noise,
+            centers=self.means[kept],
+            center_errors=self.errors[kept],
+            rule=rule,
+            observed=self.observed[kept],
+            binary=self.binary,
+            unclustered=float(sizes.sum() - sizes[kept].sum()),
+        )
 
 
 def level_grid(columns: Array, depth: int) -> Grid:
@@ -53,19 +69,23 @@ def profile(
     sizes, *totals = yield Round(stage, progress, queries)
 
     shape = grouping.n_groups, len(layout.feature_of)
-    observed, means, variances = np.zeros(shape), np.full(shape, np.nan), np.full(shape, np.nan)
+    observed, (means, errors, variances) = np.zeros(shape), np.full((3, *shape), np.nan)
     if len(numeric):
         at = layout.starts[numeric]
-        observed[:, at], means[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
+        observed[:, at], means[:, at], errors[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
     for position, feature in enumerate(categorical):
         histograms = totals[-1].values.reshape(grouping.n_groups, len(categorical), -1)
         counts, at_levels = (histograms[:, position, : layout.n_levels[feature]].clip(0), layout.levels_of(feature))
         observed[:, at_levels] = counts.sum(axis=1, keepdims=True)
         means[:, at_levels] = counts / np.maximum(observed[:, at_levels], 1)
+        others = (layout.n_levels[feature] - 1) * means[:, at_levels] ** 2
+        errors[:, at_levels] = (
+            totals[-1].noise * np.sqrt((1 - means[:, at_levels]) ** 2 + others) / observed[:, at_levels].clip(1)
+        )
         variances[:, at_levels] = means[:, at_levels] * (1 - means[:, at_levels])
     spans_both = (layout.numeric & (found.low <= 0) & (found.high >= 1))[layout.feature_of]
     two_valued = ((abs(variances - means * (1 - means)) < 1e-3) | (observed == 0)).all(axis=0)
-    return Profiles(sizes, observed, means, variances, spans_both & two_valued & (not budget.private))
+    return Profiles(sizes, observed, means, errors, variances, spans_both & two_valued & (not budget.private))
 
 
 def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moments:
@@ -78,7 +98,7 @@ def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moment
     return Moments(columns=columns, middle=(low + high)[columns] / 2, reach=reach)
 
 
-def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats, Floats, Floats]:
+def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats, Floats, Floats, Floats]:
     missing, first, second = total.values.reshape(len(total.values), 3, -1).swapaxes(0, 1) / UNIT
     noise = total.noise / UNIT
     observed = sizes.values - np.where(missing > 2 * noise, missing, 0)
@@ -86,4 +106,5 @@ def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats,
     mean = (first / divisor).clip(-1, 1)
     # A variance is taken to be at least its own uncertainty, or scaling would blow a column up.
     variance = np.maximum((second / divisor + 1).clip(0, 2) / 2 - mean**2, noise / divisor / 2 + 1 / UNIT)
-    return observed, moments.middle + moments.reach * mean, moments.reach**2 * variance
+    error = np.sqrt(noise**2 + (mean * sizes.noise) ** 2) / divisor
+    return observed, moments.middle + moments.reach * mean, moments.reach * error, moments.reach**2 * variance

@@ -4,24 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Floats, Integers
 from ..layout import Layout
 from ..queries.groupings import AllRows
 from ..queries.space import Space
 from ..study import Study
 from .profiles import profile
-from .steps import Budget, PointSpace, Steps
+from .steps import Budget, Steps
 from .survey import Survey
 
 
 @dataclass(frozen=True)
-class Scaling(PointSpace):
+class Scaling:
     """The mean of all rows is the space's origin."""
 
+    space: Space
+    used: Integers  # Which of `Study.columns` its coordinates are.
     n_rows: float
     spread: float  # The root mean square distance from the origin.
     unit: float  # The length of one unit of the study's scale.
     notes: list[str]
+
+    def unexplained(self, means: Floats, sizes: Floats) -> float:
+        """About the mean squared distance from a row to its group's mean."""
+        between = float(np.average((means**2).sum(axis=1), weights=sizes))
+        return max(self.spread**2 - between, 1e-3 * self.spread**2)
 
     def unscaled(self, points: Floats, n_columns: int) -> Floats:
         centers = np.full((len(points), n_columns), np.nan)
@@ -40,13 +47,14 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
     scale = np.ones(len(used))
     if standard:
         scale[layout.numeric[features]] = variances[layout.numeric[features]] ** -0.5
-    spread = float(np.sqrt((variances * scale**2).sum())) or 1.0
+    n_rows = max(1.0, float(overall.sizes.values[0, 0] + found.n_rows) / 2)
+    present = (overall.observed[0, used] / n_rows).clip(0.01, 1)
+    spread = float(np.sqrt((variances * present * scale**2).sum())) or 1.0
     # A common power of two keeps the points well inside float32, whatever the data's units.
     unit = 2.0 ** -round(np.log2(spread))
     space = Space.over(
         study, used, found.floor[features], found.ceiling[features], overall.means[0, used], scale * unit
     )
-    n_rows = max(1.0, float(overall.sizes.values[0, 0] + found.n_rows) / 2)
     recorded = np.zeros(len(layout.names))
     np.maximum.at(recorded, features, overall.observed[0, used])
     notes = [

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from ..errors import StudyFailed
 from ..kernels.arrays import Array, Floats, Integers
+from ..model import Choice
 from ..privacy.accounting import NoisePlan
 from ..queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
 from ..queries.space import Space
@@ -33,22 +34,26 @@ Steps = Generator[Round, list[Total], Result]
 
 @dataclass(frozen=True)
 class PointSpace:
-    """A space, and which of `Study.columns` its coordinates are."""
+    """Rows join the nearest centre in `space`, whose coordinates are the `used` ones of `Study.columns`."""
 
     space: Space
     used: Integers
+    penalties: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Findings:
-    """A method's raw result, not yet fit to be published."""
+    """A method's raw result, not yet fit to be published. Errors are the noise's standard deviations."""
 
     sizes: Floats
+    size_error: float
     centers: Floats  # (clusters, study columns), transformed but not scaled.
+    center_errors: Floats
     rule: PointSpace | RegionRule
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
     binary: Array | None = None  # Per column: it holds only 0 and 1, so a mean is a share.
     unclustered: float = 0.0
+    curve: list[Choice] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -79,6 +84,10 @@ class Budget:
 
     def share_for(self, noise: float, squared_bound: int = 1) -> float:
         return (self.noise(1.0, squared_bound) / noise) ** 2
+
+    def clarity(self, n_rows: float, n_dims: int, share: float) -> float:
+        """A group's radius over the error of its mean, were this share spent on that mean."""
+        return n_rows / (self.noise(share) * math.sqrt(n_dims))
 
     def _cost(self, share: float) -> int:
         return max(1, math.floor(share * self._whole))

@@ -13,6 +13,7 @@ from ..queries.query import Query
 from ..queries.statistics import Count, Histograms, Magnitudes, Total
 from ..study import Study
 from .steps import Budget, Round, Steps, significance
+from .sufficiency import check_enough_rows, what_is_enough
 
 _MAX_ZOOMS = 4
 _MAX_ZOOM_SHARE = 0.1
@@ -42,12 +43,10 @@ def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
 def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True) -> Steps[Survey]:
     """The bulk may leave out a share `tail` at each end."""
     layout, min_count = Layout(study), study.privacy.min_rows
-    (count,) = yield Round(
-        "counting rows", 0.02, [Query(grouping=AllRows(), statistic=Count(), cost=budget.spend(0.01))]
-    )
-    n_rows = float(count.values[0, 0])
-    if n_rows < max(min_count, 3 * count.noise):
-        raise StudyFailed(_too_few_rows(study))
+    n_rows, count_noise = yield from _count(budget, 0.01)
+    if n_rows < 8 * count_noise:  # Every later step is sized by this count.
+        n_rows, count_noise = yield from _count(budget, 0.05)
+    notes = check_enough_rows(study, budget, n_rows, count_noise)
 
     declared = np.array([feature.bounds or (np.nan, np.nan) for feature in layout.features])
     declared[~layout.numeric] = 0, 1
@@ -69,13 +68,20 @@ def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: 
 
     usable = ~np.isnan(low)
     if not usable.any():
-        raise StudyFailed(_too_few_rows(study))
+        raise StudyFailed(_no_values(study, budget, n_rows))
 
     # Under noise a zoom sees only a column's core, which would set the fences too close.
     fences = _fences(*(unzoomed if budget.private else (low, high)))
     floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
-    notes = [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
+    notes += [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
     return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes)
+
+
+def _count(budget: Budget, share: float) -> Steps[tuple[float, float]]:
+    (total,) = yield Round(
+        "counting rows", 0.02, [Query(grouping=AllRows(), statistic=Count(), cost=budget.spend(share))]
+    )
+    return float(total.values[0, 0]), total.noise
 
 
 def _fences(low: Floats, high: Floats) -> Floats:
@@ -120,10 +126,8 @@ def _bulk(total: Total, z: float, edges: Floats, tail: float, min_count: int) ->
     return np.where(found, edges[column, first], np.nan), np.where(found, edges[column, end], np.nan)
 
 
-def _too_few_rows(study: Study) -> str:
-    if study.private:
-        return (
-            f"too few rows have values to stand out from the noise at epsilon = {study.privacy.epsilon:g}; "
-            "add rows, declare ranges, use fewer features or raise epsilon"
-        )
-    return f"fewer than {study.privacy.min_rows} rows (privacy.min_count) have values"
+def _no_values(study: Study, budget: Budget, n_rows: float) -> str:
+    if not budget.private:
+        return f"fewer than {study.privacy.min_rows} rows (privacy.min_count) have values"
+    rows_needed = max(2 * n_rows, 50 * budget.noise(_MAX_MAGNITUDES_SHARE, len(study.features)))
+    return f"no feature's values stand out from the noise; declare ranges. {what_is_enough(study, rows_needed, n_rows)}"

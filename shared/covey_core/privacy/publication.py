@@ -1,11 +1,12 @@
 """The one step from a method's findings to the model that is served. Nothing else leaves the coordinator."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
 from ..errors import StudyFailed
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Array, Floats
 from ..layout import Layout
 from ..methods.steps import Findings, PointSpace
 from ..model import Cluster, ModelFile
@@ -13,14 +14,18 @@ from ..rules import CenterRule, Coordinate, Rule
 from ..study import PlshMethod, Study
 from .accounting import NoisePlan
 
+_Z = 1.96
+
 
 def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoisePlan) -> ModelFile:
     """Hide groups under `min_count`. No total over all rows is published, so they do not follow from one."""
     layout, min_count = Layout(study), study.privacy.min_rows
     order = np.argsort(-findings.sizes, kind="stable")
-    shown = order[findings.sizes[order].round() >= min_count]
+    # A size within the noise of zero may be a centre that no row is near.
+    least = max(min_count, _Z * findings.size_error)
+    shown = order[findings.sizes[order].round() >= least]
     if not len(shown):
-        raise StudyFailed(f"no cluster was found with at least {min_count} rows (privacy.min_count)")
+        raise StudyFailed(f"no cluster has {least:.0f} rows, the least that privacy.min_count and the noise allow")
     sizes, centers = findings.sizes[shown], findings.centers[shown]
     observed = np.broadcast_to(sizes[:, None], centers.shape) if findings.observed is None else findings.observed[shown]
     for feature in np.flatnonzero(~layout.numeric):
@@ -33,21 +38,25 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
 
     rule: Rule
     if isinstance(findings.rule, PointSpace):
-        rule, unclustered = _center_rule(findings.rule, centers, sizes), 0
+        rule, unclustered = _center_rule(findings.rule, shown, centers, sizes), 0
     else:
         rule = findings.rule.keeping(shown.tolist())
         unclustered = round(findings.unclustered + np.delete(findings.sizes, shown).clip(0).sum())
 
     notes = list(findings.notes)
-    method = study.method
-    if isinstance(method, PlshMethod) and not method.bicriteria and len(shown) < method.k:
-        notes.append(f"Only {len(shown)} of the {method.k} clusters had enough rows to be published.")
+    if isinstance(study.method, PlshMethod) and not study.method.bicriteria:
+        k = max(findings.curve, key=lambda choice: choice.score).k if findings.curve else study.method.ks[0]
+        if len(shown) < k:
+            notes.append(f"Only {len(shown)} of the {k} clusters had enough rows to be published.")
+    margins = layout.margins_in_data_units(centers, _Z * findings.center_errors[shown])
     return ModelFile(
         study=study,
+        features=list(study.features),
         sites=list(sites),
         noise="none" if not plan.private else "shared" if plan.shared else "own",
-        clusters=list(map(Cluster.of, sizes, layout.to_data_units(centers))),
-        unclustered=unclustered if unclustered >= min_count or min_count == 1 else None,
+        clusters=list(map(Cluster.of, sizes, repeat(_Z * findings.size_error), layout.to_data_units(centers), margins)),
+        curve=findings.curve,
+        unclustered=unclustered if unclustered >= least or least == 1 else None,
         notes=notes,
         rule=rule,
     )
@@ -63,7 +72,7 @@ def _blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
     return blurred
 
 
-def _center_rule(points: PointSpace, centers: Floats, sizes: Floats) -> CenterRule:
+def _center_rule(points: PointSpace, shown: Array, centers: Floats, sizes: Floats) -> CenterRule:
     """Fill values come from the published centres, since the true means would give away what was hidden.
 
     A hidden coordinate of a centre counts as the fill value, as a missing value does.
@@ -78,4 +87,5 @@ def _center_rule(points: PointSpace, centers: Floats, sizes: Floats) -> CenterRu
     return CenterRule(
         coordinates=[Coordinate(column=c, low=low, high=high, fill=f, scale=s) for c, low, high, f, s in axes],
         points=np.nan_to_num((centers - fill) * space.scale)[:, known].tolist(),
+        penalties=None if points.penalties is None else points.penalties[shown].tolist(),
     )

@@ -13,7 +13,7 @@ from ..documents import Document
 from ..kernels import fingerprints, nearest, plsh
 from ..kernels.arrays import Array, Groups
 from ..study import MAX_FEATURES
-from .fields import ByteTable, Points, Seed, Whole, require
+from .fields import ByteTable, Points, Reals, Seed, Whole, require
 from .grid import PrimaryClusters
 from .space import Space
 from .table import Block
@@ -53,10 +53,12 @@ class Nearest(_Grouping):
     kind: Literal["nearest"] = "nearest"
     space: Space
     centers: Points
+    penalties: Reals | None = None  # Per centre, added to the squared distance.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require(self.centers.shape[1] == self.space.n_dims, "centres do not fit the space")
+        require(self.penalties is None or len(self.penalties) == len(self.centers), "needs one penalty per centre")
         return self
 
     @property
@@ -65,7 +67,8 @@ class Nearest(_Grouping):
 
     def _assign(self, block: Block, groups: Groups) -> None:
         distances = np.empty(len(block), np.float32)
-        nearest.nearest_centers(block.points(self.space), self.centers, groups, distances)
+        penalties = np.zeros(self.n_groups) if self.penalties is None else self.penalties
+        nearest.nearest_centers(block.points(self.space), self.centers, penalties, groups, distances)
 
 
 class _Hashed(_Grouping):

@@ -1,7 +1,7 @@
 """A query, and its exact answer over a table."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Annotated
 
@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from ..documents import Document
-from ..kernels.arrays import Array, Groups, Integers
+from ..kernels.arrays import Groups, Integers
 from ..kernels.pool import map_shares
 from .groupings import Grouping
 from .statistics import Statistic
@@ -33,18 +33,6 @@ class Query(Document):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
-
-    def reads_only(self, n_columns: int) -> bool:
-        return all(named.min() >= 0 and named.max() < n_columns for named in _named_columns(self))
-
-
-def _named_columns(document: Document) -> Iterator[Array]:
-    for name in type(document).model_fields:
-        value = getattr(document, name)
-        if name == "columns":
-            yield value
-        elif isinstance(value, Document):
-            yield from _named_columns(value)
 
 
 def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:

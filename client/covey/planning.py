@@ -1,0 +1,55 @@
+"""Try a study at several values of epsilon on stand-in data, before any real budget is spent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import adjusted_rand_score
+
+from covey_core.errors import StudyError, StudyFailed
+from covey_core.kernels.arrays import Groups
+from covey_core.model import ModelFile
+from covey_core.queries.table import Table
+from covey_core.study import Privacy, Study
+
+from .simulation import OnProgress, run_in_process
+from .tables.reading import Reading
+
+RUNS = 5
+
+
+@dataclass(frozen=True)
+class Trial:
+    epsilon: float | None  # None is the study without noise.
+    models: list[ModelFile]
+    agreements: list[float]  # Per model: its labels' adjusted Rand index against those of the study without noise.
+    failures: list[str]
+
+
+def compare_epsilons(
+    study: Study, readings: Mapping[str, Reading], epsilons: Sequence[float], pinned: bool, on_progress: OnProgress
+) -> Iterator[Trial]:
+    settings = dict(study.privacy)
+    privacies = [
+        Privacy.parse(settings | {"level": "private", "epsilon": one}, "--epsilon", StudyError) for one in epsilons
+    ]
+    studies = [Study.parse(dict(study) | {"privacy": privacy}, "--epsilon", StudyError) for privacy in privacies]
+    tables = [Table(reading.values) for reading in readings.values()]
+
+    def labels_by(model: ModelFile) -> Groups:
+        return np.concatenate([model.label(table) for table in tables])
+
+    exact = run_in_process(study.replace(privacy=settings | {"level": "exact"}), readings)
+    yield Trial(None, [exact], [1.0], [])
+    reference = labels_by(exact)
+    for number, noisy in enumerate(studies):
+        trial = Trial(noisy.privacy.epsilon, [], [], [])
+        for run in range(RUNS):
+            on_progress(f"epsilon {trial.epsilon:g}", (number + run / RUNS) / len(studies))
+            try:
+                trial.models.append(run_in_process(noisy, readings, pinned=pinned))
+            except StudyFailed as failure:
+                trial.failures.append(str(failure))
+            else:
+                trial.agreements.append(adjusted_rand_score(reference, labels_by(trial.models[-1])))
+        yield trial
