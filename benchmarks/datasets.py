@@ -1,6 +1,7 @@
-"""The two papers' synthetic data, and how results on it are scored."""
+"""The two papers' synthetic data, some of Covey's own, and how results on it are scored."""
 
 import numpy as np
+from sklearn import datasets
 
 # The PLSH paper says σ = 1, but its printed optimum of 26,820 on 100,000 × 50 means this value.
 MIXTURE_SIGMA = 0.073
@@ -27,6 +28,37 @@ def mixture(n_rows, k, seed=0, n_dims=50, smallest=10):
     sizes = smallest + rng.multinomial(n_rows - smallest * k, shares / shares.sum())
     labels = rng.permutation(np.repeat(np.arange(k), sizes))
     return centers[labels] + MIXTURE_SIGMA * rng.standard_normal((n_rows, n_dims), np.float32), labels
+
+
+def generated_shapes():
+    """Name → (rows, labels): generated data, and the sets that come with scikit-learn."""
+    rng = np.random.default_rng(2027)
+
+    def groups(sizes, n_dims, apart, draw):
+        labels = np.repeat(np.arange(len(sizes)), sizes)
+        parts = [rng.normal(0, apart, n_dims) + draw((size, n_dims)) for size in sizes]
+        return np.vstack(parts), labels
+
+    def correlated(shape):
+        return rng.normal(size=shape) @ rng.normal(0, shape[1] ** -0.5, (shape[1], shape[1]))
+
+    def padded(rows, labels, n_columns):
+        return np.hstack([rows, rng.normal(size=(len(rows), n_columns))]), labels
+
+    rounded, rounded_labels = groups([2500] * 3, 6, 2.5, rng.standard_normal)
+    return {
+        "correlated": groups([3000, 2000, 1500, 1000, 500], 12, 1.5, correlated),
+        "heavy tails": groups([2000] * 4, 5, 5, lambda shape: rng.standard_t(3, shape)),
+        "skewed": groups([2500] * 3, 4, 5, lambda shape: rng.gamma(2, size=shape)),
+        "uneven": groups([15000, 3000, 1000, 300], 8, 3, rng.standard_normal),
+        "30 groups": groups([600] * 30, 6, 5, rng.standard_normal),
+        "idle columns": padded(*groups([2000] * 4, 4, 5, rng.standard_normal), 8),
+        "whole numbers": (rounded.round(), rounded_labels),
+        "moons": datasets.make_moons(8000, noise=0.09, random_state=7),
+        "circles": datasets.make_circles(8000, noise=0.06, factor=0.55, random_state=7),
+        "iris": datasets.load_iris(return_X_y=True),
+        "wine": datasets.load_wine(return_X_y=True),
+    }
 
 
 def recall_and_precision(truth, found):

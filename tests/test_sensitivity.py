@@ -72,6 +72,19 @@ GROUPINGS = {
         "fingerprints": arrays(int, (2, D), elements=st.sampled_from([0, 1, GAP, 255])),
         "tolerance": st.integers(0, D),
     },
+    groupings.Regions: {
+        "space": SPACES,
+        "tree": st.builds(
+            groupings.CutTree,
+            columns=COLUMNS.map(lambda columns: columns[:1]),
+            levels=arrays(int, 1, elements=st.integers(-1, 1)),
+            thresholds=numbers(-1e100, 1e100, 1),
+            branches=arrays(int, 3, elements=st.integers(1, 2)),
+        ),
+        "centers": POINTS,
+        "leaf_of_cell": st.just([0, 1, 1]),
+        "group_of_cell": arrays(int, 3, elements=st.integers(0, 2)),
+    },
 }
 STATISTICS = {
     statistics.Count: {},
@@ -84,6 +97,7 @@ STATISTICS = {
         "anchors": POINTS,
         "radii": numbers(1e-30, 1e100, 2),
         "count_unit": st.integers(1, UNIT),
+        "skip_missing": st.booleans(),
     },
     statistics.Distances: {
         "space": SPACES,
@@ -91,6 +105,17 @@ STATISTICS = {
         "first_bin": st.integers(-250, 250),
         "n_bins": st.integers(1, 40),
         "pooled": st.booleans(),
+        "skip_missing": st.booleans(),
+    },
+    statistics.Margins: {
+        "space": SPACES,
+        "centers": numbers(-1e15, 1e15, (5, D)),
+        "inflation": numbers(1, 4, 5),
+        "parts": st.just([0, 0, 1, 2, 3]),
+        "pairs": st.just([1, 2, 3, 6, 11]),
+        "units": numbers(1e-30, 1e100, 5),
+        "edges": st.just([0.2, 1, 1e30]),
+        "ranks": st.integers(1, 4),
     },
 }
 

@@ -79,3 +79,26 @@ def test_no_centre_is_published_where_there_are_no_rows():
         model, labels = cluster(rows, {"k": 3}, {}, features=features, scale="none")
         empty += len(model.sizes) - len(set(labels))
     assert empty <= 2
+
+
+@LEVELS
+@pytest.mark.parametrize("method", [{"k": 4}, {"name": "index"}, {"name": "modes"}])
+def test_clusters_far_apart_are_stable(method, privacy):
+    model, _ = cluster(blobs(CORNERS, [3000, 2500, 2000, 1500])[0], method, privacy)
+    assert model.structured
+    assert np.median(model.stabilities) > 0.8
+
+
+@LEVELS
+def test_the_halves_of_one_cluster_are_unstable_and_a_whole_one_is_not(privacy):
+    model, _ = cluster(blobs([[0, 0], [30, 0]], [16000, 3000])[0], {"k": 3}, privacy, scale="none")
+    assert model.structured
+    assert model.stabilities[:2].max() < 0.3 < 0.9 < model.stabilities[2]
+
+
+@pytest.mark.parametrize("blob", ["normal", "uniform", "exponential"])
+@pytest.mark.parametrize("method", [{"k": 2}, {"k": 5}, {"name": "index"}, {"name": "modes", "k": 3}])
+def test_one_blob_has_no_cluster_structure(method, blob):
+    model, _ = cluster(getattr(np.random.default_rng(0), blob)(size=(5000, 3)), method)
+    assert model.structured is False
+    assert "no cluster structure" in model.notes[-1]

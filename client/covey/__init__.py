@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from covey_core.study import load_study
 
     from .analyst import Coordinator
-    from .estimators import IndexClustering, PLSHKMeans
+    from .estimators import IndexClustering, ModeClustering, PLSHKMeans
     from .model import Model, load_model
     from .simulation import simulate
 
@@ -17,6 +17,7 @@ _HOMES = {
     "Coordinator": "covey.analyst",
     "CoveyError": "covey_core.errors",
     "IndexClustering": "covey.estimators",
+    "ModeClustering": "covey.estimators",
     "Model": "covey.model",
     "PLSHKMeans": "covey.estimators",
     "load_model": "covey.model",
@@ -28,6 +29,7 @@ __all__ = [
     "Coordinator",
     "CoveyError",
     "IndexClustering",
+    "ModeClustering",
     "Model",
     "PLSHKMeans",
     "load_model",

@@ -22,6 +22,10 @@ from .reservoir import Reservoir
 _ROWS_AT_A_TIME = 10_000
 
 
+def _seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31))
+
+
 class _Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     model_: Model
 
@@ -132,6 +136,23 @@ class IndexClustering(_Clusterer):
         return self._labels
 
 
+class ModeClustering(_Clusterer):
+    """Finds the groups that valleys in the density set apart, of any shape, and how many there are.
+
+    Given `n_clusters`, it returns its best that many. After fitting: `labels_`, `cluster_centers_` and `model_`.
+    """
+
+    def __init__(self, n_clusters: int | None = None, *, random_state: Any = None) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        table = Table(self._validated(X, reset=True))
+        self.model_ = self._run(table, {"name": "modes", "k": self.n_clusters}, _seed_from(self.random_state))
+        self.labels_ = self.model_.file.label(table)
+        return self
+
+
 class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):  # type: ignore[misc]
     """k-means that starts from product-LSH representatives, and so finds small, far clusters.
 
@@ -174,7 +195,7 @@ class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         rows, method = self._validated(X, reset=True), self.get_params()
         if isinstance(self.n_clusters, int | np.integer) and len(rows) < self.n_clusters:
             raise DataError(f"n_samples={len(rows)} should be >= n_clusters={self.n_clusters}")
-        seed = int(check_random_state(method.pop("random_state")).randint(2**31))
+        seed = _seed_from(method.pop("random_state"))
         method["k"] = method.pop("n_clusters")
         table = Table(rows)
         self.model_ = self._run(table, method, seed)

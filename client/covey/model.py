@@ -50,6 +50,21 @@ class Model:
         return np.array([cluster.size_margin for cluster in self.file.clusters])
 
     @property
+    def stabilities(self) -> Floats:
+        """1 − valley / peak of the density across each cluster's weakest boundary: 0 is arbitrary, 1 an empty gap."""
+        return self.file.stabilities
+
+    @property
+    def structured(self) -> bool | None:
+        """Whether any valley in the density stands out from chance; None if that was not tested."""
+        return self.file.structured
+
+    @property
+    def rules(self) -> list[str]:
+        """A `modes` model's clusters in words, such as `age >= 60 and lactate < 2.5`; empty for other methods."""
+        return self.file.rule.describe(self.file.study) if self.file.rule.kind == "modes" else []
+
+    @property
     def sites(self) -> list[str]:
         """The sites that took part."""
         return self.file.sites

@@ -4,14 +4,24 @@ from collections.abc import Sequence
 
 from .kernels.arrays import Integers
 from .methods.index import index
+from .methods.modes import modes
 from .methods.plsh import plsh
-from .methods.steps import Budget, Round
+from .methods.steps import Budget, Findings, Round, Steps
 from .model import ModelFile
 from .privacy.accounting import NoisePlan
 from .privacy.publication import publish
 from .queries.query import BUDGET_PARTS
 from .rounds import as_totals
-from .study import IndexMethod, Study
+from .study import IndexMethod, ModesMethod, Study
+
+
+def _start(study: Study, budget: Budget) -> Steps[Findings]:
+    method = study.method
+    if isinstance(method, IndexMethod):
+        return index(study, method, budget)
+    if isinstance(method, ModesMethod):
+        return modes(study, method, budget)
+    return plsh(study, method, budget)
 
 
 class Run:
@@ -19,9 +29,7 @@ class Run:
 
     def __init__(self, study: Study, sites: Sequence[str], plan: NoisePlan, unspent: int = BUDGET_PARTS) -> None:
         self._study, self._sites, self._plan = study, sites, plan
-        budget = Budget(plan, unspent)
-        method = study.method
-        self._steps = index(study, method, budget) if isinstance(method, IndexMethod) else plsh(study, method, budget)
+        self._steps = _start(study, Budget(plan, unspent))
         self.round: Round = next(self._steps)
         self.number = 1
 

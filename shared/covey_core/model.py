@@ -30,11 +30,17 @@ class Cluster(Document):
     size_margin: float
     center: list[float | None]
     center_margin: list[float | None]
+    stability: Annotated[float, Field(ge=0, le=1)] | None  # 1 − valley / peak, at the cluster's weakest boundary.
 
     @classmethod
-    def of(cls, size: float, size_margin: float, center: Floats, center_margin: Floats) -> Self:
-        margins = _listed(center_margin + 0 * center)
-        return cls(size=round(size), size_margin=round(size_margin, 1), center=_listed(center), center_margin=margins)
+    def of(cls, size: float, size_margin: float, center: Floats, center_margin: Floats, stability: float) -> Self:
+        return cls(
+            size=round(size),
+            size_margin=round(size_margin, 1),
+            center=_listed(center),
+            center_margin=_listed(center_margin + 0 * center),
+            stability=None if math.isnan(stability) else round(stability, 2),
+        )
 
 
 class Choice(Document):
@@ -54,6 +60,7 @@ class ModelFile(Document):
     noise: Literal["none", "own", "shared"]
     clusters: list[Cluster]
     unclustered: int | None  # Rows that are noise; null if so few that they are hidden.
+    structured: bool | None  # Some valley in the density stands out from chance; null if not tested.
     curve: list[Choice]
     notes: list[str]
     rule: Annotated[Rule, Field(discriminator="kind")]
@@ -85,6 +92,10 @@ class ModelFile(Document):
     @property
     def center_margins(self) -> Floats:
         return np.array([cluster.center_margin for cluster in self.clusters], np.float64)
+
+    @property
+    def stabilities(self) -> Floats:
+        return np.array([cluster.stability for cluster in self.clusters], np.float64)
 
     def label(self, table: Table) -> Groups:
         """A row with no value at all is noise."""

@@ -17,6 +17,7 @@ MAX_LEVELS = 250
 MAX_CLUSTERS = 5_000
 MAX_CENTER_VALUES = {"private": 250_000, "exact": 2_500_000}  # k × columns
 MAX_COMPARED = MAX_BALANCED = 100  # Values of k in a range, and clusters to balance.
+MAX_MODES = 300
 MAX_SITES = 1_000
 MAX_ROWS = 2**31  # per site
 MAX_MAGNITUDE = 1e18
@@ -99,6 +100,11 @@ class PlshMethod(Document):
         return range(fewest, most + 1)
 
 
+class ModesMethod(Document):
+    name: Literal["modes"] = "modes"
+    k: Annotated[int, Field(ge=1, le=MAX_MODES)] | None = None
+
+
 class Privacy(Document):
     level: Level = "private"
     epsilon: Annotated[float, Field(ge=0.001, le=1_000)] = 2.0
@@ -124,7 +130,7 @@ class Study(Document):
     dataset: Name = "default"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     scale: Literal["standard", "none"] = "standard"
-    method: Annotated[IndexMethod | PlshMethod, Field(discriminator="name")]
+    method: Annotated[IndexMethod | PlshMethod | ModesMethod, Field(discriminator="name")] = ModesMethod()
     privacy: Privacy = Privacy()
     federation: Federation = Federation()
     features: Annotated[dict[Name, Feature], Field(min_length=1, max_length=MAX_FEATURES)]
@@ -134,9 +140,7 @@ class Study(Document):
     def _name_the_method(cls, method: Any) -> Any:
         if not isinstance(method, Mapping) or "name" in method:
             return method
-        if "k" not in method:
-            raise ValueError('give k, or name = "index" to find the number of clusters')
-        return {"name": "plsh", **method}
+        return {"name": "plsh" if "k" in method else "modes", **method}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

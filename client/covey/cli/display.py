@@ -75,7 +75,12 @@ def print_model(model: ModelFile) -> None:
     rows += [
         [name, *(_number(one.center[i], one.center_margin[i]) for one in clusters)] for i, name in enumerate(columns)
     ]
+    rows.append(["stability", *("unknown" if one.stability is None else f"{one.stability:.2f}" for one in clusters)])
     print_table(["cluster", *map(str, range(len(clusters)))], rows, numbers=True)
+    if model.rule.kind == "modes" and model.rule.cuts:
+        print()
+        for number, words in enumerate(model.rule.describe(study)[: len(clusters)]):
+            print(f"cluster {number}: {words}")
     if model.curve:
         print()
         ks, shares, scores = zip(

@@ -55,7 +55,7 @@ def read(source: Source, study: Study, person: str | None = None) -> Reading:
             (misreadings if mostly else remarks).append(_describe_unreadable(name, feature, column, converted))
         if converted.n_clipped:
             remarks.append(f"column {name!r} has {converted.n_clipped:,} value(s) outside its range, moved to its ends")
-    counted = ~np.isnan(by_column).all(axis=0)
+    counted: Array = ~np.asarray(np.isnan(by_column).all(axis=0))
     if not counted.all():
         remarks.append(f"{n_rows - counted.sum():,} row(s) have no value of any feature, and get cluster -1")
     if person is not None:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection
+from itertools import repeat
 
 import numpy as np
 
 from ..errors import ModelError
 from ..layout import Layout
 from ..model import Cluster, ModelFile
-from ..rules import FingerprintRule
+from ..rules.fingerprints import FingerprintRule
 
 
 def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
@@ -34,7 +35,10 @@ def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
     size_margins = [
         math.hypot(*(model.clusters[member].size_margin for member in members)) for members in merged.values()
     ]
-    clusters = list(map(Cluster.of, new_sizes, size_margins, layout.to_data_units(new_centers), margins))
+    unknown_stabilities = repeat(math.nan)  # The columns that are left may part the clusters less well.
+    clusters = list(
+        map(Cluster.of, new_sizes, size_margins, layout.to_data_units(new_centers), margins, unknown_stabilities)
+    )
     order = np.argsort(-new_sizes, kind="stable")
     return model.replace(
         clusters=[clusters[number] for number in order],

@@ -14,11 +14,12 @@ from ..queries.grid import Grid
 from ..queries.groupings import AllRows
 from ..queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
 from ..queries.statistics import Histograms
-from ..rules import FingerprintRule, PrimaryColumn, primary_clusters
+from ..rules.fingerprints import FingerprintRule, PrimaryColumn, primary_clusters
 from ..study import IndexMethod, Study
 from .fingerprints import Columns, automatic_tolerance, drop_satellites, resolve
 from .primary import Column, automatic_runs, level_runs, threshold_runs
 from .profiles import level_depth, profile
+from .stability import fingerprint_stabilities
 from .steps import Budget, Findings, Round, Steps, significance
 from .survey import Survey, survey
 
@@ -50,7 +51,15 @@ def index(study: Study, method: IndexMethod, budget: Budget) -> Steps[Findings]:
     findings = clusters.findings(rule, len(fingerprints))
     sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
     unclustered = findings.unclustered + (findings.sizes - sizes).sum()
-    return replace(findings, sizes=sizes, unclustered=unclustered, notes=found.notes)
+    clustered = fingerprints[sizes >= min_count]
+    return replace(
+        findings,
+        sizes=sizes,
+        stabilities=fingerprint_stabilities(histograms[:, :-1], runs, fingerprints, clustered),
+        structured=bool(len(clustered) > 1 or unclustered > found.n_rows / 10),
+        unclustered=unclustered,
+        notes=found.notes,
+    )
 
 
 def _grid(layout: Layout, found: Survey, method: IndexMethod, budget: Budget, share: float) -> Grid:

@@ -15,18 +15,22 @@ from ..queries.space import Projection, Space
 from ..queries.statistics import Count
 from ..study import PlshMethod, Study
 from .balance import balance
+from .boundaries import Boundaries
 from .choosing_k import compare
 from .cover import Cover, CoverFinder
 from .kmeans import Cells, WeightedPoints, weighted_kmeans
+from .lattice import lattice_steps
 from .lloyd import refine_exactly
 from .means import distances_from, offsets_from, quantile, read_means, supported
 from .private_lloyd import PrivateLloyd
 from .profiles import profile
 from .scaling import Scaling, fit_scaling
+from .stability import has_valley, part_stabilities
 from .steps import Budget, Findings, PointSpace, Round, Steps
 from .survey import Survey, survey
 
-_REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters.
+_REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters and their boundaries.
+_MAX_JUDGED = 100  # More clusters than this are a quantisation, which has no use for stabilities.
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
     solution = yield from _Search(study, method, scaling, radius, budget).solve()
     findings = yield from _measure(study, found, scaling, solution, budget)
+    if 1 < len(solution.centers) <= _MAX_JUDGED and not method.max_cluster_share:
+        findings = yield from _judge(study, found, scaling, solution, findings, budget)
     return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
 
 
@@ -150,10 +156,25 @@ def _measure(study: Study, found: Survey, scaling: Scaling, solution: _Solution,
     if not budget.private:  # With no noise to hide it, publication must know how few values are behind a coordinate.
         clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
         return replace(clusters.findings(rule), centers=centers)
-    (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=budget.spend(budget.left))])
+    cost = budget.spend(budget.left / 2)
+    (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=cost)])
     errors = np.zeros(centers.shape)
     errors[:, scaling.used] = np.reshape(solution.errors, (-1, 1)) / scaling.space.scale
     return Findings(sizes=sizes.values[:, 0], size_error=sizes.noise, centers=centers, center_errors=errors, rule=rule)
+
+
+def _judge(
+    study: Study, found: Survey, scaling: Scaling, solution: _Solution, findings: Findings, budget: Budget
+) -> Steps[Findings]:
+    """k-means cuts any data into k pieces, so look for valleys between them."""
+    space = scaling.space
+    lattice = (
+        np.zeros(space.n_dims) if budget.private else (yield from lattice_steps(Layout(study), found, space, budget))
+    )
+    ranks = 2 if budget.private else 4
+    boundaries = Boundaries(space, solution.centers, findings.sizes.clip(1), lattice, ranks, private=budget.private)
+    yield from boundaries.measure(budget, budget.left, 0.99)
+    return replace(findings, stabilities=part_stabilities(boundaries), structured=has_valley(boundaries))
 
 
 def _shortfalls(method: PlshMethod, findings: Findings) -> list[str]:

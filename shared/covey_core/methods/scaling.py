@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.arrays import Floats, Integers
+from ..kernels.arrays import Array, Floats, Integers
 from ..layout import Layout
 from ..queries.groupings import AllRows
 from ..queries.space import Space
@@ -20,6 +20,7 @@ class Scaling:
 
     space: Space
     used: Integers  # Which of `Study.columns` its coordinates are.
+    binary: Array  # Per coordinate: exact moments show that it holds only 0 and 1.
     n_rows: float
     spread: float  # The root mean square distance from the origin.
     unit: float  # The length of one unit of the study's scale.
@@ -61,4 +62,4 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
         f"{layout.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
         for feature in np.flatnonzero(found.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
     ]
-    return Scaling(space, used, n_rows, spread * unit, unit, notes)
+    return Scaling(space, used, overall.binary[used], n_rows, spread * unit, unit, notes)

@@ -52,6 +52,8 @@ class Findings:
     rule: PointSpace | RegionRule
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
     binary: Array | None = None  # Per column: it holds only 0 and 1, so a mean is a share.
+    stabilities: Floats | None = None  # NaN is unknown.
+    structured: bool | None = None
     unclustered: float = 0.0
     curve: list[Choice] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -17,7 +17,7 @@ def check_enough_rows(study: Study, budget: Budget, n_rows: float, count_noise: 
         if n_rows < study.privacy.min_rows:
             raise StudyFailed(f"the sites have fewer than {study.privacy.min_rows} rows (privacy.min_count)")
         return []
-    k = study.method.ks[0] if isinstance(study.method, PlshMethod) else 2
+    k = study.method.ks[0] if isinstance(study.method, PlshMethod) else getattr(study.method, "k", None) or 2
     per_row = budget.clarity(1 / k, len(study.columns), 1.0)
     if n_rows * per_row >= _GOOD_CLARITY and n_rows >= 3 * count_noise:
         return []

@@ -10,7 +10,8 @@ from ..kernels.arrays import Array, Floats
 from ..layout import Layout
 from ..methods.steps import Findings, PointSpace
 from ..model import Cluster, ModelFile
-from ..rules import CenterRule, Coordinate, Rule
+from ..rules import Rule
+from ..rules.centers import CenterRule, Coordinate
 from ..study import PlshMethod, Study
 from .accounting import NoisePlan
 
@@ -30,10 +31,10 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     observed = np.broadcast_to(sizes[:, None], centers.shape) if findings.observed is None else findings.observed[shown]
     for feature in np.flatnonzero(~layout.numeric):
         levels = layout.levels_of(feature)
-        centers[:, levels] = _blur_shares(centers[:, levels], observed[:, levels.start], min_count)
+        centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], min_count)
     for column in np.flatnonzero(findings.binary) if findings.binary is not None else ():
         shares = np.column_stack([centers[:, column], 1 - centers[:, column]])
-        centers[:, column] = _blur_shares(shares, observed[:, column], min_count)[:, 0]
+        centers[:, column] = blur_shares(shares, observed[:, column], min_count)[:, 0]
     centers[observed < min_count] = np.nan
 
     rule: Rule
@@ -44,17 +45,21 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
         unclustered = round(findings.unclustered + np.delete(findings.sizes, shown).clip(0).sum())
 
     notes = list(findings.notes)
-    if isinstance(study.method, PlshMethod) and not study.method.bicriteria:
-        k = max(findings.curve, key=lambda choice: choice.score).k if findings.curve else study.method.ks[0]
-        if len(shown) < k:
-            notes.append(f"Only {len(shown)} of the {k} clusters had enough rows to be published.")
+    if len(shown) < (k := _clusters_wanted(study, findings)):
+        notes.append(f"Only {len(shown)} of the {k} clusters had enough distinct rows to be published.")
+    if findings.structured is False:
+        chance = "chance and the privacy noise" if plan.private else "chance"
+        notes.append(f"The data shows no cluster structure: no valley in its density stands out from {chance}.")
     margins = layout.margins_in_data_units(centers, _Z * findings.center_errors[shown])
+    size_margins = repeat(_Z * findings.size_error)
+    stabilities = repeat(np.nan) if findings.stabilities is None else findings.stabilities[shown]
     return ModelFile(
         study=study,
         features=list(study.features),
         sites=list(sites),
         noise="none" if not plan.private else "shared" if plan.shared else "own",
-        clusters=list(map(Cluster.of, sizes, repeat(_Z * findings.size_error), layout.to_data_units(centers), margins)),
+        clusters=list(map(Cluster.of, sizes, size_margins, layout.to_data_units(centers), margins, stabilities)),
+        structured=findings.structured,
         curve=findings.curve,
         unclustered=unclustered if unclustered >= least or least == 1 else None,
         notes=notes,
@@ -62,7 +67,16 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     )
 
 
-def _blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
+def _clusters_wanted(study: Study, findings: Findings) -> int:
+    method = study.method
+    if findings.curve:
+        return max(findings.curve, key=lambda choice: choice.score).k
+    if isinstance(method, PlshMethod):
+        return 0 if method.bicriteria else method.ks[0]
+    return getattr(method, "k", None) or 0
+
+
+def blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
     """A share times a size is a count, so round every level's count to a multiple of `min_count`."""
     counts = shares.clip(0) * rows[:, None]
     if min_count > 1:

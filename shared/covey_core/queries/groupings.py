@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from .. import public_random
 from ..documents import Document
-from ..kernels import fingerprints, nearest, plsh
+from ..kernels import cuts, fingerprints, nearest, plsh
 from ..kernels.arrays import Array, Groups
 from ..study import MAX_FEATURES
 from .fields import ByteTable, Points, Reals, Seed, Whole, require
@@ -19,6 +19,7 @@ from .space import Space
 from .table import Block
 
 MAX_SLOTS = 1 << 22
+MAX_CENTERS = 1_000  # Of cells. Margins need a table of every two.
 
 
 class _Grouping(Document):
@@ -168,4 +169,57 @@ class FingerprintList(_Grouping):
         fingerprints.match_fingerprints(ids, self.fingerprints, self.tolerance, groups)
 
 
-Grouping = Annotated[AllRows | Nearest | Buckets | FingerprintSlots | FingerprintList, Field(discriminator="kind")]
+class CutTree(Document):
+    """One entry per cut, and three in `branches`; `kernels.cuts.follow_cuts` gives their meaning."""
+
+    columns: Whole
+    levels: Whole
+    thresholds: Reals
+    branches: Whole
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        n_cuts = len(self.columns)
+        require(n_cuts < MAX_CENTERS, "too many cuts")
+        require(len(self.levels) == len(self.thresholds) == n_cuts, "arrays differ in length")
+        require(len(self.branches) == 3 * n_cuts, "needs three branches per cut")
+        require((self.branches > np.arange(n_cuts).repeat(3)).all(), "a branch leads back")
+        require(self.branches.max() <= 2 * n_cuts, "a branch leads to no leaf")
+        return self
+
+
+class Regions(_Grouping):
+    """The group of the nearest cell in the row's leaf, by the values that the row has. No tree means one leaf."""
+
+    kind: Literal["regions"] = "regions"
+    space: Space
+    tree: CutTree | None = None
+    centers: Points
+    leaf_of_cell: Whole
+    group_of_cell: Whole
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        n_cells = len(self.centers)
+        require(n_cells <= MAX_CENTERS, "too many cells")
+        require(self.centers.shape[1] == self.space.n_dims, "centres do not fit the space")
+        require(len(self.leaf_of_cell) == len(self.group_of_cell) == n_cells, "arrays differ in length")
+        require(self.group_of_cell.min() >= 0 and self.group_of_cell.max() < n_cells, "a group is out of range")
+        n_leaves = len(self.tree.columns) + 1 if self.tree else 1
+        require(set(self.leaf_of_cell.tolist()) == set(range(n_leaves)), "needs a cell for each leaf, and no others")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.group_of_cell.max()) + 1
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        if tree := self.tree:
+            cuts.follow_cuts(block.values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
+        cuts.nearest_in_leaf(block.points(self.space), self.centers, self.leaf_of_cell, groups)
+        groups[:] = np.append(self.group_of_cell, -1).take(groups)
+
+
+Grouping = Annotated[
+    AllRows | Nearest | Buckets | FingerprintSlots | FingerprintList | Regions, Field(discriminator="kind")
+]

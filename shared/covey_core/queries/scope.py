@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..documents import Document
 from ..study import Study
+from .groupings import CutTree
 from .query import Query
 from .space import Space
 
@@ -23,9 +24,9 @@ def is_within(query: Query, study: Study) -> bool:
     n_features, n_columns = len(study.features), len(study.columns)
     for part in _parts(query):
         if (columns := getattr(part, "columns", None)) is not None:
-            fits = (
-                max(len(columns), part.n_dims) <= n_columns if isinstance(part, Space) else len(columns) <= n_features
-            )
+            fits = len(columns) <= n_features or isinstance(part, CutTree)  # Cuts read one value at a time.
+            if isinstance(part, Space):
+                fits = max(len(columns), part.n_dims) <= n_columns
             if not (fits and columns.min() >= 0 and columns.max() < n_features):
                 return False
     return True

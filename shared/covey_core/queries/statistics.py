@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ..documents import Document
-from ..kernels import columns, fingerprints, getindex, offsets, samples
-from ..kernels.arrays import Floats, Groups, Integers
+from ..kernels import columns, fingerprints, getindex, margins, observed, offsets, samples
+from ..kernels.arrays import Floats, Groups, Integers, Tiles
 from ..kernels.offsets import UNIT
 from .fields import Points, Reals, Seed, Whole, require
 from .grid import Grid, PrimaryClusters
+from .groupings import MAX_CENTERS
 from .space import Space
 from .table import Block
 
@@ -169,11 +172,19 @@ class _Anchored(_Statistic):
 
     space: Space
     anchors: Points
+    skip_missing: bool = False  # Count a missing value as the anchor's, not as the space's fill.
 
     @model_validator(mode="after")
     def _anchors_fit(self) -> Self:
         require(self.anchors.shape[1] == self.space.n_dims, "anchors do not fit the space")
         return self
+
+    def _points(self, block: Block, groups: Groups) -> Tiles:
+        points = block.points(self.space)
+        if self.skip_missing:
+            points = points.copy()
+            observed.fill_from_anchors(points, groups, self.anchors)
+        return points
 
 
 class Offsets(_Anchored, _Quantised):
@@ -197,7 +208,7 @@ class Offsets(_Anchored, _Quantised):
         return UNIT**2 + self.count_unit**2
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        offsets.add_offsets(block.points(self.space), groups, self.anchors, self.radii, self.count_unit, sums)
+        offsets.add_offsets(self._points(block, groups), groups, self.anchors, self.radii, self.count_unit, sums)
 
 
 class Distances(_Anchored):
@@ -227,7 +238,56 @@ class Distances(_Anchored):
         return 1 if self.pooled else n_groups, self.width
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        offsets.add_distances(block.points(self.space), groups, self.anchors, self.first_bin, sums)
+        offsets.add_distances(self._points(block, groups), groups, self.anchors, self.first_bin, sums)
+
+
+class Margins(_Statistic):
+    """For listed pairs of parts, a histogram of the signed distance to their boundary; see `kernels.margins`."""
+
+    kind: Literal["margins"] = "margins"
+    space: Space
+    centers: Points
+    inflation: Reals  # Per cell: a factor on the squared distance of the rows nearest to it.
+    parts: Whole  # Per cell: 0, 0, 1, 2, 2, ...
+    pairs: Whole  # Lower part × number of parts + higher part.
+    units: Reals  # Per pair.
+    edges: Reals
+    ranks: Annotated[int, Field(ge=1, le=16)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.centers.shape[1] == self.space.n_dims, "centres do not fit the space")
+        require(len(self.centers) <= MAX_CENTERS and len(self.edges) <= 64, "too many cells or bins")
+        require(len(self.centers) == len(self.inflation) == len(self.parts), "needs one entry per cell")
+        require(self.inflation.min() >= 1 and self.inflation.max() <= 4, "an inflation is out of range")
+        require(self.parts[0] == 0 and np.isin(np.diff(self.parts), (0, 1)).all(), "parts must be numbered in order")
+        lower, higher = np.divmod(self.pairs, self.parts[-1] + 1)
+        require(((lower >= 0) & (lower < higher)).all(), "a pair does not exist")
+        require((np.diff(self.pairs) > 0).all() and (np.diff(self.edges) > 0).all(), "pairs and edges must rise")
+        require(len(self.units) == len(self.pairs) and self.units.min() >= 1e-30, "needs a positive unit per pair")
+        return self
+
+    @property
+    def width(self) -> int:
+        return 2 * len(self.edges) * len(self.pairs)
+
+    @property
+    def squared_bound(self) -> int:
+        """A row's ranks are different parts, so it adds 1 to at most so many different histograms."""
+        return self.ranks
+
+    @cached_property
+    def _tables(self) -> tuple[Integers, Floats, Integers, Integers]:
+        n_parts = int(self.parts[-1]) + 1
+        starts, gaps = np.searchsorted(self.parts, np.arange(n_parts + 1)), margins.center_gaps(self.centers)
+        fronts = np.column_stack([start + gaps[:, start:end].argmin(axis=1) for start, end in pairwise(starts)])
+        pair_of = np.full((n_parts, n_parts), -1)
+        pair_of.flat[self.pairs] = np.arange(len(self.pairs))
+        return starts, gaps, fronts, np.maximum(pair_of, pair_of.T)
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        settings = self.centers, self.inflation, self.parts, *self._tables, self.units, self.edges, self.ranks
+        margins.add_margins(block.points(self.space), groups, *settings, sums)
 
 
 class SampledRows(_Statistic):
@@ -263,6 +323,6 @@ class SampledRows(_Statistic):
 
 
 Statistic = Annotated[
-    Count | Histograms | PrimaryCounts | Magnitudes | Moments | Offsets | Distances | SampledRows,
+    Count | Histograms | PrimaryCounts | Magnitudes | Moments | Offsets | Distances | Margins | SampledRows,
     Field(discriminator="kind"),
 ]

@@ -1,4 +1,4 @@
-"""How a model assigns a row to a cluster, in a form that people can read."""
+"""The closest fingerprint, as `index` assigns rows."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self
@@ -6,45 +6,15 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from .documents import Document, Name
-from .kernels.arrays import Array
-from .kernels.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
-from .queries.fields import require
-from .queries.grid import Grid, PrimaryClusters
-from .queries.groupings import FingerprintList, Nearest
-from .queries.space import Space
-from .study import Study
+from ..documents import Document, Name
+from ..kernels.arrays import Array
+from ..kernels.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
+from ..queries.fields import require
+from ..queries.grid import Grid, PrimaryClusters
+from ..queries.groupings import FingerprintList
+from ..study import Study
 
 PrimaryId = Annotated[int, Field(ge=0, lt=MAX_PRIMARY_CLUSTERS)]
-
-
-class Coordinate(Document):
-    """(value clipped to [low, high] − fill) × scale, after the feature's transform; 0 for a missing value."""
-
-    column: int  # In `Study.columns`.
-    low: float
-    high: float
-    fill: float
-    scale: float
-
-
-class CenterRule(Document):
-    """A row joins the nearest of `points`."""
-
-    kind: Literal["centers"] = "centers"
-    coordinates: list[Coordinate]
-    points: list[list[float]]
-    penalties: list[float] | None = None  # Added to each squared distance; they keep balanced clusters in balance.
-
-    def check(self, study: Study, n_clusters: int) -> None:
-        n_columns = len(study.columns)
-        require(all(0 <= axis.column < n_columns for axis in self.coordinates), "an unknown column is used")
-        require(self.grouping(study)[0].n_groups == n_clusters, "needs one point per cluster")
-
-    def grouping(self, study: Study) -> tuple[Nearest, Sequence[int]]:
-        space = Space.over(study, *np.array([list(dict(axis).values()) for axis in self.coordinates]).T)
-        penalties = None if self.penalties is None else np.array(self.penalties)
-        return Nearest(space=space, centers=np.array(self.points), penalties=penalties), range(len(self.points))
 
 
 class PrimaryColumn(Document):
@@ -92,10 +62,6 @@ class FingerprintRule(Document):
             fingerprints=[self.fingerprints[position] for position in kept],
             clusters=[number_of[self.clusters[position]] for position in kept],
         )
-
-
-Rule = CenterRule | FingerprintRule
-RegionRule = FingerprintRule  # Rules that do not depend on the centres, so that publication only drops clusters.
 
 
 def primary_clusters(grid: Grid, runs: Sequence[Sequence[tuple[int, int]]]) -> PrimaryClusters:

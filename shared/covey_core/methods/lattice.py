@@ -1,0 +1,50 @@
+"""Find the columns that take only a few values. The space between two such values is not a valley."""
+
+import math
+
+import numpy as np
+
+from ..kernels.arrays import Array, Floats
+from ..layout import Layout
+from ..queries.grid import Grid
+from ..queries.groupings import AllRows
+from ..queries.query import Query
+from ..queries.space import Space
+from ..queries.statistics import Histograms
+from .steps import Budget, Round, Steps
+from .survey import Survey
+
+_MAX_SHARE = 0.05
+_MAX_NOISY_COLUMNS = 40
+_IN_SPIKES = 0.8  # A column is discrete if this share of its values is in isolated bins.
+
+
+def grid_over(found: Survey, columns: Array, depth: int) -> Grid:
+    margin = (found.high - found.low) / 20
+    return Grid.covering(columns, (found.low - margin)[columns], (found.high + margin)[columns], depth)
+
+
+def lattice_steps(layout: Layout, found: Survey, space: Space, budget: Budget) -> Steps[Floats]:
+    """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
+    steps = np.where(layout.numeric, 0, math.sqrt(2))  # Two levels differ in two coordinates.
+    columns = np.flatnonzero(layout.numeric & found.usable)
+    share = min(budget.share_for(found.n_rows / 300, max(1, len(columns))), _MAX_SHARE)
+    if len(columns) and not (budget.private and len(columns) > _MAX_NOISY_COLUMNS):
+        grid = grid_over(found, columns, 7 if budget.private else 10)
+        query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
+        (total,) = yield Round("finding discrete columns", 0.18, [query])
+        histograms = total.values.reshape(len(columns), -1)
+        for column, counts, exponent in zip(columns, histograms, grid.exponent, strict=True):
+            steps[column] = math.ldexp(_step(counts[:-1], found.n_rows - counts[-1], total.noise), int(exponent))
+    scaled: Floats = steps[space.columns] * space.scale
+    return scaled
+
+
+def _step(counts: Floats, n_values: float, noise: float) -> float:
+    """In bins."""
+    padded = np.pad(counts, 1)
+    beside = np.maximum(padded[:-2], padded[2:])
+    spikes = np.flatnonzero((counts > max(1, 3.5 * noise)) & (beside <= np.maximum(3 * noise, counts / 50)))
+    if len(spikes) < 2 or counts[spikes].sum() < _IN_SPIKES * n_values:
+        return 0.0
+    return float(np.quantile(np.diff(spikes), 0.25, method="lower"))

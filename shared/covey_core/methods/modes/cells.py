@@ -1,0 +1,100 @@
+"""Cover the rows with cells: split the widest, move each centre to the mean of its rows, and repeat."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.arrays import Floats
+from ...queries.groupings import Regions
+from ...queries.query import Query
+from ...queries.space import Space
+from ..lloyd import split
+from ..means import distances_from, offsets_from, quantile, read_means
+from ..scaling import Scaling
+from ..steps import Budget, Round, Steps
+
+_BUDGET_SHARE = 0.33  # Of what is left.
+_USUAL_CELLS = 256  # More only for a large k.
+_FEWEST_ROWS = 6
+_NOISY_VALUES = 6_000  # Per round.
+_EXACT_VALUES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each centre is the mean of at least `min_count` rows, or the origin."""
+
+    centers: Floats
+    sizes: Floats
+    radii: Floats
+
+
+def grow_cells(
+    space: Space, scaling: Scaling, k: int, min_count: int, budget: Budget, rng: np.random.Generator
+) -> Steps[Cells]:
+    """Enough cells to trace the shape of the rows, and several for each of k clusters."""
+    n_rows = scaling.n_rows
+    least = float(max(min_count, _FEWEST_ROWS))
+    # Growth per round, and the rounds in which the cells settle afterwards.
+    growth, n_settling, per_root = (1.0, 2, 1.3) if budget.private else (0.6, 4, 1.5)
+    wanted = min(per_root * math.sqrt(n_rows), _USUAL_CELLS, 32 * space.n_dims**3)
+    wanted, share = min(max(wanted, 3 * k), n_rows / least), _BUDGET_SHARE * budget.left
+    if budget.private:
+        noise = budget.noise(share / 8)
+        wanted = min(wanted, n_rows / (10.5 * noise * space.n_dims**0.25))
+        least = max(least, 2 * noise)
+    wanted = min(wanted, (_NOISY_VALUES if budget.private else _EXACT_VALUES) / (space.n_dims + 1))
+    n_cells = max(round(wanted), k, 2)
+    n_growing = math.ceil(math.log(n_cells, 1 + growth))
+    shares = np.linspace(0.3, 1, n_growing + n_settling - 1) ** 2
+    shares *= share / shares.sum()
+
+    cells = Cells(
+        ((scaling.space.fill - space.fill) * space.scale)[None], np.array([n_rows]), np.array([scaling.spread])
+    )
+    for number, round_share in enumerate(shares):
+        n_new = min(math.ceil(growth * len(cells.sizes)), n_cells - len(cells.sizes)) if number <= n_growing else 0
+        centers, radii = _split(cells, n_new, 2 * least, rng)
+        progress = 0.2 + 0.3 * number / len(shares)
+        moved = yield from _move(space, centers, radii, n_rows, budget, round_share, progress)
+        kept = moved.sizes >= least
+        if kept.any():
+            cells = Cells(moved.centers[kept], moved.sizes[kept], moved.radii[kept])
+    return cells
+
+
+def _split(cells: Cells, n_new: int, least: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Halve cells by random planes. Returns all centres, and their radii so far."""
+    gains = cells.sizes * cells.radii * (cells.sizes >= least)
+    chosen = np.argsort(-gains, kind="stable")[: min(n_new, np.count_nonzero(gains))]
+    radii = cells.radii[chosen]
+    return split(cells.centers, chosen, radii / 20, rng), np.concatenate([cells.radii, radii])
+
+
+def _move(
+    space: Space, centers: Floats, radii: Floats, n_rows: float, budget: Budget, share: float, progress: float
+) -> Steps[Cells]:
+    """One step of Lloyd's algorithm, and each cell's radius. Under noise all cells share one radius."""
+    nearest = Regions(
+        space=space, centers=centers, leaf_of_cell=np.zeros(len(centers)), group_of_cell=np.arange(len(centers))
+    )
+    offsets = offsets_from(space, centers, radii if budget.private else 4 * radii)
+    shortest = radii.min() / (4 if budget.private else 64)
+    distances = distances_from(space, centers, max(shortest, 1e-12), max(4 * radii.max(), 1e-11), pooled=budget.private)
+    watch = min(budget.share_for(n_rows / 100), share / 5)
+    sums, histograms = yield Round(
+        "growing cells",
+        progress,
+        [
+            Query(grouping=nearest, statistic=offsets.replace(skip_missing=True), cost=budget.spend(share - watch)),
+            Query(grouping=nearest, statistic=distances.replace(skip_missing=True), cost=budget.spend(watch)),
+        ],
+    )
+    sizes, means = read_means(offsets, sums)
+    clear = np.where(histograms.values > 2 * histograms.noise, histograms.values, 0)
+    if not budget.private:
+        radii = np.sqrt((clear * distances.upper_edges**2).sum(axis=1) / np.maximum(sizes, 1))
+    elif clear.sum() > n_rows / 2:
+        radii = quantile(distances, clear, 0.75).repeat(len(centers))
+    return Cells(means, sizes, radii)

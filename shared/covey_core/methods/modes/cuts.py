@@ -1,0 +1,129 @@
+"""Replace boundaries by cuts along single columns wherever a cut parts the same rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.arrays import Array, Floats, Integers
+from ...layout import FORWARD, Layout
+from ...queries.groupings import Regions
+from ...queries.query import Query
+from ...queries.statistics import Histograms
+from ...rules.cells import Cut
+from ..lattice import grid_over
+from ..profiles import level_depth
+from ..steps import Budget, Round, Steps
+from ..survey import Survey
+
+_EXACT_TOLERANCE, _NOISY_TOLERANCE = 0.005, 0.02  # The share of a cluster's rows that a cut may misplace.
+_MAX_SHARE = 0.08
+_NOISY_VALUES = 8_000
+_EXACT_VALUES = 1 << 22
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Possible cuts. A level has one, and a numeric column has one per bin edge."""
+
+    columns: Integers
+    thresholds: Floats
+    widths: Floats  # Of a bin; 0 for a level.
+    passing: Floats  # (clusters, cuts): the share of the cluster's rows. So are the next two.
+    missing: Floats
+    crowding: Floats  # Weighted by closeness to the cut.
+
+
+def find_cuts(
+    layout: Layout, found: Survey, clusters: Regions, sizes: Floats, budget: Budget
+) -> Steps[tuple[list[Cut], Integers]]:
+    """A tree of cuts, and each cluster's leaf. There are no cuts if the noise would hide misplaced rows."""
+    features = np.flatnonzero(found.usable)
+    depth = max(5 if budget.private else 7, level_depth(layout))
+    tolerance = _NOISY_TOLERANCE if budget.private else _EXACT_TOLERANCE
+    share = budget.share_for(tolerance * sizes.min() / 2 ** (depth / 2), len(features))
+    n_values = len(sizes) * len(features) * 2**depth
+    if len(sizes) == 1 or share > _MAX_SHARE or n_values > (_NOISY_VALUES if budget.private else _EXACT_VALUES):
+        return [], np.zeros(len(sizes), np.int64)
+    grid, numeric = grid_over(found, features, depth), layout.numeric[features]
+    grid = grid.replace(first=grid.first * numeric, exponent=grid.exponent * numeric)
+    cost = budget.spend(min(max(4 * share, 0.01), _MAX_SHARE))
+    (total,) = yield Round(
+        "looking for cuts", 0.88, [Query(grouping=clusters, statistic=Histograms(grid=grid), cost=cost)]
+    )
+    counts = total.values.reshape(len(sizes), len(features), -1)
+    shares = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
+    return _grow_tree(layout, _candidates(layout, features, grid.edges, shares), tolerance)
+
+
+def _candidates(layout: Layout, features: Integers, edges: Floats, shares: Floats) -> _Candidates:
+    pieces = []
+    for feature, feature_edges, histograms in zip(features, edges, shares.swapaxes(0, 1), strict=True):
+        bins, start = histograms[:, :-1], layout.starts[feature]
+        if n_levels := layout.n_levels[feature]:
+            columns, thresholds, width = start + np.arange(n_levels), np.zeros(n_levels), 0.0
+            passing, crowding = bins[:, :n_levels], np.zeros((len(bins), n_levels))
+        else:
+            thresholds, width = feature_edges[1:-1], feature_edges[1] - feature_edges[0]
+            columns, passing = np.full(len(thresholds), start), bins[:, :0:-1].cumsum(axis=1)[:, ::-1]
+            closeness = 0.7 ** abs(np.arange(1 - bins.shape[1], bins.shape[1] - 1) + 0.5)
+            crowding = np.array([np.convolve(row, closeness, "valid") for row in bins])
+        missing = histograms[:, -1:].repeat(len(columns), axis=1)
+        pieces.append((columns, thresholds, np.full(len(columns), width), passing, missing, crowding))
+    return _Candidates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
+
+
+def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> tuple[int, bool, Array] | None:
+    """The cut with most room around it, whether missing values pass it, and which of the clusters do."""
+    passing, missing = candidates.passing[clusters], candidates.missing[clusters]
+    passes = passing > (1 - missing) / 2
+    missing_passes = (missing * passes).sum(axis=0) > (missing * ~passes).sum(axis=0)
+    misplaced = abs(passing + missing * missing_passes - passes)
+    fit = (misplaced.max(axis=0) <= tolerance) & passes.any(axis=0) & ~passes.all(axis=0)
+    if not fit.any():
+        return None
+    best = int(np.where(fit, (misplaced + candidates.crowding[clusters]).sum(axis=0), np.inf).argmin())
+    return best, bool(missing_passes[best]), passes[:, best]
+
+
+def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tuple[list[Cut], Integers]:
+    nodes = [np.arange(len(candidates.passing))]
+    splits, leaves = {}, []
+    for node, clusters in enumerate(nodes):  # The list grows as it is walked.
+        if len(clusters) > 1 and (choice := _best_cut(candidates, clusters, tolerance)):
+            best, missing_passes, passes = choice
+            splits[node] = best, missing_passes, len(nodes)
+            nodes += clusters[~passes], clusters[passes]
+        else:
+            leaves.append(node)
+    number_of = {node: number for number, node in enumerate([*splits, *leaves])}
+    cuts = [
+        Cut(
+            column=candidates.columns[best],
+            threshold=_roundest(layout, candidates.columns[best], candidates.thresholds[best], candidates.widths[best]),
+            failed=number_of[child],
+            passed=number_of[child + 1],
+            missing_passes=missing_passes,
+        )
+        for best, missing_passes, child in splits.values()
+    ]
+    leaf_of_cluster = np.empty(len(candidates.passing), np.int64)
+    for leaf, node in enumerate(leaves):
+        leaf_of_cluster[nodes[node]] = leaf
+    return cuts, leaf_of_cluster
+
+
+def _roundest(layout: Layout, column: int, threshold: float, width: float) -> float:
+    """The threshold with the fewest digits in the data's units, up to half a bin lower.
+
+    Never higher, because whole numbers lie on the bins' lower edges, and must stay on their side.
+    """
+    ends = np.array([[threshold - width / 2], [threshold]]).repeat(len(layout.feature_of), axis=1)
+    low, high = layout.to_data_units(ends)[:, column]
+    if not low < high:
+        return threshold
+    digits = -math.ceil(math.log10(max(abs(low), abs(high))))
+    while not low <= (value := round(float(low + high) / 2, digits)) <= high:
+        digits += 1
+    transform = layout.features[layout.feature_of[column]].transform
+    return float(FORWARD[transform](value)) if transform else value

@@ -1,0 +1,103 @@
+"""Join parts, the most closely tied first, until a valley or a gap lies between every two."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.arrays import Array, Floats
+from ..boundaries import Boundaries
+from ..steps import Budget, Steps
+
+_MAX_EXACT_ROUNDS = 16
+_NOISY_ROUNDS = 5, 14
+_STRETCH_WEIGHT = 3  # A gap that is wider than the cells' spacing is evidence of a valley too,
+_SCARCITY_WEIGHT = 2.5  # and so is a boundary with far fewer rows than a cell.
+_LEAST_CONTACT = 0.3  # Of the lower peak.
+
+
+@dataclass(frozen=True)
+class _Caution:
+    """Noise hides valleys, so under noise less evidence keeps two parts apart."""
+
+    apart: float  # The evidence that keeps two parts apart.
+    structure: float  # The evidence that some pair needs, or all rows are one cluster.
+    contact_errors: float  # By how many standard errors two parts must touch.
+    part_scarcity_weight: float
+
+
+_EXACT = _Caution(apart=0.4, structure=0.6, contact_errors=0, part_scarcity_weight=0)
+_NOISY = _Caution(apart=-0.45, structure=0.9, contact_errors=1.75, part_scarcity_weight=0.6)
+
+
+def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: float) -> Steps[None]:
+    """Given k, stop at k parts, and cross the shallowest valleys if there are more."""
+    n_rounds, caution = _MAX_EXACT_ROUNDS, _EXACT
+    if budget.private:
+        affordable = 1.1 * math.sqrt(boundaries.sizes.mean() / budget.noise(share))
+        n_rounds, caution = int(np.clip(round(affordable), *_NOISY_ROUNDS)), _NOISY
+    for number in range(n_rounds):
+        if boundaries.n_parts == 1:
+            return
+        yield from boundaries.measure(budget, share / n_rounds, 0.85 - 0.35 * 0.75**number)
+        # Added-up histograms are rough, so a part grows only so much before it is measured again.
+        growth = math.inf if number == n_rounds - 1 else 2 + number // 6
+        if boundaries.n_parts <= (k or 1) or not (_join_open(boundaries, k, growth, caution) or budget.private):
+            break
+    while k and boundaries.n_parts > k:
+        if not len(boundaries.pairs):
+            boundaries.list_neighbours()
+        boundaries.join(int(_ties(boundaries).argmax()))
+    if not k and not (_evidence(boundaries) > caution.structure).any():
+        boundaries.parts[:] = 0
+        boundaries.list_neighbours()
+
+
+def _ties(boundaries: Boundaries) -> Floats:
+    """The rows on a boundary, relative to the parts' sizes, and higher for cells that lie close together."""
+    smaller, larger = np.sort(boundaries.sizes[boundaries.pairs], axis=1).T
+    contact = boundaries.verdicts["contact"] + 1 + 2.5 * np.sqrt(boundaries.variances)
+    ties: Floats = contact / boundaries.gaps**2 / smaller**0.65 / larger**0.35
+    return ties
+
+
+def _evidence(boundaries: Boundaries) -> Floats:
+    evidence: Floats = boundaries.verdicts["evidence"] + _STRETCH_WEIGHT * np.log(boundaries.stretch)
+    return evidence
+
+
+def _scarcity(boundaries: Boundaries, rows: Array) -> Floats:
+    """How far the contact falls short of the smaller side's `rows`."""
+    scarcity: Floats = np.log(rows[boundaries.pairs].min(axis=1) / (boundaries.verdicts["contact"] + 10)).clip(0, 1.5)
+    return scarcity
+
+
+def _open(boundaries: Boundaries, caution: _Caution) -> Array:
+    """The pairs with no valley between them, which touch along a fair share of one part's boundary."""
+    verdicts, sizes = boundaries.verdicts, boundaries.sizes
+    least = _LEAST_CONTACT * verdicts["peak"] + caution.contact_errors * np.sqrt(8 * boundaries.variances + 4)
+    rows_per_cell = sizes / np.bincount(boundaries.parts, minlength=len(sizes)).clip(1)
+    evidence = _evidence(boundaries) + _SCARCITY_WEIGHT * _scarcity(boundaries, rows_per_cell)
+    evidence += caution.part_scarcity_weight * _scarcity(boundaries, sizes)
+    is_open: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1) & (evidence < caution.apart)
+    return is_open
+
+
+def _join_open(boundaries: Boundaries, k: int | None, growth: float, caution: _Caution) -> bool:
+    """Returns whether any parts were joined. No new part is made of much more than `growth` present ones."""
+    n_parts, largest = boundaries.n_parts, np.sqrt(boundaries.sizes)
+    grown = largest.copy()
+    while boundaries.n_parts > (k or 1):
+        pairs = boundaries.pairs
+        ties = _ties(boundaries) * np.where(_open(boundaries, caution), 1, (boundaries.fill + 0.1) / 2 if k else 0)
+        if k:  # The k parts with the weakest ties may be the answer, so they wait.
+            ties *= ties >= np.sort(boundaries.highest(ties))[::-1][boundaries.n_parts - k]
+        # A part whose best partner is busy waits for it.
+        ties *= ties >= boundaries.highest(ties)[pairs].max(axis=1) / 2
+        ties *= grown[pairs].sum(axis=1) <= growth * largest[pairs].max(axis=1)
+        if not ties.any():
+            break
+        kept, gone = pairs[best := int(ties.argmax())]
+        largest[kept], grown[kept] = max(largest[kept], largest[gone]), grown[kept] + grown[gone]
+        boundaries.join(best)
+    return boundaries.n_parts < n_parts

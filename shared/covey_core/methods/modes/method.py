@@ -1,0 +1,106 @@
+"""The method's steps in order, and the rule that they lead to."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...kernels.arrays import Array, Floats, Integers
+from ...kernels.tiles import NUMERIC
+from ...layout import Layout
+from ...privacy.publication import blur_shares
+from ...queries.space import Space
+from ...rules.cells import Cell, ModesRule
+from ...rules.centers import Coordinate
+from ...study import ModesMethod, Study
+from ..boundaries import Boundaries
+from ..lattice import lattice_steps
+from ..profiles import profile
+from ..scaling import fit_scaling
+from ..stability import has_valley, part_stabilities
+from ..steps import Budget, Findings, Steps
+from ..survey import Survey, survey
+from .cells import Cells, grow_cells
+from .cuts import find_cuts
+from .joining import join_parts
+
+_RANKS = 4
+_JOINING_SHARE = 0.75  # Of what the cells leave. The rest is for cuts, sizes and centres.
+
+
+def modes(study: Study, method: ModesMethod, budget: Budget) -> Steps[Findings]:
+    layout, rng = Layout(study), np.random.default_rng(study.seed)
+    found = yield from survey(study, budget)
+    scaling = yield from fit_scaling(study, found, budget)
+    space = _with_coarse_fill(scaling.space, found)
+    lattice = yield from lattice_steps(layout, found, space, budget)
+    min_count = study.privacy.min_rows
+    cells = yield from grow_cells(space, scaling, method.k or 1, min_count, budget, rng)
+    boundaries = Boundaries(space, cells.centers, cells.sizes, lattice, _RANKS, private=budget.private)
+    yield from join_parts(boundaries, method.k, budget, _JOINING_SHARE * budget.left)
+
+    cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)[1]
+    centers = cells.centers if budget.private else _without_small_counts(cells, space, scaling.binary, min_count)
+    rule = ModesRule(
+        coordinates=_coordinates(space, scaling.used),
+        cuts=[],
+        cells=[
+            Cell(point=point, leaf=0, cluster=cluster)
+            for point, cluster in zip(centers.tolist(), cluster_of_cell.tolist(), strict=True)
+        ],
+    )
+    sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
+    cuts, leaf_of_cluster = yield from find_cuts(layout, found, rule.grouping(study)[0], sizes, budget)
+    rule = rule.replace(cuts=cuts, cells=_placed(rule.cells, cluster_of_cell, leaf_of_cluster))
+
+    clusters = yield from profile(
+        layout, found, rule.grouping(study)[0], budget, budget.left, "measuring clusters", 0.95
+    )
+    return replace(
+        clusters.findings(rule),
+        stabilities=part_stabilities(boundaries),
+        structured=_structured(boundaries, method.k),
+        notes=found.notes + scaling.notes,
+    )
+
+
+def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
+    if k is None:
+        return boundaries.n_parts > 1
+    return has_valley(boundaries) if k > 1 else None
+
+
+def _without_small_counts(cells: Cells, space: Space, binary: Array, min_count: int) -> Floats:
+    """The cells are published, and an exact mean of 0s and 1s could show that one row has a rare value."""
+    centers, values = cells.centers.copy(), cells.centers / space.scale + space.fill
+    for axis in np.flatnonzero(binary | (space.levels != NUMERIC)):
+        shares = blur_shares(np.column_stack([values[:, axis], 1 - values[:, axis]]), cells.sizes, min_count)[:, 0]
+        centers[:, axis] = (np.nan_to_num(shares) - space.fill[axis]) * space.scale[axis]
+    return centers
+
+
+def _with_coarse_fill(space: Space, found: Survey) -> Space:
+    """The rule is published, and the true means would give away the rows that publication hides.
+
+    The odd offset keeps real values off the fill, so that a coordinate of 0 always means a missing one.
+    """
+    extent = np.where(space.levels == NUMERIC, (found.high - found.low)[space.columns], 1)
+    step = 2 ** np.floor(np.log2(np.maximum(extent, 1e-90) / 16))
+    return space.replace(fill=(space.fill / step).round() * step + step / math.pi)
+
+
+def _coordinates(space: Space, used: Integers) -> list[Coordinate]:
+    axes = zip(used.tolist(), space.low, space.high, space.fill, space.scale, strict=True)
+    return [Coordinate(column=c, low=low, high=high, fill=fill, scale=scale) for c, low, high, fill, scale in axes]
+
+
+def _placed(cells: list[Cell], cluster_of_cell: Integers, leaf_of_cluster: Integers) -> list[Cell]:
+    """Put cells in their leaves. A cluster with a leaf to itself needs one cell, and that can lie anywhere."""
+    alone = np.bincount(leaf_of_cluster)[leaf_of_cluster] == 1
+    origin = [0.0] * len(cells[0].point)
+    placed = [Cell(point=origin, leaf=leaf_of_cluster[cluster], cluster=cluster) for cluster in np.flatnonzero(alone)]
+    return placed + [
+        cell.replace(leaf=leaf_of_cluster[cluster])
+        for cell, cluster in zip(cells, cluster_of_cell, strict=True)
+        if not alone[cluster]
+    ]

@@ -1,0 +1,64 @@
+"""Each cluster's stability: 1 − valley / peak, for the density across its weakest boundary.
+
+At 0 the boundary runs through a crowd, and other rows would put it elsewhere. At 1 it runs through empty space.
+"""
+
+import numpy as np
+
+from ..kernels.arrays import Array, Floats
+from ..kernels.fingerprints import MISSING
+from .boundaries import Boundaries
+from .primary import Column
+
+_LEAST_ROWS_PER_NOISE = 25
+_FILLED = 0.7  # A valley that is at least this full parts nothing.
+
+
+def _fills(boundaries: Boundaries) -> Floats:
+    verdicts = boundaries.verdicts
+    touching = verdicts["contact"] > 2 * np.sqrt(8 * boundaries.variances)
+    # The best of many windows dips by chance alone, so a valley counts in full only once it stands out.
+    certainty = (1 + verdicts["evidence"] / 3).clip(0, 1)
+    fills: Floats = touching * boundaries.prominence * (1 - certainty * (1 - verdicts["ratio"].clip(0, 1)))
+    return fills
+
+
+def part_stabilities(boundaries: Boundaries) -> Floats:
+    """NaN where the noise hides a part's boundaries, or where it has none."""
+    noise = boundaries.highest(np.sqrt(boundaries.variances))
+    measured = (boundaries.sizes > _LEAST_ROWS_PER_NOISE * noise) & (boundaries.n_parts > 1)
+    stabilities: Floats = np.where(measured, 1 - boundaries.highest(_fills(boundaries)), np.nan)[boundaries.sizes > 0]
+    return stabilities
+
+
+def has_valley(boundaries: Boundaries) -> bool | None:
+    """Whether valleys cut some parts off from all the others. None if the noise hides the answer."""
+    islands = np.arange(len(boundaries.sizes))
+    for one, other in boundaries.pairs[_fills(boundaries) >= _FILLED]:
+        islands[islands == islands[other]] = islands[one]
+    islands, measured = islands[boundaries.sizes > 0], ~np.isnan(part_stabilities(boundaries))
+    if len(set(islands)) == 1:
+        return False
+    return True if measured.mean() > 0.5 and len(set(islands[measured])) > 1 else None
+
+
+def fingerprint_stabilities(histograms: Floats, columns: list[Column], fingerprints: Array, rivals: Array) -> Floats:
+    """Two fingerprints are parted as well as their best column parts them. NaN for one that has no rival."""
+    depths = np.zeros((len(fingerprints), len(rivals)))
+    for counts, column, ids, rival_ids in zip(histograms, columns, fingerprints.T, rivals.T, strict=True):
+        if len(column.runs) > 1:
+            depths = np.maximum(depths, _valley_depths(counts, column)[ids[:, None], rival_ids])
+    depths[(fingerprints[:, None] == rivals).all(axis=2)] = np.nan
+    stabilities: Floats = np.fmin.reduce(depths, axis=1, initial=np.nan)
+    return stabilities
+
+
+def _valley_depths(counts: Floats, column: Column) -> Floats:
+    """Between every two of a column's primary clusters, whose runs are in half bins."""
+    depths = np.zeros((MISSING + 1, MISSING + 1))
+    tops = [start // 2 + int(counts[start // 2 : (end + 1) // 2].argmax()) for start, end in column.runs]
+    for one, top in enumerate(tops):
+        lowest = np.minimum.accumulate(counts[top:])[np.array(tops[one:]) - top]
+        lower_peaks = np.minimum(counts[top], counts[tops[one:]]).clip(1)
+        depths[one, one : len(tops)] = (1 - lowest / lower_peaks).clip(0, 1)
+    return np.maximum(depths, depths.T)

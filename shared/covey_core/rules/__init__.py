@@ -1,0 +1,8 @@
+"""How a model assigns a row to a cluster, in a form that people can read."""
+
+from .cells import ModesRule
+from .centers import CenterRule
+from .fingerprints import FingerprintRule
+
+Rule = CenterRule | FingerprintRule | ModesRule
+RegionRule = FingerprintRule | ModesRule  # These do not depend on the centres, so publication only drops clusters.
