@@ -14,7 +14,7 @@ from ..means import distances_from, offsets_from, quantile, read_means
 from ..scaling import Scaling
 from ..steps import Budget, Round, Steps
 
-_BUDGET_SHARE = 0.33  # Of what is left.
+_BUDGET_SHARE = 0.42  # Of what is left.
 _USUAL_CELLS = 256  # More only for a large k.
 _FEWEST_ROWS = 6
 _NOISY_VALUES = 6_000  # Per round.
@@ -37,12 +37,12 @@ def grow_cells(
     n_rows = scaling.n_rows
     least = float(max(min_count, _FEWEST_ROWS))
     # Growth per round, and the rounds in which the cells settle afterwards.
-    growth, n_settling, per_root = (1.0, 2, 1.3) if budget.private else (0.6, 4, 1.5)
+    growth, n_settling, per_root = (1.0, 3, 1.3) if budget.private else (0.6, 4, 1.5)
     wanted = min(per_root * math.sqrt(n_rows), _USUAL_CELLS, 32 * space.n_dims**3)
     wanted, share = min(max(wanted, 3 * k), n_rows / least), _BUDGET_SHARE * budget.left
     if budget.private:
         noise = budget.noise(share / 8)
-        wanted = min(wanted, n_rows / (10.5 * noise * space.n_dims**0.25))
+        wanted = min(wanted, n_rows / (8 * noise * space.n_dims**0.36))
         least = max(least, 2 * noise)
     wanted = min(wanted, (_NOISY_VALUES if budget.private else _EXACT_VALUES) / (space.n_dims + 1))
     n_cells = max(round(wanted), k, 2)

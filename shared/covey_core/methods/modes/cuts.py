@@ -123,7 +123,7 @@ def _roundest(layout: Layout, column: int, threshold: float, width: float) -> fl
     if not low < high:
         return threshold
     digits = -math.ceil(math.log10(max(abs(low), abs(high))))
-    while not low <= (value := round(float(low + high) / 2, digits)) <= high:
+    while not low <= (value := round(float(low + high) / 2, digits) + 0.0) <= high:
         digits += 1
     transform = layout.features[layout.feature_of[column]].transform
     return float(FORWARD[transform](value)) if transform else value

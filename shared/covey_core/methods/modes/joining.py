@@ -10,9 +10,10 @@ from ..boundaries import Boundaries
 from ..steps import Budget, Steps
 
 _MAX_EXACT_ROUNDS = 16
-_NOISY_ROUNDS = 5, 14
+_NOISY_ROUNDS = 6, 14
 _STRETCH_WEIGHT = 3  # A gap that is wider than the cells' spacing is evidence of a valley too,
 _SCARCITY_WEIGHT = 2.5  # and so is a boundary with far fewer rows than a cell.
+_PRIOR_CONTACT = 10  # Added to every contact, so that chance does not rank the boundaries that are nearly empty.
 _LEAST_CONTACT = 0.3  # Of the lower peak.
 
 
@@ -34,7 +35,7 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
     """Given k, stop at k parts, and cross the shallowest valleys if there are more."""
     n_rounds, caution = _MAX_EXACT_ROUNDS, _EXACT
     if budget.private:
-        affordable = 1.1 * math.sqrt(boundaries.sizes.mean() / budget.noise(share))
+        affordable = 0.9 * math.sqrt(boundaries.sizes.mean() / budget.noise(share))
         n_rounds, caution = int(np.clip(round(affordable), *_NOISY_ROUNDS)), _NOISY
     for number in range(n_rounds):
         if boundaries.n_parts == 1:
@@ -42,6 +43,8 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
         yield from boundaries.measure(budget, share / n_rounds, 0.85 - 0.35 * 0.75**number)
         # Added-up histograms are rough, so a part grows only so much before it is measured again.
         growth = math.inf if number == n_rounds - 1 else 2 + number // 6
+        if budget.private:  # Rounds are few, and the last must not be left with most of the joining.
+            growth = max(2, 1.1 * boundaries.n_parts ** (1 / (n_rounds - number)))
         if boundaries.n_parts <= (k or 1) or not (_join_open(boundaries, k, growth, caution) or budget.private):
             break
     while k and boundaries.n_parts > k:
@@ -56,7 +59,7 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
 def _ties(boundaries: Boundaries) -> Floats:
     """The rows on a boundary, relative to the parts' sizes, and higher for cells that lie close together."""
     smaller, larger = np.sort(boundaries.sizes[boundaries.pairs], axis=1).T
-    contact = boundaries.verdicts["contact"] + 1 + 2.5 * np.sqrt(boundaries.variances)
+    contact = boundaries.verdicts["contact"] + _PRIOR_CONTACT + 2.5 * np.sqrt(boundaries.variances)
     ties: Floats = contact / boundaries.gaps**2 / smaller**0.65 / larger**0.35
     return ties
 
@@ -68,7 +71,7 @@ def _evidence(boundaries: Boundaries) -> Floats:
 
 def _scarcity(boundaries: Boundaries, rows: Array) -> Floats:
     """How far the contact falls short of the smaller side's `rows`."""
-    scarcity: Floats = np.log(rows[boundaries.pairs].min(axis=1) / (boundaries.verdicts["contact"] + 10)).clip(0, 1.5)
+    scarcity: Floats = np.log(rows[boundaries.pairs].min(axis=1) / (boundaries.verdicts["contact"] + _PRIOR_CONTACT)).clip(0, 1.5)
     return scarcity
 
 

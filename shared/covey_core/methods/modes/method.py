@@ -25,7 +25,7 @@ from .cuts import find_cuts
 from .joining import join_parts
 
 _RANKS = 4
-_JOINING_SHARE = 0.75  # Of what the cells leave. The rest is for cuts, sizes and centres.
+_JOINING_SHARE = 0.8  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
 def modes(study: Study, method: ModesMethod, budget: Budget) -> Steps[Findings]:
