@@ -26,6 +26,10 @@ def answer(grouping, statistic, rows):
     return answer_exactly([Query(grouping=grouping, statistic=statistic)], Table(np.asarray(rows)))[0]
 
 
+def assign_rows(grouping, table):
+    return np.concatenate([block.assign(grouping) for block in table.blocks])
+
+
 def run(module, *arguments, **options):
     command = [sys.executable, "-m", module, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)

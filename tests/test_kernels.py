@@ -14,7 +14,6 @@ from covey_core.kernels.fingerprints import GAP, MISSING
 from covey_core.kernels.offsets import UNIT
 from covey_core.queries.grid import Grid, PrimaryClusters
 from covey_core.queries.groupings import MAX_SLOTS, AllRows, Buckets, FingerprintList, FingerprintSlots, Nearest
-from covey_core.queries.query import assign_rows
 from covey_core.queries.space import Projection, Space
 from covey_core.queries.statistics import (
     Count,
@@ -28,7 +27,7 @@ from covey_core.queries.statistics import (
     Total,
 )
 from covey_core.queries.table import Table
-from support import answer, plain_space
+from support import answer, assign_rows, plain_space
 
 SHAPES = [(1, 1), (63, 3), (65, 17), (700, 1100), (70_001, 5)]
 

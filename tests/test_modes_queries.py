@@ -6,12 +6,13 @@ from pydantic import ValidationError
 
 from covey_core.kernels.margins import center_gaps
 from covey_core.queries.groupings import AllRows, CutTree, Regions
-from covey_core.queries.query import Query, answer_exactly, assign_rows
+from covey_core.queries.query import Query, answer_exactly
 from covey_core.queries.scope import is_within
 from covey_core.queries.space import Space
 from covey_core.queries.statistics import Margins
 from covey_core.queries.table import Table
 from covey_core.study import load_study
+from support import assign_rows
 
 SPACE = Space(columns=[0, 1, 2], levels=[-1] * 3, low=[-1e30] * 3, high=[1e30] * 3, fill=[0] * 3, scale=[1] * 3)
 CENTERS = np.random.default_rng(0).normal(size=(10, 3)).astype(np.float32)
@@ -28,7 +29,11 @@ MARGINS = Margins(
 # Column 0 at least 0.25; if it is not, whether column 2 holds level 1.
 TREE = CutTree(columns=[0, 2], levels=[-1, 1], thresholds=[0.25, 0], branches=[1, 2, 2, 3, 4, 3])
 REGIONS = Regions(
-    space=SPACE, tree=TREE, centers=CENTERS, leaf_of_cell=np.arange(10) % 3, group_of_cell=np.arange(10) // 2
+    space=SPACE.replace(skip_missing=True),
+    tree=TREE,
+    centers=CENTERS,
+    leaf_of_cell=np.arange(10) % 3,
+    group_of_cell=np.arange(10) // 2,
 )
 
 
@@ -79,7 +84,7 @@ def test_regions_match_numpy():
     rows = np.column_stack([rng.integers(-4, 5, 333) / 4, rng.normal(size=333), rng.integers(3, size=333)])
     rows[rng.random(rows.shape) < 0.1] = np.nan
     leaves = np.where(~(rows[:, 0] < 0.25), 0, np.where(rows[:, 2] == 1, 2, 1))
-    squares = np.nansum((np.where(rows == 0, np.nan, rows)[:, None] - CENTERS) ** 2, axis=2)
+    squares = np.nansum((rows[:, None] - CENTERS) ** 2, axis=2)
     cells = np.where(leaves[:, None] == REGIONS.leaf_of_cell, squares, np.inf).argmin(axis=1)
     np.testing.assert_array_equal(assign_rows(REGIONS, Table(rows)), REGIONS.group_of_cell[cells])
 

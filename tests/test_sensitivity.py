@@ -28,7 +28,7 @@ def numbers(low, high, shape):
 
 
 COLUMNS = arrays(int, D, elements=st.integers(0, D - 1))
-SPACES = st.just(plain_space(D)) | st.builds(
+SPACES = st.sampled_from([plain_space(D), plain_space(D).replace(skip_missing=True)]) | st.builds(
     Space,
     columns=COLUMNS,
     levels=arrays(int, D, elements=st.integers(-1, 1)),
@@ -97,7 +97,6 @@ STATISTICS = {
         "anchors": POINTS,
         "radii": numbers(1e-30, 1e100, 2),
         "count_unit": st.integers(1, UNIT),
-        "skip_missing": st.booleans(),
     },
     statistics.Distances: {
         "space": SPACES,
@@ -105,7 +104,6 @@ STATISTICS = {
         "first_bin": st.integers(-250, 250),
         "n_bins": st.integers(1, 40),
         "pooled": st.booleans(),
-        "skip_missing": st.booleans(),
     },
     statistics.Margins: {
         "space": SPACES,

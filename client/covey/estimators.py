@@ -11,6 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from covey_core.driver import Run
 from covey_core.errors import DataError, StudyFailed
 from covey_core.kernels.arrays import Array, Floats, Groups
+from covey_core.kernels.nearest import cost_of
+from covey_core.kernels.pool import map_rows
+from covey_core.kernels.rows import has_infinity
 from covey_core.privacy.accounting import NoisePlan
 from covey_core.queries.query import answer_exactly
 from covey_core.queries.table import Table
@@ -19,7 +22,7 @@ from covey_core.study import load_study
 from .model import Model
 from .reservoir import Reservoir
 
-_ROWS_AT_A_TIME = 10_000
+_FEW_VALUES = 1 << 19
 
 
 def _seed_from(random_state: Any) -> int:
@@ -36,8 +39,10 @@ class _Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _validated(self, X: Any, *, reset: bool) -> Array:
         rows: Array = validate_data(
-            self, X, reset=reset, dtype=[np.float64, np.float32], order="C", ensure_all_finite="allow-nan"
+            self, X, reset=reset, dtype=[np.float64, np.float32], order="C", ensure_all_finite=False
         )
+        if any(map_rows(has_infinity, rows)):
+            raise DataError("Input X contains infinity or a value too large for its dtype")
         return rows
 
     def _run(self, table: Table, method: dict[str, Any], seed: int = 0) -> Model:
@@ -218,9 +223,5 @@ class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         return -self._cost(self._validated(X, reset=False), labels)
 
     def _cost(self, rows: Array, labels: Groups) -> float:
-        centers, cost = self.cluster_centers_, 0.0
-        for start in range(0, len(rows), _ROWS_AT_A_TIME):
-            offsets = rows[start : start + _ROWS_AT_A_TIME] - centers[labels[start : start + _ROWS_AT_A_TIME]]
-            offsets[np.isnan(offsets)] = 0
-            cost += float(np.einsum("ij,ij", offsets, offsets))
-        return cost
+        centers = self.cluster_centers_
+        return sum(map_rows(lambda rows, labels: cost_of(rows, centers, labels), rows, labels))

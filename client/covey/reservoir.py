@@ -11,12 +11,11 @@ class Reservoir:
             raise ValueError("stream_values must leave room for at least one row")
         self._capacity, self._rng = capacity, np.random.default_rng(0)
         self.n_seen = len(first_rows)
-        fits = len(first_rows) <= capacity
-        self._buffer = (
-            first_rows.copy()
-            if fits
-            else first_rows[np.sort(self._rng.choice(len(first_rows), capacity, replace=False))]
-        )
+        if len(first_rows) <= capacity:
+            self._buffer = first_rows.copy()
+        else:  # One row of each run: as fair as a free draw, and far quicker.
+            chosen = (np.arange(capacity) + self._rng.random(capacity)) * (len(first_rows) / capacity)
+            self._buffer = first_rows.take(chosen.astype(np.int64), axis=0, mode="clip")
 
     @property
     def rows(self) -> Array:

@@ -1,12 +1,14 @@
 """Steps a study's method from round to round. The coordinator, `simulate` and the estimators all use it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .kernels.arrays import Integers
 from .methods.index import index
 from .methods.modes import modes
 from .methods.plsh import plsh
 from .methods.steps import Budget, Findings, Round, Steps
+from .methods.survey import count_rows
 from .model import ModelFile
 from .privacy.accounting import NoisePlan
 from .privacy.publication import publish
@@ -16,12 +18,15 @@ from .study import IndexMethod, ModesMethod, Study
 
 
 def _start(study: Study, budget: Budget) -> Steps[Findings]:
-    method = study.method
-    if isinstance(method, IndexMethod):
-        return index(study, method, budget)
-    if isinstance(method, ModesMethod):
-        return modes(study, method, budget)
-    return plsh(study, method, budget)
+    n_rows, warnings = yield from count_rows(study, budget)
+    match method := study.method:
+        case IndexMethod():
+            findings = yield from index(study, method, n_rows, budget)
+        case ModesMethod():
+            findings = yield from modes(study, method, n_rows, budget)
+        case _:
+            findings = yield from plsh(study, method, n_rows, budget)
+    return replace(findings, notes=warnings + findings.notes)
 
 
 class Run:

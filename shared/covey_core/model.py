@@ -1,6 +1,7 @@
 """The model file: one versioned JSON document that labels rows without a server."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -8,8 +9,9 @@ from pydantic import Field, model_validator
 
 from .documents import Document, Name
 from .kernels.arrays import Floats, Groups
-from .queries.query import assign_rows
-from .queries.table import Table
+from .kernels.pool import map_shares
+from .kernels.rows import finish_labels
+from .queries.table import Block, Table
 from .rules import Rule
 from .study import Study
 
@@ -100,8 +102,14 @@ class ModelFile(Document):
     def label(self, table: Table) -> Groups:
         """A row with no value at all is noise."""
         grouping, cluster_of_group = self.rule.grouping(self.study)
-        labels: Groups = np.array([*cluster_of_group, NOISE], np.int32).take(assign_rows(grouping, table))
-        for block in table.blocks:
-            doubtful = np.flatnonzero(np.isnan(block.values[:, 0]))
-            labels[block.first_row + doubtful[np.isnan(block.values[doubtful]).all(axis=1)]] = NOISE
+        clusters = np.array([*cluster_of_group, NOISE], np.int32)
+        labels, n_features = np.empty(sum(map(len, table.blocks)), np.int32), len(self.features)
+
+        def label_blocks(blocks: Sequence[Block]) -> None:
+            for block in blocks:
+                start = block.first_row - table.blocks[0].first_row
+                finish_labels(block.values, n_features, block.assign(grouping), clusters, labels[start:])
+                block.settle()
+
+        map_shares(label_blocks, table.blocks)
         return labels

@@ -130,6 +130,7 @@ class Study(Document):
     dataset: Name = "default"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     scale: Literal["standard", "none"] = "standard"
+    missing_values: Literal["skip", "mean", "drop"] = "skip"
     method: Annotated[IndexMethod | PlshMethod | ModesMethod, Field(discriminator="name")] = ModesMethod()
     privacy: Privacy = Privacy()
     federation: Federation = Federation()

@@ -101,6 +101,7 @@ class Gate:
     def _check_queries(self, entry: Entry, request: RoundRequest) -> None:
         study = entry.proposal.study
         _require(request.n_cells <= (MAX_NOISY_CELLS if study.private else MAX_CELLS), "the round is too large")
+        _require(len({query.sample for query in request.queries}) == 1, "the round's queries differ in their sample")
         for query in request.queries:
             _require(is_within(query, study), "a query reads a column outside the study")
             _require(study.shares_rows or not isinstance(query.statistic, SampledRows), "the study does not share rows")

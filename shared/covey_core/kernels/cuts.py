@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Array, Floats, Groups, Integers, Tiles
 from .jit import kernel
-from .observed import observed_distances
+from .nearest import tile_distances
 from .simd import LANES, load, multiply_add, splat, store, subtract, where_less
 from .tiles import NUMERIC
 
@@ -24,12 +24,12 @@ def follow_cuts(
 
 
 @kernel
-def nearest_in_leaf(tiles: Tiles, centers: Array, leaf_of_cell: Integers, groups: Groups) -> None:
+def nearest_in_leaf(tiles: Tiles, centers: Array, skip_missing: bool, leaf_of_cell: Integers, groups: Groups) -> None:
     """Replace each row's leaf by the nearest centre of that leaf; -1 if it has none. Ties go to the first."""
     lanes, squares = np.zeros((1, LANES), np.float32), np.empty((len(centers), LANES), np.float32)
     for t in range(len(tiles)):
         tile_groups = groups[t * LANES : (t + 1) * LANES]
-        observed_distances(tiles[t], centers, squares)
+        tile_distances(tiles[t], centers, skip_missing, squares)
         for r in range(len(tile_groups)):
             lanes[0, r] = tile_groups[r]
         best, cell = splat(np.inf), splat(-1.0)

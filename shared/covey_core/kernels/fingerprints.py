@@ -9,7 +9,9 @@ MAX_PRIMARY_CLUSTERS = 250
 GAP = 254
 MISSING = 255
 
-_CHUNK = 1024
+_NUMBER_BITS = 16
+MAX_FINGERPRINTS = 1 << _NUMBER_BITS
+_CHUNK = 2048
 
 
 @kernel
@@ -34,21 +36,26 @@ def match_fingerprints(ids: Array, fingerprints: Array, tolerance: int, labels: 
 
     Other rows get the label after the last. MISSING, on either side, differs from nothing.
     """
-    misses, fewest = np.empty(_CHUNK, np.int16), np.empty(_CHUNK, np.int16)
+    few, many = np.empty(_CHUNK, np.uint8), np.empty(_CHUNK, np.uint16)
+    scores = np.empty(_CHUNK, np.int32)  # The misses, and below them the fingerprint's number.
     for start in range(0, len(labels), _CHUNK):
-        best = labels[start : start + _CHUNK]
-        best[:] = len(fingerprints)
-        fewest[:] = tolerance + 1
+        n_rows = min(_CHUNK, len(labels) - start)
+        scores[:] = (tolerance + 1) << _NUMBER_BITS
         for f in range(len(fingerprints)):
-            misses[:] = 0
-            for j in range(len(ids)):
-                wanted, column = fingerprints[f, j], ids[j, start : start + _CHUNK]
-                if wanted != MISSING:
-                    for r in range(len(column)):
-                        misses[r] += (column[r] != wanted) & (column[r] != MISSING)
-            for r in range(len(best)):
-                best[r] = f if misses[r] < fewest[r] else best[r]
-                fewest[r] = min(fewest[r], misses[r])
+            many[:] = 0
+            for first in range(0, len(ids), 255):  # As many as a byte can count.
+                few[:] = 0
+                for j in range(first, min(first + 255, len(ids))):
+                    wanted, column = fingerprints[f, j], ids[j, start : start + _CHUNK]
+                    for r in range(0 if wanted == MISSING else n_rows):
+                        few[r] += (column[r] != wanted) & (column[r] != np.uint8(MISSING))
+                for r in range(n_rows):
+                    many[r] += few[r]
+            for r in range(n_rows):
+                scores[r] = min(scores[r], np.int32((many[r] << _NUMBER_BITS) + f))
+        best = labels[start : start + _CHUNK]
+        for r in range(n_rows):
+            best[r] = scores[r] & MAX_FINGERPRINTS - 1 if scores[r] >> _NUMBER_BITS <= tolerance else len(fingerprints)
 
 
 @kernel

@@ -6,7 +6,7 @@ rounding error, and equals the paper's bisection for every value, those on an ed
 
 import numpy as np
 
-from .arrays import Array, Floats, Groups, Integers
+from .arrays import Array, Groups, Integers
 from .jit import kernel
 from .simd import prefetch
 
@@ -14,11 +14,11 @@ _CHUNK = 1024  # Values binned at a time: enough to vectorise, few enough to sta
 
 
 @kernel
-def _repeat_for_chunk(scale: Floats, first: Floats, n_bins: int) -> tuple[Floats, Floats, Array]:
+def _repeat_for_chunk(scale: Array, first: Array, n_bins: int) -> tuple[Array, Array, Array]:
     """Repeat the columns' settings so that a run of whole rows can be binned as one flat array."""
     n_columns = len(scale)
     size = max(1, _CHUNK // n_columns) * n_columns
-    scales, firsts, starts = np.empty(size), np.empty(size), np.empty(size, np.uint32)
+    scales, firsts, starts = np.empty(size, scale.dtype), np.empty(size, scale.dtype), np.empty(size, np.uint32)
     for i in range(size):
         j = i % n_columns
         scales[i], firsts[i], starts[i] = scale[j], first[j], j * (n_bins + 1)
@@ -26,19 +26,19 @@ def _repeat_for_chunk(scale: Floats, first: Floats, n_bins: int) -> tuple[Floats
 
 
 @kernel
-def _bin_chunk(cells: Array, scales: Floats, firsts: Floats, starts: Array, n_bins: int, out: Array) -> None:
+def _bin_chunk(cells: Array, scales: Array, firsts: Array, starts: Array, n_bins: int, out: Array) -> None:
     """Values outside the grid go to its end bins, and missing ones to bin `n_bins`."""
-    top, missing = np.float64(n_bins - 1), np.float64(n_bins)
+    zero, top, missing = np.float32(0), np.float32(n_bins - 1), np.float32(n_bins)
     for i in range(len(cells)):
         index = np.floor(cells[i] * scales[i]) - firsts[i]
-        index = 0.0 if index < 0.0 else index
+        index = zero if index < zero else index
         index = top if index > top else index
         index = index if index == index else missing
         out[i] = np.uint32(np.int32(index)) + starts[i]
 
 
 @kernel
-def add_histograms(values: Array, groups: Groups, scale: Floats, first: Floats, n_bins: int, counts: Integers) -> None:
+def add_histograms(values: Array, groups: Groups, scale: Array, first: Array, n_bins: int, counts: Integers) -> None:
     """`counts` has one row per group, holding n_bins + 1 bins for each column in turn."""
     n_rows, n_columns = values.shape
     scales, firsts, starts = _repeat_for_chunk(scale, first, n_bins)
@@ -74,7 +74,7 @@ def _count(bins: Array, counts: Integers, cells: Array, upcoming: int) -> None:
 
 
 @kernel
-def look_up_bins(values: Array, scale: Floats, first: Floats, table: Array, out: Array) -> None:
+def look_up_bins(values: Array, scale: Array, first: Array, table: Array, out: Array) -> None:
     """out[column, row] = table[column, the value's bin]."""
     n_rows, n_columns = values.shape
     n_bins = table.shape[1] - 1
@@ -85,6 +85,8 @@ def look_up_bins(values: Array, scale: Floats, first: Floats, table: Array, out:
     for start in range(0, n_rows, step):
         chunk = cells[start * n_columns : (start + step) * n_columns]
         _bin_chunk(chunk, scales, firsts, starts, n_bins, bins)
-        for r in range(min(step, n_rows - start)):
-            for j in range(n_columns):
-                out[j, np.uint64(start + r)] = entries[bins[np.uint64(r * n_columns + j)]]
+        n_chunk = min(step, n_rows - start)
+        for j in range(n_columns):
+            column = out[j, start:]
+            for r in range(n_chunk):
+                column[r] = entries[bins[np.uint64(r * n_columns + j)]]

@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Array, Floats, Groups, Integers, Tiles
 from .jit import kernel
-from .nearest import nearest_centers
+from .nearest import nearest_centers, score_factors
 from .simd import LANES, load, multiply_add, splat, store, subtract, where_less
 
 
@@ -30,21 +30,25 @@ def _try_center(tiles: Tiles, weights: Array, center: Array, closest: Array, out
 
 
 @kernel
-def seed_centers(tiles: Tiles, points: Array, weights: Array, draws: Floats, chosen: Integers) -> int:
+def seed_centers(
+    tiles: Tiles, points: Array, weights: Array, draws: Floats, enough: int, negligible: float, chosen: Integers
+) -> int:
     """Greedy k-means++: of each row of `draws`, keep the candidate that lowers the cost most.
 
-    `weights` is (tiles, LANES). Returns how many were chosen: fewer than asked if no point is left uncovered.
+    `weights` is (tiles, LANES). Returns how many were chosen: fewer than asked if no point is left uncovered,
+    or if `enough` leave a `negligible` share of the cost.
     """
     closest = np.full(weights.shape, np.inf, np.float32)
     trial, best = np.empty_like(closest), np.empty_like(closest)
     running = np.empty(len(points))
-    flat_weights = weights.reshape(-1)
+    flat_weights, first_cost = weights.reshape(-1), 0.0
     for c in range(len(draws)):
         total, distances = 0.0, closest.reshape(-1)
         for i in range(len(points)):
             total += flat_weights[i] * (np.float64(distances[i]) if c else 1.0)
             running[i] = total
-        if total <= 0:
+        first_cost = total if c == 1 else first_cost
+        if total <= (negligible * first_cost if c >= enough else 0):
             return c
         lowest = np.inf
         for attempt in range(draws.shape[1]):
@@ -58,19 +62,37 @@ def seed_centers(tiles: Tiles, points: Array, weights: Array, draws: Floats, cho
 
 
 @kernel
+def _squared_distance(a: Array, b: Array) -> float:
+    """In two chains, which a processor runs side by side."""
+    even = odd = np.float32(0)
+    for j in range(len(a) // 2):
+        even += (a[np.uint64(2 * j)] - b[np.uint64(2 * j)]) ** 2
+        odd += (a[np.uint64(2 * j + 1)] - b[np.uint64(2 * j + 1)]) ** 2
+    return float(even + odd + len(a) % 2 * (a[-1] - b[-1]) ** 2)
+
+
+@kernel
+def _assign(tiles: Tiles, points: Array, centers: Array, labels: Groups, distances: Array) -> None:
+    nearest_centers(tiles, centers, score_factors(centers), np.empty(0), False, labels)
+    for i in range(len(points)):
+        distances[i] = _squared_distance(points[i], centers[labels[i]])
+
+
+@kernel
 def settle_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array, labels: Groups) -> float:
     """Move `centers` by Lloyd's algorithm until the cost stops falling, and return that cost."""
     distances = np.empty(len(points), np.float32)
     sums, masses = np.empty(centers.shape), np.empty(len(centers))
     previous = np.inf
     while True:
-        nearest_centers(tiles, centers, np.zeros(len(centers)), labels, distances)
+        _assign(tiles, points, centers, labels, distances)
         sums[:], masses[:], cost = 0.0, 0.0, 0.0
         for i in range(len(points)):
-            cost += weights[i] * distances[i]
-            masses[labels[i]] += weights[i]
-            for j in range(points.shape[1]):
-                sums[labels[i], j] += weights[i] * points[i, j]
+            weight, point, total = weights[i], points[i], sums[labels[i]]
+            cost += weight * distances[i]
+            masses[labels[i]] += weight
+            for j in range(len(point)):
+                total[j] += weight * point[j]
         if not cost < previous * (1 - 1e-5):
             return cost
         previous = cost
@@ -88,7 +110,7 @@ def swap_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array, l
     running, stale = np.empty(len(points)), True
     for draw in draws:
         if stale:
-            nearest_centers(tiles, centers, np.zeros(len(centers)), labels, distances)
+            _assign(tiles, points, centers, labels, distances)
             total, stale = 0.0, False
             for i in range(len(points)):
                 total += weights[i] * distances[i]
@@ -103,5 +125,5 @@ def swap_centers(tiles: Tiles, points: Array, weights: Floats, centers: Array, l
             for c in range(len(centers)):
                 for j in range(centers.shape[1]):
                     centers[c, j] = trial[c, j]
-    nearest_centers(tiles, centers, np.zeros(len(centers)), labels, distances)
+    _assign(tiles, points, centers, labels, distances)
     return lowest

@@ -4,7 +4,7 @@ import numpy as np
 
 from .arrays import Array, Floats, Groups, Integers, Tiles
 from .jit import kernel
-from .observed import observed_distances
+from .nearest import has_gaps, tile_distances
 from .simd import LANES, load, splat, store, where_less
 
 _LEAST_SEEN = 0.5  # A row says nothing about a boundary if it lacks most of what the two cells differ in.
@@ -69,6 +69,7 @@ def _depth(squares: Array, lane: int, own: int, front: int, other: int, gaps: Fl
 def add_margins(
     tiles: Tiles,
     groups: Groups,
+    skip_missing: bool,
     centers: Array,
     inflation: Floats,
     parts: Integers,
@@ -91,16 +92,15 @@ def add_margins(
     everything, side = np.array([0, len(centers)]), len(edges)
     for t in range(len(tiles)):
         tile_groups = groups[t * LANES : (t + 1) * LANES]
-        observed_distances(tiles[t], centers, squares)
+        tile_distances(tiles[t], centers, skip_missing, squares)
+        complete = not (skip_missing and has_gaps(tiles[t]))
         _rank_runs(squares, everything, distances[:1], cells[:1])
         for r in range(LANES):
             nearest = max(int(cells[0, r]), 0)
             squares[nearest, r] *= inflation[nearest]
         _rank_runs(squares, starts, distances, cells)
         for r in range(len(tile_groups)):
-            own, complete = int(cells[0, r]), True
-            for j in range(tiles.shape[1]):
-                complete &= tiles[t, j, r] != 0
+            own = int(cells[0, r])
             for rank in range(1, ranks + 1):
                 other = int(cells[rank, r])
                 if min(own, other, tile_groups[r]) < 0:

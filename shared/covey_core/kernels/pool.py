@@ -6,6 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+from .arrays import Array
+
+_FEW_VALUES = 1 << 17  # Not worth waking a thread for.
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,3 +30,10 @@ def map_shares(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) 
     shares = [items[len(items) * i // n_shares : len(items) * (i + 1) // n_shares] for i in range(n_shares)]
     others = [_executor(os.getpid()).submit(work, share) for share in shares[1:]]
     return [work(shares[0]), *(future.result() for future in others)]
+
+
+def map_rows(work: Callable[..., Result], *arrays: Array) -> list[Result]:
+    """Call `work` with each core's share of the arrays' rows."""
+    if arrays[0].size <= _FEW_VALUES:
+        return [work(*arrays)]
+    return map_shares(lambda rows: work(*(one[rows[0] : rows[-1] + 1] for one in arrays)), range(len(arrays[0])))

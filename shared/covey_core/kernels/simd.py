@@ -115,6 +115,23 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.intp), generate
 
 
+def _add_four(_: Any, totals: Any, at: Any, addends: Any, start: Any) -> Any:
+    """totals[at : at + 4] += addends[start : start + 4], for flat int64 arrays: a short loop is mostly overhead."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        four = ir.VectorType(ir.IntType(64), 4)
+        target, source = (
+            builder.bitcast(builder.gep(context.make_array(kind)(context, builder, array).data, [i]), four.as_pointer())
+            for kind, array, i in ((totals, *args[:2]), (addends, *args[2:]))
+        )
+        total = builder.add(builder.load(target, align=8, typ=four), builder.load(source, align=8, typ=four))
+        builder.store(total, target, align=8)
+        return context.get_dummy_value()
+
+    return types.none(totals, types.intp, addends, types.intp), generate
+
+
+add_four: Callable[..., Any] = intrinsic(_add_four)
 prefetch: Callable[..., Any] = intrinsic(_prefetch)
 load: Callable[..., Any] = intrinsic(_load)
 store: Callable[..., Any] = intrinsic(_store)

@@ -13,11 +13,13 @@ from ..queries.space import Space
 from ..queries.statistics import Count, SampledRows, Total
 from ..study import PlshMethod
 from .means import offsets_from, read_means
+from .sampling import on_sample
 from .scaling import Scaling
 from .steps import Budget, Round, Steps, significance
 
 _STEP = math.sqrt(2)
 _RUNGS_PER_ROUND = 4
+_RUNGS_AFTER_SAMPLE = 2
 _MAX_RUNGS = 64
 _BUCKETS_PER_CLUSTER = 4
 _MIN_BUCKETS = 800
@@ -57,9 +59,9 @@ class CoverFinder:
         self._budget, self._rng = budget, rng
         self._enough = max(_BUCKETS_PER_CLUSTER * method.ks[-1], _MIN_BUCKETS)
 
-    def find(self) -> Steps[Cover]:
+    def find(self, sample: int) -> Steps[Cover]:
         share = self._budget.left * _MEANS_SHARE
-        hashings = yield from (self._private_ladder(share) if self._budget.private else self._exact_ladder())
+        hashings = yield from (self._private_ladder(share) if self._budget.private else self._exact_ladder(sample))
         if not hashings:
             n_rows = np.array([self._scaling.n_rows])
             return Cover(np.zeros((1, self._space.n_dims)), n_rows, n_rows)
@@ -92,7 +94,7 @@ class CoverFinder:
             filled.append(_Filled(buckets, slots, total.values[slots, 0]))
         return filled
 
-    def _exact_ladder(self) -> Steps[list[_Filled]]:
+    def _exact_ladder(self, sample: int) -> Steps[list[_Filled]]:
         """Narrow the balls until there are enough buckets, and use each rung that adds half as many again."""
         method = self._method
         n_runs = method.runs or 2
@@ -105,12 +107,15 @@ class CoverFinder:
         n_buckets = 0
         for first in range(0, _MAX_RUNGS, _RUNGS_PER_ROUND):
             widths = [2 * self._radius / _STEP**rung for rung in range(first, first + _RUNGS_PER_ROUND)]
-            for hashing in (yield from self._count(widths, n_slots)):
+            for hashing in (yield from on_sample(self._count(widths, n_slots), sample)):
                 if n_buckets < enough and len(hashing.slots) >= min(1.5 * n_buckets, enough):
                     used.append(hashing)
                     n_buckets = len(hashing.slots)
             if n_buckets >= enough:
                 break
+        if sample:  # It has found the scale, but only all rows show the small clusters.
+            finest = [hashing.buckets.width for hashing in used[-_RUNGS_AFTER_SAMPLE:]]
+            return (yield from self._count(finest * n_runs, 2 * n_slots))
         # Coarse rungs are repeated only by request: finer ones see the same clusters.
         repeated = [hashing.buckets.width for hashing in used if method.runs or len(hashing.slots) >= method.ks[-1] / 2]
         for _ in range(n_runs - 1 if repeated else 0):

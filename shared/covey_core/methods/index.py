@@ -1,13 +1,13 @@
 """Index Clustering (Chen and Estrada, 2017): bin densities, primary clusters, fingerprints."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from ..errors import StudyFailed
-from ..kernels.arrays import Floats
+from ..kernels.arrays import Array, Floats
 from ..kernels.fingerprints import MISSING
 from ..layout import Layout
 from ..queries.grid import Grid
@@ -19,14 +19,49 @@ from ..study import IndexMethod, Study
 from .fingerprints import Columns, automatic_tolerance, drop_satellites, resolve
 from .primary import Column, automatic_runs, level_runs, threshold_runs
 from .profiles import level_depth, profile
+from .sampling import choose_sample, on_sample
 from .stability import fingerprint_stabilities
 from .steps import Budget, Findings, Round, Steps, significance
 from .survey import Survey, survey
 
+_SAMPLE_ROWS = 500_000
 
-def index(study: Study, method: IndexMethod, budget: Budget) -> Steps[Findings]:
+
+@dataclass(frozen=True)
+class _Resolved:
+    found: Survey
+    rule: FingerprintRule
+    fingerprints: Array
+    runs: list[Column]
+    densities: Floats
+
+
+def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
+    # Thresholds that the study sets are counts over all rows.
+    automatic = method.min_density is None and method.min_cluster_size is None and method.depth is None
+    sample = yield from choose_sample(n_rows, _SAMPLE_ROWS if automatic else n_rows, budget)
+    resolved = yield from on_sample(_resolve(study, method, n_rows / 2**sample, budget), sample)
+    found, fingerprints = replace(resolved.found, n_rows=n_rows), resolved.fingerprints
+
+    grouping, _ = resolved.rule.grouping(study)
+    clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.9)
+    findings = clusters.findings(resolved.rule, len(fingerprints))
+    sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
+    unclustered = findings.unclustered + (findings.sizes - sizes).sum()
+    clustered = fingerprints[sizes >= study.privacy.min_rows]
+    return replace(
+        findings,
+        sizes=sizes,
+        stabilities=fingerprint_stabilities(resolved.densities, resolved.runs, fingerprints, clustered),
+        structured=bool(len(clustered) > 1 or unclustered > n_rows / 10),
+        unclustered=unclustered,
+        notes=found.notes,
+    )
+
+
+def _resolve(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[_Resolved]:
     layout, min_count = Layout(study), study.privacy.min_rows
-    found = yield from survey(study, budget, tail=0.005)
+    found = yield from survey(study, n_rows, budget, tail=0.005)
 
     share = budget.left * 0.45
     grid = _grid(layout, found, method, budget, share)
@@ -45,21 +80,7 @@ def index(study: Study, method: IndexMethod, budget: Budget) -> Steps[Findings]:
     fingerprints, counts = drop_satellites(columns, fingerprints, counts)
     tolerance = automatic_tolerance(columns, fingerprints, counts) if method.tolerance is None else method.tolerance
     rule = _rule(layout, columns.primaries.grid, runs, fingerprints, tolerance)
-
-    grouping, _ = rule.grouping(study)
-    clusters = yield from profile(layout, found, grouping, budget, budget.left, "measuring clusters", 0.9)
-    findings = clusters.findings(rule, len(fingerprints))
-    sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
-    unclustered = findings.unclustered + (findings.sizes - sizes).sum()
-    clustered = fingerprints[sizes >= min_count]
-    return replace(
-        findings,
-        sizes=sizes,
-        stabilities=fingerprint_stabilities(histograms[:, :-1], runs, fingerprints, clustered),
-        structured=bool(len(clustered) > 1 or unclustered > found.n_rows / 10),
-        unclustered=unclustered,
-        notes=found.notes,
-    )
+    return _Resolved(found, rule, fingerprints, runs, histograms[:, :-1])
 
 
 def _grid(layout: Layout, found: Survey, method: IndexMethod, budget: Budget, share: float) -> Grid:

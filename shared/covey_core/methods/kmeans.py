@@ -44,19 +44,21 @@ class WeightedPoints:
         self._tiles = as_tiles(self._points)
         self._tiled_weights = as_tiles((weights / weights.sum())[:, None]).reshape(len(self._tiles), -1)
 
-    def _seed(self, draws: Floats) -> Integers:
+    def _seed(self, draws: Floats, enough: int) -> Integers:
         chosen = np.empty(len(draws), np.int64)
-        return chosen[: kmeans.seed_centers(self._tiles, self._points, self._tiled_weights, draws, chosen)]
+        one_row = min(1 / self._weights.sum(), 1e-5)
+        n_chosen = kmeans.seed_centers(self._tiles, self._points, self._tiled_weights, draws, enough, one_row, chosen)
+        return chosen[:n_chosen]
 
-    def spread_out(self, n: int, rng: np.random.Generator) -> Floats:
+    def spread_out(self, n: int, enough: int, rng: np.random.Generator) -> Floats:
         """Up to n of the points, chosen by k-means++ so that far ones are kept however light they are."""
-        return self._points[self._seed(rng.random((n, 1)))].astype(np.float64)
+        return self._points[self._seed(rng.random((n, 1)), enough)].astype(np.float64)
 
     def cluster(self, k: int, rng: np.random.Generator) -> tuple[Floats, Floats, Integers]:
         """The best of several starts: at most k centres, their weights, and each point's centre."""
 
         def solve(start: tuple[Floats, Floats]) -> tuple[float, Floats, Integers]:
-            centers, labels = self._points[self._seed(start[0])], np.empty(len(self._points), np.int32)
+            centers, labels = self._points[self._seed(start[0], k)], np.empty(len(self._points), np.int32)
             cost = kmeans.swap_centers(self._tiles, self._points, self._weights, centers, labels, start[1])
             return cost, centers.astype(np.float64), labels.astype(np.int64)
 
@@ -70,11 +72,12 @@ class WeightedPoints:
 def weighted_kmeans(
     points: Floats, weights: Floats, k: int, rng: np.random.Generator, min_weight: float = 0
 ) -> tuple[Floats, Floats]:
-    """Up to k centres and their weights. Points that would make too light a cluster get no centre."""
+    """Up to k centres, heaviest first, and their weights. Points that would make too light a cluster get no centre."""
     for _ in range(5):
         centers, masses, labels = WeightedPoints(points, weights).cluster(k, rng)
         heavy = masses >= min_weight
         if heavy.all() or not heavy.any():
             break
         points, weights = points[heavy[labels]], weights[heavy[labels]]
-    return centers[masses > 0], masses[masses > 0]
+    order = np.argsort(-masses, kind="stable")[: np.count_nonzero(masses)]
+    return centers[order], masses[order]

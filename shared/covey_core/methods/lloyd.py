@@ -6,6 +6,7 @@ from ..kernels.arrays import Floats, Integers
 from ..queries.groupings import Nearest
 from ..queries.query import Query
 from .means import distances_from, offsets_from, quantile, read_means, supported
+from .sampling import on_sample
 from .scaling import Scaling
 from .steps import Round, Steps
 
@@ -13,6 +14,30 @@ STAGE = "refining centres"
 _MAX_EXACT_ROUNDS = 100
 _MAX_RESEEDS = 20
 _SETTLED = 5e-5  # Stop once a round lowers the cost by less than this share.
+_SETTLED_AFTER_SAMPLE = 5e-4  # The sample has made the long moves, and each round on all rows is dear.
+_ROWS_PER_CENTER = 800  # In a sample.
+_FEWEST_SAMPLED = 8
+_STRIDE = 1.7  # Overshooting the mean about halves the rounds.
+
+
+def _approach(scaling: Scaling, centers: Floats, reach: float) -> Steps[Floats]:
+    """Rounds for a sample. A centre with few rows in it stays put, since it may have a small cluster to itself."""
+    space = scaling.space
+    for number in range(_MAX_EXACT_ROUNDS):
+        nearest, offsets = Nearest(space=space, centers=centers), offsets_from(space, centers, 2 * reach)
+        queries = [Query(grouping=nearest, statistic=offsets)]
+        if not number:
+            distances = distances_from(space, centers, reach / 2**24, 4 * reach, pooled=True)
+            queries.append(Query(grouping=nearest, statistic=distances))
+        sums, *histogram = yield Round(STAGE, 0.8 - 0.3 * 0.85**number, queries)
+        if histogram:
+            cost = histogram[0].values[0] @ distances.upper_edges**2
+        counts, means = read_means(offsets, sums)
+        moves = (means - centers) * (counts >= _FEWEST_SAMPLED)[:, None]
+        if counts @ (moves**2).sum(axis=1) <= _SETTLED_AFTER_SAMPLE * cost / 2:
+            break
+        centers = centers + _STRIDE * moves
+    return centers
 
 
 def refine_exactly(
@@ -22,9 +47,15 @@ def refine_exactly(
     centers: Floats,
     reach: float,
     min_count: int,
+    sample: int,
     rng: np.random.Generator,
 ) -> Steps[Floats]:
-    """No row lies further than `reach` from the origin."""
+    """No row lies further than `reach` from the origin. `sample` is the smallest that is known to be fair."""
+    tolerance = _SETTLED_AFTER_SAMPLE if sample else _SETTLED
+    while sample and scaling.n_rows / 2**sample < _ROWS_PER_CENTER * k:
+        sample -= 1
+    if sample and not n_rounds:
+        centers = yield from on_sample(_approach(scaling, centers, reach), sample)
     space, radii = scaling.space, np.full(len(centers), 2 * reach)
     n_rounds, n_reseeds = n_rounds or _MAX_EXACT_ROUNDS, 0
     for number in range(n_rounds):
@@ -35,9 +66,11 @@ def refine_exactly(
         counts, means = read_means(offsets, sums)
         moves, farthest = np.linalg.norm(means - centers, axis=1), quantile(distances, histograms.values, 1.0)
         cost = (histograms.values @ distances.upper_edges**2).sum()
-        settled = (farthest <= radii).all() and counts @ moves**2 <= _SETTLED * cost
+        settled = (farthest <= radii).all() and counts @ moves**2 <= tolerance * cost
 
         kept = counts >= min_count
+        if settled and tolerance > _SETTLED and kept.sum() == k:
+            break  # Sites still hold these centres' rows, so the next round is nearly free.
         if not kept.any():  # Start again from one cluster, which later rounds split.
             centers, radii = supported(means, counts, min_count)[0], np.full(1, 2 * reach)
             continue

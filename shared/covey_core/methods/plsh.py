@@ -24,12 +24,14 @@ from .lloyd import refine_exactly
 from .means import distances_from, offsets_from, quantile, read_means, supported
 from .private_lloyd import PrivateLloyd
 from .profiles import profile
+from .sampling import choose_sample, on_sample
 from .scaling import Scaling, fit_scaling
 from .stability import has_valley, part_stabilities
 from .steps import Budget, Findings, PointSpace, Round, Steps
 from .survey import Survey, survey
 
 _REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters and their boundaries.
+_SAMPLE_ROWS = 50_000
 _MAX_JUDGED = 100  # More clusters than this are a quantisation, which has no use for stabilities.
 
 
@@ -41,14 +43,15 @@ class _Solution:
     curve: list[Choice] = field(default_factory=list)
 
 
-def plsh(study: Study, method: PlshMethod, budget: Budget) -> Steps[Findings]:
-    found = yield from survey(study, budget, refine_declared=study.scale == "standard")
+def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
+    found = yield from survey(study, n_rows, budget, refine_declared=study.scale == "standard")
     scaling = yield from fit_scaling(study, found, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
-    solution = yield from _Search(study, method, scaling, radius, budget).solve()
+    sample = yield from choose_sample(found.n_rows, _SAMPLE_ROWS, budget)
+    solution = yield from _Search(study, method, scaling, radius, sample, budget).solve()
     findings = yield from _measure(study, found, scaling, solution, budget)
     if 1 < len(solution.centers) <= _MAX_JUDGED and not method.max_cluster_share:
-        findings = yield from _judge(study, found, scaling, solution, findings, budget)
+        findings = yield from on_sample(_judge(study, found, scaling, solution, findings, sample, budget), sample)
     return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
 
 
@@ -70,7 +73,10 @@ def _scatter(space: Space, points: Floats, reach: float) -> Steps[float]:
 class _Search:
     """`radius` is what offsets from the mean are clipped to."""
 
-    def __init__(self, study: Study, method: PlshMethod, scaling: Scaling, radius: float, budget: Budget) -> None:
+    def __init__(
+        self, study: Study, method: PlshMethod, scaling: Scaling, radius: float, sample: int, budget: Budget
+    ) -> None:
+        self._sample = sample
         self._method, self._scaling, self._radius, self._budget = method, scaling, radius, budget
         self._rng, self._min_rows, self._k = np.random.default_rng(study.seed), study.privacy.min_rows, method.ks[-1]
         self._space = self._search_space(study.seed)
@@ -83,11 +89,11 @@ class _Search:
             dims *= space.n_dims > 2 * dims
         if self._method.bicriteria or self._method.lloyd_rounds == 0 or not 0 < dims < space.n_dims:
             return space
-        return space.replace(projection=Projection(dims=dims, seed=seed))
+        return space.replace(skip_missing=False, projection=Projection(dims=dims, seed=seed))
 
     def solve(self) -> Steps[_Solution]:
         method, scaling, budget, rng = self._method, self._scaling, self._budget, self._rng
-        cover = yield from CoverFinder(method, scaling, self._space, self._radius, budget, rng).find()
+        cover = yield from CoverFinder(method, scaling, self._space, self._radius, budget, rng).find(self._sample)
         if method.bicriteria:
             return (yield from self._whole_cover(cover))
         points, weights = yield from self._representatives(cover)
@@ -110,17 +116,20 @@ class _Search:
         centers, _ = weighted_kmeans(cells.points, cells.weights, k, rng, self._min_rows)
         if method.lloyd_rounds != 0:
             centers = yield from refine_exactly(
-                k, method.lloyd_rounds, scaling, centers, self._radius, self._min_rows, rng
+                k, method.lloyd_rounds, scaling, centers, self._radius, self._min_rows, self._sample, rng
             )
         return _Solution(centers, math.nan if budget.private else 0.0, curve=curve)
 
-    def _thinned(self, cover: Cover, n_kept: int) -> Floats:
+    def _thinned(self, cover: Cover, n_kept: int, enough: int) -> Floats:
         room = MAX_CELLS // (self._scaling.space.n_dims + 1)
-        return WeightedPoints(cover.points, cover.weights).spread_out(min(n_kept, room, len(cover.points)), self._rng)
+        return WeightedPoints(cover.points, cover.weights).spread_out(
+            min(n_kept, room, len(cover.points)), enough, self._rng
+        )
 
     def _whole_cover(self, cover: Cover) -> Steps[_Solution]:
         # Any more, and few would be nearest to enough rows to be published.
-        centers = self._thinned(cover, max(self._k, int(self._scaling.n_rows / (4 * self._min_rows - 3))))
+        n_kept = max(self._k, int(self._scaling.n_rows / (4 * self._min_rows - 3)))
+        centers = self._thinned(cover, n_kept, n_kept)
         if self._method.representatives == "means":  # Buckets overlap, and may hold one row: neither may be published.
             centers, _ = supported(*(yield from self._recenter(centers, 0.8)), self._min_rows)
         return _Solution(centers, math.nan if self._budget.private else 0.0)
@@ -131,8 +140,11 @@ class _Search:
             fit = (cover.support >= self._min_rows) | (self._method.representatives == "rows")
             return supported(cover.points, cover.weights * fit, 1e-9)
         if not self._budget.private:
+            n_kept = (
+                np.clip(7 * self._k, 200, 2000) if self._sample else np.clip(7 * self._k, min(80 * self._k, 800), 2000)
+            )
             # A slot that two clusters share has its mean between them. No row is nearest to such a mean.
-            return (yield from self._recenter(self._thinned(cover, max(2 * self._k, min(80 * self._k, 800))), 0))
+            return (yield from self._recenter(self._thinned(cover, max(2 * self._k, int(n_kept)), self._k), 0))
         points, weights = weighted_kmeans(cover.points, cover.weights, 3 * self._k, self._rng)
         return (yield from self._recenter(points, 0.15)) if self._space.projection else (points, weights)
 
@@ -164,7 +176,7 @@ def _measure(study: Study, found: Survey, scaling: Scaling, solution: _Solution,
 
 
 def _judge(
-    study: Study, found: Survey, scaling: Scaling, solution: _Solution, findings: Findings, budget: Budget
+    study: Study, found: Survey, scaling: Scaling, solution: _Solution, findings: Findings, sample: int, budget: Budget
 ) -> Steps[Findings]:
     """k-means cuts any data into k pieces, so look for valleys between them."""
     space = scaling.space
@@ -172,7 +184,9 @@ def _judge(
         np.zeros(space.n_dims) if budget.private else (yield from lattice_steps(Layout(study), found, space, budget))
     )
     ranks = 2 if budget.private else 4
-    boundaries = Boundaries(space, solution.centers, findings.sizes.clip(1), lattice, ranks, private=budget.private)
+    boundaries = Boundaries(
+        space, solution.centers, (findings.sizes / 2**sample).clip(1), lattice, ranks, private=budget.private
+    )
     yield from boundaries.measure(budget, budget.left, 0.99)
     return replace(findings, stabilities=part_stabilities(boundaries), structured=has_valley(boundaries))
 

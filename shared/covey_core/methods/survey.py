@@ -40,14 +40,19 @@ def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
     return rows
 
 
-def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True) -> Steps[Survey]:
-    """The bulk may leave out a share `tail` at each end."""
-    layout, min_count = Layout(study), study.privacy.min_rows
+def count_rows(study: Study, budget: Budget) -> Steps[tuple[float, list[str]]]:
+    """The number of rows, and any warning that they are few."""
     n_rows, count_noise = yield from _count(budget, 0.01)
     if n_rows < 8 * count_noise:  # Every later step is sized by this count.
         n_rows, count_noise = yield from _count(budget, 0.05)
-    notes = check_enough_rows(study, budget, n_rows, count_noise)
+    return n_rows, check_enough_rows(study, budget, n_rows, count_noise)
 
+
+def survey(
+    study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
+) -> Steps[Survey]:
+    """The bulk may leave out a share `tail` at each end."""
+    layout, min_count = Layout(study), study.privacy.min_rows
     declared = np.array([feature.bounds or (np.nan, np.nan) for feature in layout.features])
     declared[~layout.numeric] = 0, 1
     low, high = declared.T.copy()
@@ -73,7 +78,7 @@ def survey(study: Study, budget: Budget, *, tail: float = 0.0, refine_declared: 
     # Under noise a zoom sees only a column's core, which would set the fences too close.
     fences = _fences(*(unzoomed if budget.private else (low, high)))
     floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
-    notes += [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
+    notes = [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
     return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes)
 
 

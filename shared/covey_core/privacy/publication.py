@@ -39,7 +39,7 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
 
     rule: Rule
     if isinstance(findings.rule, PointSpace):
-        rule, unclustered = _center_rule(findings.rule, shown, centers, sizes), 0
+        rule, unclustered = _center_rule(findings.rule, shown, centers, sizes, min_count), 0
     else:
         rule = findings.rule.keeping(shown.tolist())
         unclustered = round(findings.unclustered + np.delete(findings.sizes, shown).clip(0).sum())
@@ -86,7 +86,7 @@ def blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
     return blurred
 
 
-def _center_rule(points: PointSpace, shown: Array, centers: Floats, sizes: Floats) -> CenterRule:
+def _center_rule(points: PointSpace, shown: Array, centers: Floats, sizes: Floats, min_count: int) -> CenterRule:
     """Fill values come from the published centres, since the true means would give away what was hidden.
 
     A hidden coordinate of a centre counts as the fill value, as a missing value does.
@@ -97,6 +97,7 @@ def _center_rule(points: PointSpace, shown: Array, centers: Floats, sizes: Float
     if not known.any():
         raise StudyFailed("no cluster has enough values of any feature (privacy.min_count)")
     fill = np.nansum(centers * weights, axis=0) / np.maximum(weights.sum(axis=0), 1e-9)
+    fill = fill if min_count > 1 else space.fill
     axes = np.column_stack([points.used, space.low, space.high, fill, space.scale])[known].tolist()
     return CenterRule(
         coordinates=[Coordinate(column=c, low=low, high=high, fill=f, scale=s) for c, low, high, f, s in axes],

@@ -53,8 +53,15 @@ class Grid(Document):
         return edges
 
     @cached_property
-    def kernel_settings(self) -> tuple[Floats, Floats]:
-        return np.ldexp(1.0, -self.exponent), self.first.astype(np.float64)
+    def _settings(self) -> tuple[Array, Array]:
+        """In float64 and, where that is as exact, in float32, of which a vector holds twice as many."""
+        wide = np.array([np.ldexp(1.0, -self.exponent), self.first])
+        narrow = abs(self.first).max() < 2**23 and self.exponent.min() >= -100 and self.exponent.max() <= 20
+        return wide, wide.astype(np.float32) if narrow else wide
+
+    def kernel_settings(self, values: Array) -> tuple[Array, Array]:
+        scale, first = self._settings[values.dtype == np.float32]
+        return scale, first
 
     def halved(self) -> Self:
         """The same ranges, one level deeper."""
@@ -85,5 +92,5 @@ class PrimaryClusters(Document):
     def of(self, values: Array) -> Array:
         """The fingerprints of rows that hold the grid's columns, as (columns, rows)."""
         fingerprints = np.empty(values.shape[::-1], np.uint8)
-        getindex.look_up_bins(values, *self.grid.kernel_settings, self._table, fingerprints)
+        getindex.look_up_bins(values, *self.grid.kernel_settings(values), self._table, fingerprints)
         return fingerprints

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -22,13 +22,18 @@ MAX_SLOTS = 1 << 22
 MAX_CENTERS = 1_000  # Of cells. Margins need a table of every two.
 
 
+@cache
+def _zeros(size: int) -> Groups:
+    return np.zeros(size, np.int32)
+
+
 class _Grouping(Document):
     @property
     @abstractmethod
     def n_groups(self) -> int: ...
 
-    @abstractmethod
-    def _assign(self, block: Block, groups: Groups) -> None: ...
+    def _assign(self, block: Block, groups: Groups) -> None:
+        raise NotImplementedError
 
     def assign(self, block: Block) -> Groups:
         def derive() -> Groups:
@@ -46,8 +51,8 @@ class AllRows(_Grouping):
     def n_groups(self) -> int:
         return 1
 
-    def _assign(self, block: Block, groups: Groups) -> None:
-        groups[:] = 0
+    def assign(self, block: Block) -> Groups:
+        return _zeros(1 << len(block).bit_length())[: len(block)]
 
 
 class Nearest(_Grouping):
@@ -67,9 +72,12 @@ class Nearest(_Grouping):
         return len(self.centers)
 
     def _assign(self, block: Block, groups: Groups) -> None:
-        distances = np.empty(len(block), np.float32)
-        penalties = np.zeros(self.n_groups) if self.penalties is None else self.penalties
-        nearest.nearest_centers(block.points(self.space), self.centers, penalties, groups, distances)
+        points, penalties = block.points(self.space), np.empty(0) if self.penalties is None else self.penalties
+        nearest.nearest_centers(points, self.centers, self._factors, penalties, self.space.skip_missing, groups)
+
+    @cached_property
+    def _factors(self) -> Array:
+        return nearest.score_factors(self.centers)
 
 
 class _Hashed(_Grouping):
@@ -158,6 +166,7 @@ class FingerprintList(_Grouping):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require(self.fingerprints.shape[1] == len(self.primaries.ids), "fingerprints do not fit the grid")
+        require(len(self.fingerprints) <= fingerprints.MAX_FINGERPRINTS, "too many fingerprints")
         return self
 
     @property
@@ -216,7 +225,7 @@ class Regions(_Grouping):
     def _assign(self, block: Block, groups: Groups) -> None:
         if tree := self.tree:
             cuts.follow_cuts(block.values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
-        cuts.nearest_in_leaf(block.points(self.space), self.centers, self.leaf_of_cell, groups)
+        cuts.nearest_in_leaf(block.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, groups)
         groups[:] = np.append(self.group_of_cell, -1).take(groups)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from pydantic import Field
 
 from ..documents import Document
-from ..kernels.arrays import Groups, Integers
+from ..kernels.arrays import Integers
 from ..kernels.pool import map_shares
+from ..kernels.rows import MAX_SAMPLE
 from .groupings import Grouping
 from .statistics import Statistic
 from .table import Block, Table
@@ -25,6 +26,7 @@ class Query(Document):
     grouping: Grouping
     statistic: Statistic
     cost: Annotated[int, Field(ge=0, le=BUDGET_PARTS)] = 0  # In millionths of the study's budget.
+    sample: Annotated[int, Field(ge=0, le=MAX_SAMPLE)] = 0  # Only about one row in 2^sample counts.
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -36,22 +38,18 @@ class Query(Document):
 
 
 def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
-    """Every query works on a block while that block is in the cache."""
+    """Every query works on a block while that block is in the cache. A round's queries have one sample."""
 
     def add_blocks(blocks: Sequence[Block]) -> list[Integers]:
         answers = [np.zeros(query.shape, np.int64) for query in queries]
         for block in blocks:
             for query, sums in zip(queries, answers, strict=True):
-                query.statistic.add(block, query.grouping.assign(block), sums)
+                block.add(query, sums)
+            block.settle()
         return answers
 
-    return merge_answers(queries, map_shares(add_blocks, table.blocks))
+    return merge_answers(queries, map_shares(add_blocks, table.sampled(queries[0].sample).blocks))
 
 
 def merge_answers(queries: Sequence[Query], answers: Sequence[Sequence[Integers]]) -> list[Integers]:
     return [reduce(query.statistic.merge, parts) for query, *parts in zip(queries, *answers, strict=True)]
-
-
-def assign_rows(grouping: Grouping, table: Table) -> Groups:
-    shares = map_shares(lambda blocks: [grouping.assign(block) for block in blocks], table.blocks)
-    return np.concatenate([np.empty(0, np.int32), *(groups for share in shares for groups in share)])

@@ -31,6 +31,7 @@ class Space(Document):
     high: Reals
     fill: Reals
     scale: Reals
+    skip_missing: bool = False  # Leave a missing value out of distances and offsets, instead of filling it in.
     projection: Projection | None = None
 
     @model_validator(mode="after")
@@ -38,6 +39,7 @@ class Space(Document):
         others = (self.levels, self.low, self.high, self.fill, self.scale)
         require(all(len(array) == len(self.columns) for array in others), "arrays differ in length")
         require(len(self.columns) <= MAX_DIMENSIONS, "too many coordinates")
+        require(not (self.skip_missing and self.projection), "a projection needs every value")
         require((self.scale > 0).all(), "scales must be positive")
         return self
 
@@ -46,7 +48,8 @@ class Space(Document):
         """The space over some of `study.columns`."""
         layout, used = Layout(study), used.astype(np.int64)
         columns, levels = layout.feature_of[used], layout.level_of[used]
-        return cls(columns=columns, levels=levels, low=low, high=high, fill=fill, scale=scale)
+        skip = study.missing_values == "skip"
+        return cls(columns=columns, levels=levels, low=low, high=high, fill=fill, scale=scale, skip_missing=skip)
 
     @property
     def n_dims(self) -> int:

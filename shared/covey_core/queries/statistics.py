@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ..documents import Document
-from ..kernels import columns, fingerprints, getindex, margins, observed, offsets, samples
-from ..kernels.arrays import Floats, Groups, Integers, Tiles
+from ..kernels import columns, fingerprints, getindex, margins, offsets, samples
+from ..kernels.arrays import Floats, Groups, Integers
 from ..kernels.offsets import UNIT
 from .fields import Points, Reals, Seed, Whole, require
 from .grid import Grid, PrimaryClusters
@@ -85,8 +85,8 @@ class Histograms(_Statistic):
         return len(self.grid.columns)
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        grid = self.grid
-        getindex.add_histograms(block.take(grid.columns), groups, *grid.kernel_settings, grid.n_bins, sums)
+        grid, values = self.grid, block.take(self.grid.columns)
+        getindex.add_histograms(values, groups, *grid.kernel_settings(values), grid.n_bins, sums)
 
 
 class PrimaryCounts(_Statistic):
@@ -172,19 +172,11 @@ class _Anchored(_Statistic):
 
     space: Space
     anchors: Points
-    skip_missing: bool = False  # Count a missing value as the anchor's, not as the space's fill.
 
     @model_validator(mode="after")
     def _anchors_fit(self) -> Self:
         require(self.anchors.shape[1] == self.space.n_dims, "anchors do not fit the space")
         return self
-
-    def _points(self, block: Block, groups: Groups) -> Tiles:
-        points = block.points(self.space)
-        if self.skip_missing:
-            points = points.copy()
-            observed.fill_from_anchors(points, groups, self.anchors)
-        return points
 
 
 class Offsets(_Anchored, _Quantised):
@@ -208,7 +200,8 @@ class Offsets(_Anchored, _Quantised):
         return UNIT**2 + self.count_unit**2
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        offsets.add_offsets(self._points(block, groups), groups, self.anchors, self.radii, self.count_unit, sums)
+        points, skip = block.points(self.space), self.space.skip_missing
+        offsets.add_offsets(points, groups, self.anchors, skip, self.radii, self.count_unit, sums)
 
 
 class Distances(_Anchored):
@@ -238,7 +231,8 @@ class Distances(_Anchored):
         return 1 if self.pooled else n_groups, self.width
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        offsets.add_distances(self._points(block, groups), groups, self.anchors, self.first_bin, sums)
+        points, skip = block.points(self.space), self.space.skip_missing
+        offsets.add_distances(points, groups, self.anchors, skip, self.first_bin, sums)
 
 
 class Margins(_Statistic):
@@ -287,7 +281,7 @@ class Margins(_Statistic):
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         settings = self.centers, self.inflation, self.parts, *self._tables, self.units, self.edges, self.ranks
-        margins.add_margins(block.points(self.space), groups, *settings, sums)
+        margins.add_margins(block.points(self.space), groups, self.space.skip_missing, *settings, sums)
 
 
 class SampledRows(_Statistic):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...kernels.arrays import Floats
-from ...queries.groupings import Regions
+from ...queries.groupings import Nearest
 from ...queries.query import Query
 from ...queries.space import Space
 from ..lloyd import split
@@ -76,9 +76,7 @@ def _move(
     space: Space, centers: Floats, radii: Floats, n_rows: float, budget: Budget, share: float, progress: float
 ) -> Steps[Cells]:
     """One step of Lloyd's algorithm, and each cell's radius. Under noise all cells share one radius."""
-    nearest = Regions(
-        space=space, centers=centers, leaf_of_cell=np.zeros(len(centers)), group_of_cell=np.arange(len(centers))
-    )
+    nearest = Nearest(space=space, centers=centers)
     offsets = offsets_from(space, centers, radii if budget.private else 4 * radii)
     shortest = radii.min() / (4 if budget.private else 64)
     distances = distances_from(space, centers, max(shortest, 1e-12), max(4 * radii.max(), 1e-11), pooled=budget.private)
@@ -87,8 +85,8 @@ def _move(
         "growing cells",
         progress,
         [
-            Query(grouping=nearest, statistic=offsets.replace(skip_missing=True), cost=budget.spend(share - watch)),
-            Query(grouping=nearest, statistic=distances.replace(skip_missing=True), cost=budget.spend(watch)),
+            Query(grouping=nearest, statistic=offsets, cost=budget.spend(share - watch)),
+            Query(grouping=nearest, statistic=distances, cost=budget.spend(watch)),
         ],
     )
     sizes, means = read_means(offsets, sums)

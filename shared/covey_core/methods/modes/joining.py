@@ -71,7 +71,9 @@ def _evidence(boundaries: Boundaries) -> Floats:
 
 def _scarcity(boundaries: Boundaries, rows: Array) -> Floats:
     """How far the contact falls short of the smaller side's `rows`."""
-    scarcity: Floats = np.log(rows[boundaries.pairs].min(axis=1) / (boundaries.verdicts["contact"] + _PRIOR_CONTACT)).clip(0, 1.5)
+    scarcity: Floats = np.log(
+        rows[boundaries.pairs].min(axis=1) / (boundaries.verdicts["contact"] + _PRIOR_CONTACT)
+    ).clip(0, 1.5)
     return scarcity
 
 

@@ -1,6 +1,5 @@
 """The method's steps in order, and the rule that they lead to."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,8 @@ from ...study import ModesMethod, Study
 from ..boundaries import Boundaries
 from ..lattice import lattice_steps
 from ..profiles import profile
-from ..scaling import fit_scaling
+from ..sampling import choose_sample, on_sample
+from ..scaling import Scaling, fit_scaling
 from ..stability import has_valley, part_stabilities
 from ..steps import Budget, Findings, Steps
 from ..survey import Survey, survey
@@ -24,14 +24,31 @@ from .cells import Cells, grow_cells
 from .cuts import find_cuts
 from .joining import join_parts
 
+_SAMPLE_ROWS = 200_000
 _RANKS = 4
 _JOINING_SHARE = 0.8  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
-def modes(study: Study, method: ModesMethod, budget: Budget) -> Steps[Findings]:
-    layout, rng = Layout(study), np.random.default_rng(study.seed)
-    found = yield from survey(study, budget)
+def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
+    found = yield from survey(study, n_rows, budget)
     scaling = yield from fit_scaling(study, found, budget)
+    sample = yield from choose_sample(n_rows, _SAMPLE_ROWS, budget)
+    sampled = replace(found, n_rows=n_rows / 2**sample), replace(scaling, n_rows=scaling.n_rows / 2**sample)
+    rule, boundaries = yield from on_sample(_find_rule(study, method, *sampled, budget), sample)
+    grouping = rule.grouping(study)[0]
+    clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.95)
+    return replace(
+        clusters.findings(rule),
+        stabilities=part_stabilities(boundaries),
+        structured=_structured(boundaries, method.k),
+        notes=found.notes + scaling.notes,
+    )
+
+
+def _find_rule(
+    study: Study, method: ModesMethod, found: Survey, scaling: Scaling, budget: Budget
+) -> Steps[tuple[ModesRule, Boundaries]]:
+    layout, rng = Layout(study), np.random.default_rng(study.seed)
     space = _with_coarse_fill(scaling.space, found)
     lattice = yield from lattice_steps(layout, found, space, budget)
     min_count = study.privacy.min_rows
@@ -51,17 +68,7 @@ def modes(study: Study, method: ModesMethod, budget: Budget) -> Steps[Findings]:
     )
     sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
     cuts, leaf_of_cluster = yield from find_cuts(layout, found, rule.grouping(study)[0], sizes, budget)
-    rule = rule.replace(cuts=cuts, cells=_placed(rule.cells, cluster_of_cell, leaf_of_cluster))
-
-    clusters = yield from profile(
-        layout, found, rule.grouping(study)[0], budget, budget.left, "measuring clusters", 0.95
-    )
-    return replace(
-        clusters.findings(rule),
-        stabilities=part_stabilities(boundaries),
-        structured=_structured(boundaries, method.k),
-        notes=found.notes + scaling.notes,
-    )
+    return rule.replace(cuts=cuts, cells=_placed(rule.cells, cluster_of_cell, leaf_of_cluster)), boundaries
 
 
 def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
@@ -80,13 +87,10 @@ def _without_small_counts(cells: Cells, space: Space, binary: Array, min_count: 
 
 
 def _with_coarse_fill(space: Space, found: Survey) -> Space:
-    """The rule is published, and the true means would give away the rows that publication hides.
-
-    The odd offset keeps real values off the fill, so that a coordinate of 0 always means a missing one.
-    """
+    """The rule is published, and the true means would give away the rows that publication hides."""
     extent = np.where(space.levels == NUMERIC, (found.high - found.low)[space.columns], 1)
     step = 2 ** np.floor(np.log2(np.maximum(extent, 1e-90) / 16))
-    return space.replace(fill=(space.fill / step).round() * step + step / math.pi)
+    return space.replace(fill=(space.fill / step).round() * step)
 
 
 def _coordinates(space: Space, used: Integers) -> list[Coordinate]:
