@@ -12,7 +12,8 @@ from sklearn.datasets import make_blobs
 
 import covey
 from covey.local_federation import LocalFederation
-from covey.site.config import Dataset, Policy
+from covey.site.config import Policy
+from covey.tables.dataset import Dataset
 from covey_core.kernels.pool import map_shares, thread_count
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows

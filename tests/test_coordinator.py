@@ -13,9 +13,10 @@ from alembic.migration import MigrationContext
 import covey
 from covey.local_federation import LocalFederation
 from covey.site import approval
-from covey.site.config import Dataset, Policy
+from covey.site.config import Policy
 from covey.site.gate import Gate
 from covey.site.home import Home
+from covey.tables.dataset import Dataset
 from covey_core.errors import ConfigError, CoordinatorError, StudyFailed
 from covey_core.rounds import RoundRequest
 from covey_server.schema import Base

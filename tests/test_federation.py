@@ -15,7 +15,8 @@ import pytest
 
 import covey
 from covey.local_federation import LocalFederation
-from covey.site.config import Dataset, Policy
+from covey.site.config import Policy
+from covey.tables.dataset import Dataset
 from covey_core.errors import StudyFailed
 from harness import EXACT, frame_of, study_of
 from relay import Relay

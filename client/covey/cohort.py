@@ -23,6 +23,7 @@ def write_cohort(folder: Path) -> tuple[Study, list[Path]]:
             "systolic": rng.normal(pressure, 11, n_rows).round(),
             "lactate": np.where(rng.random(n_rows) < 0.05, np.nan, (lactate * rng.lognormal(0, 0.3, n_rows)).round(2)),
             "ventilated": np.where(rng.random(n_rows) < ventilated, "yes", "no"),
+            "died": np.where(rng.random(n_rows) < 0.02 + age / 1500 + ventilated / 3, "yes", "no"),
         }
         pl.DataFrame(columns, nan_to_null=True).write_csv(path)
     features = {
@@ -32,4 +33,5 @@ def write_cohort(folder: Path) -> tuple[Study, list[Path]]:
         "lactate": {"transform": "log"},
         "ventilated": {"levels": ["no", "yes"]},
     }
-    return load_study({"name": "synthetic cohort", "method": {"k": len(_PHENOTYPES)}, "features": features}), paths
+    columns_used = {"features": features, "describe": {"died": {"levels": ["no", "yes"]}}}
+    return load_study({"name": "synthetic cohort", "method": {"k": len(_PHENOTYPES)}, **columns_used}), paths

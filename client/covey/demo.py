@@ -11,12 +11,11 @@ from covey_core.study import Study
 from .local_federation import LocalFederation
 from .model import Model
 from .simulation import OnProgress
-from .site.config import Dataset, Policy
+from .site.config import Policy
+from .tables.dataset import Dataset
 
 
-def run_demo(
-    study: Study, files: Mapping[str, Path], person: str | None, on_progress: OnProgress
-) -> tuple[Model, dict[str, str]]:
+def run_demo(study: Study, files: Mapping[str, Dataset], on_progress: OnProgress) -> tuple[Model, dict[str, str]]:
     """The model, and the text of the labels file that each site's agent wrote."""
     with tempfile.TemporaryDirectory(prefix="covey-") as folder, LocalFederation(Path(folder)) as federation:
 
@@ -26,7 +25,7 @@ def run_demo(
 
         on_progress(f"starting a coordinator and {len(files)} agent(s)", 0)
         federation.start_coordinator()
-        datasets = {name: {study.dataset: Dataset(path=path.absolute(), person=person)} for name, path in files.items()}
+        datasets = {name: {study.dataset: dataset} for name, dataset in files.items()}
         federation.enrol(datasets, Policy.allowing(study))
         for name in files:
             federation.start_agent(name)
@@ -37,4 +36,4 @@ def run_demo(
         while not all(path.exists() for path in labels.values()):
             federation.check_alive()
             time.sleep(0.02)
-        return model, {name: path.read_text() for name, path in labels.items()}
+        return model, {name: path.read_text("utf-8") for name, path in labels.items()}

@@ -1,6 +1,7 @@
 """Writing files so that a crash leaves the old content or the new, never a part."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,11 @@ from typing import IO
 import polars as pl
 
 from covey_core.kernels.arrays import Array
+from covey_core.report.tables import FORMULA
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """The file is readable by its owner only."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
@@ -21,7 +23,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
@@ -32,5 +35,21 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def labels_as_csv(labels: Array) -> str:
-    return pl.DataFrame({"cluster": labels}).write_csv()
+def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """A spreadsheet would run a text that starts like a formula, so such a text gets a leading apostrophe."""
+
+    def as_text(cells: pl.Expr) -> pl.Expr:
+        formula = cells.str.contains(FORMULA) & cells.cast(pl.Float64, strict=False).is_null()
+        return pl.when(formula).then("'" + cells).otherwise(cells)
+
+    frame = frame.with_columns(as_text(pl.col(name)).alias(name) for name in frame.select(pl.col(pl.String)).columns)
+    frame.rename(lambda name: f"'{name}" if re.match(FORMULA, name) else name).write_csv(file)
+
+
+def with_ids(frame: pl.DataFrame, ids: pl.Series | None) -> pl.DataFrame:
+    return frame if ids is None else frame.insert_column(0, ids.alias(ids.name + "_id" * (ids.name in frame.columns)))
+
+
+def write_labels(path: Path, labels: Array, ids: pl.Series | None) -> None:
+    with replacing(path) as file:
+        write_csv(with_ids(pl.DataFrame({"cluster": labels}), ids), file)

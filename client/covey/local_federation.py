@@ -11,8 +11,9 @@ from typing import Self
 from covey_core.errors import CoveyError
 
 from .analyst import Coordinator
-from .site.config import Dataset, Policy
+from .site.config import Policy
 from .site.home import Home
+from .tables.dataset import Dataset
 
 _COORDINATOR = "the coordinator"
 

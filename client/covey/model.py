@@ -1,20 +1,24 @@
 """A finished model, as users hold it."""
 
+import html
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from covey_core.errors import ModelError
 from covey_core.kernels.arrays import Floats, Groups, Integers
 from covey_core.methods.collapse import collapse
 from covey_core.model import ModelFile
 from covey_core.queries.table import Table
+from covey_core.report.tables import tables_of
 
-from .files import write_text
-from .tables.reading import read_own
-from .tables.sources import Source
+from .files import with_ids, write_text
+from .tables.reading import Reading, read_own
+from .tables.sources import Source, open_source
 
 
 class Model:
@@ -73,9 +77,44 @@ class Model:
     def notes(self) -> list[str]:
         return self.file.notes
 
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The report's tables, as text. `file.description` has the same figures as numbers."""
+        return {stem: pl.DataFrame(one.rows, one.header, orient="row") for stem, one in tables_of(self.file).items()}
+
+    def _read(self, data: Source, id_column: str | None = None) -> tuple[Table, Reading]:
+        source = open_source(data, id_column=id_column)
+        source = replace(source, dataset=source.dataset.replace(person=None))
+        values, reading = read_own(source, self.file.study.replace(describe={}))
+        return Table(values, room=0), reading
+
     def predict(self, data: Source) -> Groups:
-        """The cluster of each row of a CSV file, Parquet file or data frame; -1 is noise."""
-        return self.file.label(Table(read_own(data, self.file.study).values))
+        """The cluster of each row of a file or a data frame; -1 is noise, or a row outside the cohort."""
+        return self.file.label(self._read(data)[0])
+
+    def assign(self, data: Source, id_column: str | None = None) -> pl.DataFrame:
+        """Each row's `cluster`, its `distance` to that centre, and the `margin` by which the next one is further."""
+        table, reading = self._read(data, id_column)
+        labels = self.file.label(table)
+        distance, margin = self.file.distances(table, labels)
+        frame = pl.DataFrame({"cluster": labels, "distance": distance, "margin": margin}, nan_to_null=True)
+        return with_ids(frame.with_columns(pl.col(pl.Float64).cast(pl.Float32)), reading.ids)
+
+    def write_report(self, folder: str | os.PathLike[str]) -> None:
+        """Write report.html, tables/*.csv and figures/*.svg."""
+        from covey_core.report.page import Report
+
+        for name, text in Report(self.file).files().items():
+            write_text(Path(folder, name), text)
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the report's styles out of the notebook."""
+        from covey_core.report.page import Report
+
+        page = html.escape(Report(self.file).page())
+        return (
+            f'<iframe sandbox="allow-downloads" srcdoc="{page}" style="width: 100%; height: 720px; border: 0"></iframe>'
+        )
 
     def collapse(self, *features: str) -> "Model":
         """An `index` model without these features: clusters that differ only in them become one."""

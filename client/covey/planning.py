@@ -1,6 +1,6 @@
 """Try a study at several values of epsilon on stand-in data, before any real budget is spent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,7 @@ from covey_core.model import ModelFile
 from covey_core.queries.table import Table
 from covey_core.study import Privacy, Study
 
-from .simulation import OnProgress, run_in_process
-from .tables.reading import Reading
+from .simulation import OnProgress, SiteRows, run_in_process
 
 RUNS = 5
 
@@ -27,14 +26,14 @@ class Trial:
 
 
 def compare_epsilons(
-    study: Study, readings: Mapping[str, Reading], epsilons: Sequence[float], pinned: bool, on_progress: OnProgress
+    study: Study, readings: SiteRows, epsilons: Sequence[float], pinned: bool, on_progress: OnProgress
 ) -> Iterator[Trial]:
     settings = dict(study.privacy)
     privacies = [
         Privacy.parse(settings | {"level": "private", "epsilon": one}, "--epsilon", StudyError) for one in epsilons
     ]
     studies = [Study.parse(dict(study) | {"privacy": privacy}, "--epsilon", StudyError) for privacy in privacies]
-    tables = [Table(reading.values) for reading in readings.values()]
+    tables = [Table(values) for values, _ in readings.values()]
 
     def labels_by(model: ModelFile) -> Groups:
         return np.concatenate([model.label(table) for table in tables])

@@ -8,33 +8,44 @@ from pathlib import Path
 
 from covey_core.driver import Run
 from covey_core.errors import DataError
+from covey_core.kernels.arrays import Floats
+from covey_core.limits import MAX_SITES
 from covey_core.messages import Proposal, make_roster
 from covey_core.model import ModelFile
 from covey_core.privacy.keys import identity_key
+from covey_core.queries.query import answer_exactly
+from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, add_up, noise_plan
-from covey_core.study import MAX_SITES, Study, StudySource, load_study
+from covey_core.study import Study, StudySource, load_study
 
 from .model import Model
 from .site.config import Policy
 from .site.gate import Gate
 from .site.ledger import Ledger
-from .site.snapshots import counted_table
 from .tables.reading import Reading, read_own
-from .tables.sources import Source
+from .tables.sources import Source, open_source
 
+SiteRows = Mapping[str, tuple[Floats, Reading]]
 OnProgress = Callable[[str, float], None]
 
 
 def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None, pinned: bool = True) -> Model:
-    """Run `study` over `sites`, each a CSV or Parquet path or a data frame. `person` names an id column.
+    """Run `study` over `sites`, each a path or a data frame. `person` names the column that says whose row it is.
 
     It stands in for the sites' operators, who approve the study and, if `pinned`, pin each other's keys so that
     they can share the noise. It charges no real site's ledger.
     """
     study = load_study(study)
     named = name_sites(sites if isinstance(sites, list | tuple) else [sites])
-    readings = {name: read_own(source, study, person) for name, source in named.items()}
-    return Model(run_in_process(study, readings, pinned=pinned))
+    return Model(run_in_process(study, read_sites(study, named, person), pinned=pinned))
+
+
+def read_sites(
+    study: Study, sources: Mapping[str, Source], person: str | None, id_column: str | None = None
+) -> SiteRows:
+    return {
+        name: read_own(open_source(one, person=person, id_column=id_column), study) for name, one in sources.items()
+    }
 
 
 def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
@@ -42,6 +53,7 @@ def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
     if not 1 <= len(sources) <= MAX_SITES:
         raise DataError(f"give one table per site, for 1 to {MAX_SITES:,} sites")
     paths = {n: Path(source).absolute() for n, source in enumerate(sources) if isinstance(source, str | os.PathLike)}
+    paths = {n: path.with_suffix("") if path.suffix.lower() == ".gz" else path for n, path in paths.items()}
     stems = [path.stem.casefold() for path in paths.values()]
     named: dict[str, Source] = {}
     for number, source in enumerate(sources):
@@ -56,7 +68,7 @@ def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
 
 
 def run_in_process(
-    study: Study, readings: Mapping[str, Reading], on_progress: OnProgress | None = None, *, pinned: bool = True
+    study: Study, readings: SiteRows, on_progress: OnProgress | None = None, *, pinned: bool = True
 ) -> ModelFile:
     study_alone = study.replace(federation={})  # Its sites and quorum are about a real federation.
     proposal = Proposal(id=secrets.token_hex(8), analyst="simulation", sites=sorted(readings), study=study_alone)
@@ -69,8 +81,8 @@ def run_in_process(
             for other in pins.keys() - {name}:
                 ledger.pin(other, pins[other])
             ledger.approve(proposal, Policy.allowing(study).lifetime_rho, "simulation")
-            table = counted_table(readings[name].values, readings[name].counted)
-            return Gate(name, identities[name], ledger, lambda _: table)
+            table = Table(readings[name][0], readings[name][1].counted)
+            return Gate(name, identities[name], ledger, lambda _, queries: answer_exactly(queries, table))
 
         gates = [open_gate(name) for name in proposal.sites]
         roster = make_roster(gate.offer_key(proposal.id, 1) for gate in gates)

@@ -1,9 +1,11 @@
 """HTTP to a coordinator, with failures turned into errors that name their cause."""
 
-import ipaddress
+import json
 import os
 import ssl
-from typing import Any, TypeVar
+from collections.abc import Hashable
+from functools import cache
+from typing import Any, TypeVar, cast
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
@@ -11,15 +13,13 @@ from pydantic import TypeAdapter, ValidationError
 from covey_core.documents import Document
 from covey_core.errors import ConfigError, CoordinatorError, Unreachable, explain_invalid
 from covey_core.messages import MAX_WAIT
+from covey_core.network import is_loopback
+
+MAX_REPLY_BYTES = 256 << 20
+
+_adapter = cache(TypeAdapter)
 
 Reply = TypeVar("Reply")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class Transport:
@@ -28,7 +28,7 @@ class Transport:
             address = httpx.URL(url)
         except httpx.InvalidURL as error:
             raise ConfigError(f"{url!r} is not a coordinator's URL: {error}") from None
-        local = _is_loopback(address.host)
+        local = is_loopback(address.host)
         if not address.host or address.scheme not in (("https", "http") if local else ("https",)):
             raise ConfigError(f"{url!r} must start with https://; plain http:// is only for this machine")
         if not (token := token.strip()).replace("_", "").isalnum() or not token.isascii():
@@ -36,7 +36,7 @@ class Transport:
         self.url = url
         self._client = httpx.Client(
             base_url=f"{url.rstrip('/')}/v1",
-            headers={"Authorization": f"Bearer {token}"},
+            headers={"Authorization": f"Bearer {token}", "Accept-Encoding": "identity"},
             timeout=httpx.Timeout(MAX_WAIT + 30, connect=10),
             verify=ssl.create_default_context(cafile=ca_bundle)
             if address.scheme == "https"
@@ -50,28 +50,38 @@ class Transport:
     def get(self, path: str, kind: type[Reply], **parameters: Any) -> Reply:
         return self.parse(self._request("GET", path, params=parameters), kind)
 
-    def post(self, path: str, body: Document | bytes = b"") -> bytes:
-        if isinstance(body, bytes):
-            return self._request("POST", path, content=body, headers={"Content-Type": "application/octet-stream"})
-        return self._request("POST", path, content=body.model_dump_json(), headers={"Content-Type": "application/json"})
+    def post(self, path: str, body: Document | bytes = b"", headers: dict[str, str] | None = None) -> bytes:
+        kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
+        content = body if isinstance(body, bytes) else body.model_dump_json()
+        return self._request("POST", path, content=content, headers={"Content-Type": kind, **(headers or {})})
 
     def parse(self, content: bytes, kind: type[Reply]) -> Reply:
         try:
-            return TypeAdapter(kind).validate_json(content)
+            return cast("Reply", _adapter(cast("Hashable", kind)).validate_json(content))
         except ValidationError as error:
             problem = explain_invalid(error.errors())
             raise CoordinatorError(f"{self.url} did not reply as a Covey coordinator does: {problem}") from None
 
     def _request(self, method: str, path: str, **options: Any) -> bytes:
         try:
-            response = self._client.request(method, path, **options)
+            with self._client.stream(method, path, **options) as response:
+                content = self._read(response)
         except httpx.RequestError as error:
             raise Unreachable(f"cannot reach the coordinator at {self.url}: {error or type(error).__name__}") from None
         if response.is_success:
-            return response.content
+            return content
         try:
-            detail = "".join(filter(str.isprintable, str(response.json()["detail"])))
+            detail = "".join(filter(str.isprintable, str(json.loads(content)["detail"])[:2000]))
         except (ValueError, KeyError, TypeError):
             detail = f"HTTP {response.status_code} {response.reason_phrase}"
-        kind = Unreachable if response.is_server_error else CoordinatorError
+        kind = Unreachable if response.is_server_error or response.status_code == 429 else CoordinatorError
         raise kind(f"the coordinator at {self.url} says: {detail}", response.status_code)
+
+    def _read(self, response: httpx.Response) -> bytes:
+        """Raw bytes, since a compressed reply could be small and unpack to anything."""
+        content = bytearray()
+        for part in response.iter_raw():
+            content += part
+            if len(content) > MAX_REPLY_BYTES:
+                raise CoordinatorError(f"{self.url} sent a reply of more than {MAX_REPLY_BYTES >> 20} MB")
+        return bytes(content)

@@ -4,70 +4,107 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
+from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
+from sqlalchemy.exc import DBAPIError
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from covey_core.errors import CoordinatorError
 from covey_core.queries.query import MAX_CELLS
+from covey_core.tokens import hash_token
 
 from .credentials import authenticate
-from .problems import problem
+from .problems import explain
+from .rates import Rates
 from .scheduler import Scheduler
 from .schema import Credential, Role
+from .settings import Settings
 from .signals import Signals
 from .store import Store
 
-HEALTH_PATH = "/healthz"
-_MAX_JSON_BYTES = 4 << 20
+HEALTH_PATH, LOGIN_PATH, DASHBOARD_PATH = "/healthz", "/login", "/dashboard"
+SESSION_COOKIE = "covey_session"
+MAX_JSON_BYTES = 4 << 20
+_MAX_LOGIN_BYTES = 1 << 10
+_STRANGERS_PER_SECOND = 50  # Per address, for requests without a good credential.
 
 
 @dataclass(frozen=True)
 class Services:
+    settings: Settings
     store: Store
     scheduler: Scheduler
     signals: Signals
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, store: Store) -> None:
-        self._app, self._store = app, store
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app, self._store = app, services.store
+        self._callers, self._strangers = Rates(services.settings.requests_per_second), Rates(_STRANGERS_PER_SECOND)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         handler = self._app
         if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
+            request = Request(scope)
             try:
-                await self._admit(Request(scope))
-            except CoordinatorError as error:
-                handler = problem(error.status or 500, str(error))
+                handler = await self._admit(request) or handler
+            except (CoordinatorError, DBAPIError) as error:
+                handler = await explain(request, error)
         await handler(scope, receive, send)
 
-    async def _admit(self, request: Request) -> None:
+    async def _admit(self, request: Request) -> Response | None:
+        path: str = request.scope["path"]
+        if path == LOGIN_PATH:
+            self._pace(self._strangers, request.client.host if request.client else "")
+            _check_size(request, _MAX_LOGIN_BYTES)
+            return None
+        # A cookie opens only the dashboard, so no other site's page can make a browser call the API.
+        browser = path == "/" or path.startswith(DASHBOARD_PATH)
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        caller = await run_in_threadpool(self._look_up, token) if scheme.lower() == "bearer" else None
+        token = request.cookies.get(SESSION_COOKIE, "") if browser else token * (scheme.lower() == "bearer")
+        self._pace(self._callers, hash_token(token) if token else "", count=False)
+        caller = await run_in_threadpool(self._look_up, token, browser) if token else None
         if caller is None:
+            self._pace(self._strangers, request.client.host if request.client else "")
+            if browser:
+                return RedirectResponse(LOGIN_PATH, 303)
             raise CoordinatorError("the token or invitation is missing, unknown, expired or revoked", 401)
-        if "transfer-encoding" in request.headers:
-            raise CoordinatorError("a request must state its Content-Length", 411)
-        is_answer = caller.role == "site" and request.url.path.endswith("/answer")
-        limit = 8 * MAX_CELLS if is_answer else _MAX_JSON_BYTES
-        if int(request.headers.get("content-length", 0)) > limit:
-            raise CoordinatorError(f"the request is larger than {limit:,} bytes", 413)
+        self._callers.count(caller.token_hash)
+        _check_size(request, 8 * MAX_CELLS if caller.role == "site" and path.endswith("/answer") else MAX_JSON_BYTES)
         request.state.caller = caller
+        return None
 
-    def _look_up(self, token: str) -> Credential | None:
-        with self._store.transaction() as session:
-            return authenticate(session, token)
+    def _pace(self, rates: Rates, key: str, *, count: bool = True) -> None:
+        if rates.exceeded(key):
+            raise CoordinatorError(f"more than {rates.per_second:g} requests per second; slow down", 429)
+        if count:
+            rates.count(key)
+
+    def _look_up(self, token: str, browser: bool) -> Credential | None:
+        with self._store.reading() as session:
+            return authenticate(session, token, browser=browser)
+
+
+def _check_size(request: Request, limit: int) -> None:
+    if "transfer-encoding" in request.headers:
+        raise CoordinatorError("a request must state its Content-Length", 411)
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise CoordinatorError(f"the request is larger than {limit:,} bytes", 413)
+
+
+def require_role(request: Request, *roles: Role) -> Credential:
+    credential: Credential = request.state.caller
+    if credential.role not in roles:
+        raise CoordinatorError(f"this needs a credential of kind {' or '.join(roles)}, not {credential.role}", 403)
+    return credential
 
 
 def _one_of(*roles: Role) -> Callable[..., object]:
     # The unused argument puts the scheme into the OpenAPI document.
     async def caller(request: Request, _: Annotated[object, Depends(HTTPBearer())]) -> Credential:
-        credential: Credential = request.state.caller
-        if credential.role not in roles:
-            raise CoordinatorError(f"this needs a credential of kind {' or '.join(roles)}, not {credential.role}", 403)
-        return credential
+        return require_role(request, *roles)
 
     return caller
 
@@ -77,8 +114,11 @@ async def _services(request: Request) -> Services:
     return services
 
 
+Admin = Annotated[Credential, Depends(_one_of("admin"))]
 Analyst = Annotated[Credential, Depends(_one_of("analyst"))]
+Person = Annotated[Credential, Depends(_one_of("analyst", "admin"))]
 Agent = Annotated[Credential, Depends(_one_of("site"))]
 Invitee = Annotated[Credential, Depends(_one_of("invitation"))]
-AnalystOrAgent = Annotated[Credential, Depends(_one_of("analyst", "site"))]
+Member = Annotated[Credential, Depends(_one_of("analyst", "admin", "site"))]
+Watcher = Annotated[Credential, Depends(_one_of("monitor", "admin"))]
 Shared = Annotated[Services, Depends(_services)]

@@ -1,20 +1,24 @@
 """Routes for site agents. Every one may be repeated safely."""
 
 import hashlib
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query, Response
-from sqlalchemy import select
+from fastapi import APIRouter, Body, Header, Query, Response
+from pydantic import ValidationError
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session, contains_eager
 
 from covey_core.errors import CoordinatorError, explain_refusal
 from covey_core.messages import (
+    MARK_HEADER,
     MAX_WAIT,
     OPEN_STATES,
     Attempt,
     KeyOffer,
+    LedgerMark,
     Proposal,
     RefusalNotice,
     RoundNumber,
@@ -26,6 +30,7 @@ from covey_core.privacy.keys import is_signed
 from covey_core.rounds import RoundRequest
 
 from .access import Agent, Services, Shared
+from .credentials import DAY
 from .schema import Participant, RoundRecord, Site, StudyRecord
 
 router = APIRouter(prefix="/v1/agent")
@@ -39,10 +44,12 @@ def _participations(session: Session, site: str, **conditions: object) -> list[P
 
 
 @contextmanager
-def _own_part(services: Services, study_id: str, site: str) -> Iterator[tuple[Session, Participant]]:
-    with services.store.transaction() as session:
+def _own_part(
+    services: Services, study_id: str, site: str, *, writing: bool = True
+) -> Iterator[tuple[Session, Participant]]:
+    with services.store.transaction() if writing else services.store.reading() as session:
         found = _participations(session, site, study_id=study_id)
-        if not found:
+        if not found or (found[0].done and found[0].refusal):
             raise CoordinatorError(f"this site has no study {study_id}", 404)
         yield session, found[0]
 
@@ -72,18 +79,31 @@ async def poll_tasks(
     caller: Agent, services: Shared, cursor: str = "", wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0
 ) -> Tasks:
     def look() -> Tasks:
-        with services.store.transaction() as session:
+        with services.store.reading() as session:
             tasks = [task for task in map(_task, _participations(session, caller.name, done=False)) if task]
-        return Tasks(tasks=tasks, cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16])
+            site = session.get(Site, caller.name)
+        if site is None:
+            raise CoordinatorError("the token was revoked", 401)
+        if (site.last_seen or 0) < time.time() - MAX_WAIT:
+            with services.store.transaction() as session:
+                session.execute(update(Site).filter_by(name=site.name).values(last_seen=time.time()))
+        return Tasks(
+            tasks=tasks,
+            cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16],
+            mark=LedgerMark.model_validate_json(site.mark) if site.mark else None,
+            renew_token=caller.expires - time.time() < services.settings.token_days * DAY / 2,
+        )
 
-    return await services.signals.poll(
-        ("site", caller.name), look, lambda seen: bool(seen.tasks) and seen.cursor != cursor, wait
-    )
+    def is_news(seen: Tasks) -> bool:
+        return seen.renew_token or (bool(seen.tasks) and seen.cursor != cursor)
+
+    wait = min(wait, (caller.expires - time.time()) / 2)
+    return await services.signals.poll(("site", caller.name), look, is_news, wait)
 
 
 @router.get("/studies/{study_id}", response_model=Proposal)
 def get_proposal(study_id: StudyId, caller: Agent, services: Shared) -> Response:
-    with _own_part(services, study_id, caller.name) as (_, participant):
+    with _own_part(services, study_id, caller.name, writing=False) as (_, participant):
         return Response(participant.study.proposal, media_type="application/json")
 
 
@@ -124,9 +144,20 @@ def offer_key(study_id: StudyId, attempt: Attempt, offer: KeyOffer, caller: Agen
 
 @router.get("/studies/{study_id}/attempts/{attempt}/rounds/{number}", response_model=RoundRequest)
 def get_round(study_id: StudyId, attempt: Attempt, number: RoundNumber, caller: Agent, services: Shared) -> Response:
-    with _own_part(services, study_id, caller.name) as (session, participant):
+    with _own_part(services, study_id, caller.name, writing=False) as (session, participant):
         _require_turn(participant, attempt, number)
         return Response(session.get_one(RoundRecord, (study_id, number)).request, media_type="application/json")
+
+
+def _keep_mark(services: Services, name: str, text: str) -> None:
+    try:
+        mark = LedgerMark.model_validate_json(text)
+    except ValidationError:
+        raise CoordinatorError(f"the {MARK_HEADER} header is malformed", 422) from None
+    with services.store.transaction() as session:
+        site = session.get(Site, name)
+        if site and (not site.mark or LedgerMark.model_validate_json(site.mark).number < mark.number):
+            site.mark = mark.model_dump_json()
 
 
 @router.post("/studies/{study_id}/attempts/{attempt}/rounds/{number}/answer", status_code=204)
@@ -137,7 +168,10 @@ def answer_round(
     answer: Annotated[bytes, Body(media_type="application/octet-stream")],
     caller: Agent,
     services: Shared,
+    mark: Annotated[str | None, Header(alias=MARK_HEADER, description="A LedgerMark, as JSON.")] = None,
 ) -> None:
+    if mark:  # In its own transaction: the answer has left the site even if it is refused here.
+        _keep_mark(services, caller.name, mark)
     with _own_part(services, study_id, caller.name) as (session, participant):
         _require_turn(participant, attempt, number)
         if len(answer) != (size := session.get_one(RoundRecord, (study_id, number)).answer_size):

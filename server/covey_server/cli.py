@@ -1,9 +1,8 @@
 """`covey-server`. Commands import what they need, so that `--help` is quick."""
 
-import ipaddress
-import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,60 +11,56 @@ import typer
 from covey_core.commands import log_to_stderr, new_app, run_app
 
 if TYPE_CHECKING:
-    from sqlalchemy.orm import Session
+    from .store import Store
 
-app = new_app("The Covey coordinator.")
+app = new_app("The Covey coordinator. Settings come from STATE/coordinator.toml and COVEY_SERVER_* variables.")
 
-State = Annotated[Path, typer.Option(envvar="COVEY_SERVER_STATE", help="The folder with the coordinator's database.")]
+State = Annotated[Path, typer.Option(envvar="COVEY_SERVER_STATE", help="The folder for settings and SQLite.")]
 _DEFAULT_STATE = Path("covey-coordinator")
+
+
+class TokenRole(StrEnum):
+    analyst = "analyst"
+    admin = "admin"
+    monitor = "monitor"
 
 
 @app.command()
 def run(
     state: State = _DEFAULT_STATE,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8470,
-    tls_cert: Annotated[Path | None, typer.Option(exists=True, help="The certificate chain, as PEM.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(exists=True, help="Its private key.")] = None,
-    behind_proxy: Annotated[bool, typer.Option(help="Serve plain HTTP to a proxy that adds TLS.")] = False,
+    host: Annotated[str | None, typer.Option(help="The address to listen on; 127.0.0.1 by default.")] = None,
+    port: Annotated[int | None, typer.Option(help="8470 by default; 0 picks a free port.")] = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="The certificate chain, as PEM.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
+    behind_proxy: Annotated[bool | None, typer.Option(help="Serve plain HTTP to a proxy that adds TLS.")] = None,
 ) -> None:
     """Serve sites and analysts until stopped."""
-    from filelock import FileLock, Timeout
+    from .serving import serve
+    from .settings import load_settings
 
-    from covey_core.errors import ConfigError
-
-    from .app import Server
-    from .store import Store
-
-    family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-    if not (tls_cert or behind_proxy or ipaddress.ip_address(address[0]).is_loopback):
-        raise ConfigError(f"listening on {host} needs --tls-cert and --tls-key, or --behind-proxy")
     log_to_stderr()
-    store = Store(state)
-    try:
-        with FileLock(state / "coordinator.lock", timeout=0), socket.socket(family, kind, protocol) as listener:
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                listener.bind(address)
-            except OSError as error:
-                raise ConfigError(f"cannot listen on {host} port {port}: {error.strerror}") from None
-            scheme, name = "https" if tls_cert else "http", f"[{host}]" if ":" in host else host
-            url = f"{scheme}://{name}:{listener.getsockname()[1]}"
-            Server(store, tls_cert, tls_key, lambda: print(f"Listening on {url}", flush=True)).run([listener])
-    except Timeout:
-        raise ConfigError(f"another coordinator is running on {state}") from None
+    serve(
+        state, load_settings(state, host=host, port=port, tls_cert=tls_cert, tls_key=tls_key, behind_proxy=behind_proxy)
+    )
 
 
 @contextmanager
-def _transaction(state: Path, names: list[str]) -> Iterator["Session"]:
-    from covey_core.documents import check_name
+def _store(state: Path, *names: str) -> Iterator["Store"]:
+    from sqlalchemy.exc import DBAPIError
 
-    from .store import Store
+    from covey_core.documents import check_name
+    from covey_core.errors import ConfigError
+
+    from .settings import load_settings
+    from .store import first_line, open_store
 
     for name in names:
         check_name(name)
-    with Store(state).transaction() as session:
-        yield session
+    try:
+        with closing(open_store(state, load_settings(state).database_url)) as store:
+            yield store
+    except DBAPIError as error:
+        raise ConfigError(f"the database failed: {first_line(error)}") from None
 
 
 @app.command()
@@ -73,29 +68,57 @@ def invite(sites: list[str], state: State = _DEFAULT_STATE) -> None:
     """Print a one-time invitation for each site, valid for a week."""
     from . import credentials
 
-    with _transaction(state, sites) as session:
+    with _store(state, *sites) as store, store.transaction() as session:
         invitations = [credentials.invite(session, site) for site in sites]
     print(*invitations, sep="\n")
 
 
 @app.command()
-def token(analyst: str, state: State = _DEFAULT_STATE) -> None:
-    """Print a new token for an analyst."""
+def token(
+    name: str,
+    role: TokenRole = TokenRole.analyst,
+    days: Annotated[
+        float | None, typer.Option(min=0, max=3650, help="Until it expires; token_days by default.")
+    ] = None,
+    state: State = _DEFAULT_STATE,
+) -> None:
+    """Print a new token for an analyst, an admin, or a monitor that may only read /metrics."""
     from . import credentials
+    from .settings import load_settings
 
-    with _transaction(state, [analyst]) as session:
-        issued = credentials.issue_analyst_token(session, analyst)
+    with _store(state, name) as store, store.transaction() as session:
+        issued = credentials.issue(session, role.value, name, load_settings(state).token_days if days is None else days)
     print(issued)
 
 
 @app.command()
 def revoke(name: str, state: State = _DEFAULT_STATE) -> None:
-    """Revoke every token and invitation of a site or an analyst."""
+    """Revoke every token, session and invitation of a site or a person."""
     from . import credentials
 
-    with _transaction(state, [name]) as session:
+    with _store(state, name) as store, store.transaction() as session:
         credentials.revoke(session, name)
     print(f"Revoked {name}.")
+
+
+@app.command()
+def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
+    """Save credentials, sites, studies and models in one file. The coordinator may be running."""
+    from .backups import back_up
+
+    with _store(state) as store:
+        back_up(store, file)
+    print(f"Wrote {file}.")
+
+
+@app.command()
+def restore(file: Path, state: State = _DEFAULT_STATE) -> None:
+    """Restore a backup into an empty database of either kind. Studies that were open have failed."""
+    from . import backups
+
+    with _store(state) as store:
+        backups.restore(store, file)
+    print(f"Restored {file}. Revoke again whatever was revoked after it was made.")
 
 
 def main() -> None:

@@ -1,56 +1,94 @@
-"""Invitations and tokens. Only their hashes are stored."""
+"""Invitations, tokens and browser sessions. Only their hashes are stored, and all of them expire."""
 
 import time
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from covey_core.errors import ConfigError, CoordinatorError
-from covey_core.messages import Enrolment, SiteInfo
+from covey_core.errors import CoordinatorError
+from covey_core.messages import OPEN_STATES, Enrolment, SiteInfo
 from covey_core.tokens import hash_token, new_token
 
-from .schema import Credential, Role, Site
+from .schema import Credential, Participant, Role, Site, StudyRecord
 
-_INVITATION_SECONDS = 7 * 24 * 3600
+DAY = 24 * 3600
+_INVITATION_DAYS = 7
+_SESSION_DAYS = 0.5
 
 
-def _issue(session: Session, role: Role, name: str, expires: float | None) -> str:
-    token = new_token()
-    session.add(Credential(token_hash=hash_token(token), role=role, name=name, expires=expires))
+def _add(session: Session, token_hash: str, role: Role, name: str, days: float, *, browser: bool = False) -> None:
+    session.execute(delete(Credential).where(Credential.expires < time.time() - 365 * DAY))
+    session.add(
+        Credential(token_hash=token_hash, role=role, name=name, expires=time.time() + days * DAY, browser=browser)
+    )
+
+
+def issue(session: Session, role: Role, name: str, days: float) -> str:
+    _add(session, hash_token(token := new_token()), role, name, days)
     return token
 
 
-def issue_analyst_token(session: Session, analyst: str) -> str:
-    return _issue(session, "analyst", analyst, None)
+def open_session(session: Session, caller: Credential) -> str:
+    days = min(_SESSION_DAYS, (caller.expires - time.time()) / DAY)
+    _add(session, hash_token(token := new_token()), caller.role, caller.name, days, browser=True)
+    return token
 
 
 def invite(session: Session, site: str) -> str:
-    if session.get(Site, site):
-        raise ConfigError(f"site {site!r} has already joined; revoke it first")
+    """For a site that has joined, the invitation only replaces its token."""
     session.execute(delete(Credential).filter_by(role="invitation", name=site))
-    return _issue(session, "invitation", site, time.time() + _INVITATION_SECONDS)
+    return issue(session, "invitation", site, _INVITATION_DAYS)
 
 
 def revoke(session: Session, name: str) -> None:
-    credentials = session.scalars(select(Credential).filter_by(name=name)).all()
-    if not credentials:
-        raise ConfigError(f"no site or analyst is called {name!r}")
-    for credential in credentials:
-        session.delete(credential)
+    """A site also leaves its studies, so that a later site of that name inherits none."""
+    if not (session.scalar(select(Credential).filter_by(name=name).limit(1)) or session.get(Site, name)):
+        raise CoordinatorError(f"no site or person is called {name!r}", 404)
+    session.execute(delete(Credential).filter_by(name=name))
     session.execute(delete(Site).filter_by(name=name))
+    for participant in session.scalars(select(Participant).filter_by(site=name)):
+        participant.done = True
+        study: StudyRecord = participant.study
+        if study.state in OPEN_STATES:
+            participant.refusal = f"site {name!r} was revoked"
+        if study.state != "running" or participant.standing != "approved":
+            participant.standing = "declined"
 
 
-def authenticate(session: Session, token: str) -> Credential | None:
+def authenticate(session: Session, token: str, *, browser: bool = False) -> Credential | None:
     credential = session.get(Credential, hash_token(token))
-    return credential if credential and (credential.expires is None or credential.expires > time.time()) else None
+    return credential if credential and credential.browser == browser and credential.expires > time.time() else None
 
 
-def enrol(session: Session, name: str, enrolment: Enrolment) -> SiteInfo:
-    """An invitation admits one site. Only that same site may repeat the request."""
-    site, credential = session.get(Site, name), session.get(Credential, enrolment.token_hash)
-    if site is None and credential is None:
-        session.add(Site(name=name, identity_key=enrolment.identity_key))
-        session.add(Credential(token_hash=enrolment.token_hash, role="site", name=name))
-    elif not (site and credential and (site.identity_key, credential.name) == (enrolment.identity_key, name)):
-        raise CoordinatorError("this invitation, or these keys, have already been used", 409)
+def enrol(session: Session, invitation: Credential, enrolment: Enrolment, days: float) -> SiteInfo:
+    """An invitation admits one token. Only that same request may be repeated."""
+    name, invitation = invitation.name, session.get(Credential, invitation.token_hash) or invitation
+    site = session.get(Site, name)
+    fresh = invitation in session and not invitation.used_for and not session.get(Credential, enrolment.token_hash)
+    repeated = (
+        site and (known := session.get(Credential, enrolment.token_hash)) and (known.role, known.name) == ("site", name)
+    )
+    if not (fresh or repeated) or (site and site.identity_key != enrolment.identity_key):
+        raise CoordinatorError("this invitation, this name or these keys have already been used", 409)
+    if fresh:
+        session.merge(site or Site(name=name, identity_key=enrolment.identity_key))
+        session.execute(delete(Credential).filter_by(role="site", name=name))
+        _add(session, enrolment.token_hash, "site", name, days)
+    invitation.used_for = enrolment.token_hash
     return SiteInfo(name=name, identity_key=enrolment.identity_key)
+
+
+def renew(session: Session, caller: Credential, token_hash: str, days: float) -> None:
+    """Leaves the site two tokens, the caller's and the new one; so a call with the new one ends the old."""
+    if not session.get(Credential, caller.token_hash):
+        raise CoordinatorError("the token was revoked", 401)
+    others = (
+        select(Credential).filter_by(role="site", name=caller.name).where(Credential.token_hash != caller.token_hash)
+    )
+    for other in session.scalars(others).all():
+        session.delete(other)
+    session.flush()
+    if token_hash != caller.token_hash:
+        if session.get(Credential, token_hash):
+            raise CoordinatorError("this token has already been used", 409)
+        _add(session, token_hash, "site", caller.name, days)

@@ -11,9 +11,10 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from covey_core.errors import CoordinatorError, StudyFailed
+from covey_core.limits import MAX_SITES
 from covey_core.messages import MAX_ATTEMPTS, Proposal, StudyState
 from covey_core.queries.query import BUDGET_PARTS
-from covey_core.study import MAX_SITES, Study
+from covey_core.study import Study
 
 from .schema import NO_KEY_YET, Participant, RoundRecord, Site, StudyRecord
 

@@ -1,52 +1,34 @@
-"""Moves studies forward when answers arrive or deadlines pass. The database holds all that a restart needs."""
+"""Moves studies forward when answers arrive or deadlines pass. The database holds all that a restart needs.
+
+No replica owns a study. Any may do its next step, and the first to save that step wins.
+"""
 
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 
-from covey_core.driver import Run
 from covey_core.errors import StudyFailed, where_it_failed
-from covey_core.messages import OPEN_STATES, KeyOffer, Proposal, Roster, make_roster
+from covey_core.messages import OPEN_STATES, Proposal
 from covey_core.model import ModelFile
-from covey_core.queries.query import BUDGET_PARTS
-from covey_core.rounds import RoundRequest, add_up, noise_plan, pack, unpack
+from covey_core.rounds import add_up, pack
 
 from . import lifecycle
-from .schema import Participant, RoundRecord, StudyRecord
-from .signals import Signals
-from .store import Store
+from .attempts import Attempt, Overtaken, ReplayDiffers, answers, unchanged
+from .schema import RoundRecord, StudyRecord
+from .signals import Signals, Topic
+from .store import Store, first_line
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _WORKERS = 4
-
-
-class _ReplayDiffers(Exception):
-    pass
-
-
-@dataclass
-class _Attempt:
-    proposal: Proposal
-    number: int
-    roster: Roster
-    run: Run
-
-    def request(self) -> RoundRequest:
-        return RoundRequest(
-            study=self.proposal.id,
-            attempt=self.number,
-            number=self.run.number,
-            roster=self.roster,
-            queries=self.run.round.queries,
-        )
 
 
 @dataclass
@@ -55,7 +37,7 @@ class _Slot:
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     proposal: Proposal | None = None
-    attempt: _Attempt | None = None
+    attempt: Attempt | None = None
 
 
 class Scheduler:
@@ -65,22 +47,19 @@ class Scheduler:
         self._queued: set[str] = set()
         self._workers = ThreadPoolExecutor(_WORKERS, "scheduler")
         self._stopping = threading.Event()
-        self._ticker = threading.Thread(target=self._watch_deadlines, name="deadlines", daemon=True)
+        self._watchers = [
+            threading.Thread(target=self._watch_studies, daemon=True),
+            threading.Thread(target=store.listen, args=(self._heard, self._stopping), daemon=True),
+        ]
 
     def start(self) -> None:
-        self._store.forget_deleted()
-        with self._store.transaction() as session:
-            records = session.scalars(select(StudyRecord).where(StudyRecord.state.in_(OPEN_STATES))).all()
-            for record in records:  # Sites could not answer while the coordinator was down.
-                timeout = Proposal.model_validate_json(record.proposal).study.federation.round_timeout
-                record.deadline = max(record.deadline, time.time() + timeout)
-        for record in records:
-            self.poke(record.id)
-        self._ticker.start()
+        for watcher in self._watchers:
+            watcher.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._ticker.join()
+        for watcher in self._watchers:
+            watcher.join()
         self._workers.shutdown(cancel_futures=True)
 
     def poke(self, study_id: str) -> None:
@@ -88,15 +67,55 @@ class Scheduler:
             self._queued.add(study_id)
             self._workers.submit(self._work, study_id)
 
-    def _watch_deadlines(self) -> None:
-        while not self._stopping.wait(_TICK_SECONDS):
-            overdue = StudyRecord.state.in_(OPEN_STATES) & (StudyRecord.deadline < time.time())
+    def changed(self, study_id: str, sites: Iterable[str], *, ended: bool = False) -> None:
+        self._wake(study_id, sites, ended)
+        with suppress(DBAPIError):  # Replicas wake all their polls once they can listen again.
+            self._store.announce(study_id)
+
+    def _wake(self, study_id: str, sites: Iterable[str], ended: bool) -> None:
+        topics: list[Topic] = [("site", site) for site in sites]
+        self._signals.notify([*topics, ("end", study_id)] if ended else topics)
+
+    def _heard(self, study_id: str | None) -> None:
+        with self._store.reading() as session:
+            if study_id and (record := session.get(StudyRecord, study_id)):
+                self._wake(study_id, [one.site for one in record.participants], record.state not in OPEN_STATES)
+            else:
+                self._signals.notify(None)
+
+    def _watch_studies(self) -> None:
+        """Take up the studies that are overdue, and those whose step was left undone by a crash or a replica."""
+        was_down, stalled = True, set[tuple[str, int, int]]()
+        while not self._stopping.is_set():
             try:
-                with self._store.transaction() as session:
-                    for study_id in session.scalars(select(StudyRecord.id).where(overdue)):
-                        self.poke(study_id)
-            except OperationalError as error:
-                log.warning("cannot check deadlines: %s", error.orig)
+                if was_down:
+                    self._extend_deadlines()
+                stalled, was_down = self._poke_due(stalled), False
+            except DBAPIError as error:
+                if not was_down:
+                    log.warning("the database failed: %s", first_line(error))
+                was_down = True
+            self._stopping.wait(_TICK_SECONDS)
+
+    def _extend_deadlines(self) -> None:
+        """Sites could not answer while the coordinator or its database was down."""
+        with self._store.transaction() as session:
+            for record in session.scalars(select(StudyRecord).where(StudyRecord.state.in_(OPEN_STATES))):
+                timeout = Proposal.model_validate_json(record.proposal).study.federation.round_timeout
+                record.deadline = max(record.deadline, time.time() + timeout)
+        self._store.forget_deleted()
+
+    def _poke_due(self, stalled_before: set[tuple[str, int, int]]) -> set[tuple[str, int, int]]:
+        kept = set(self._slots)
+        with self._store.reading() as session:
+            records = session.scalars(select(StudyRecord).where(StudyRecord.state.in_(OPEN_STATES))).all()
+        for ended in kept - {record.id for record in records}:
+            self._slots.pop(ended, None)
+        stalled = {(one.id, one.attempt, one.round) for one in records if one.needs_a_step}
+        for study_id, *_ in stalled & stalled_before:
+            if not (study_id in self._slots and self._slots[study_id].lock.locked()):
+                self.poke(study_id)
+        return stalled
 
     def _work(self, study_id: str) -> None:
         slot = self._slots.setdefault(study_id, _Slot())
@@ -104,24 +123,30 @@ class Scheduler:
             self._queued.discard(study_id)
             try:
                 record = self._advance_or_fail(study_id, slot)
-            except OperationalError as error:  # Nothing was written, so the deadline's poke tries again.
-                log.warning("study %s: the database failed: %s", study_id, error.orig)
-                return
-            if record.state not in OPEN_STATES:
-                self._slots.pop(study_id, None)
-                self._store.forget_deleted()
-                log.info("study %s %s", study_id, record.state)
-            self._signals.notify(study_id, [participant.site for participant in record.participants])
+                if record is None:
+                    return
+                ended = record.state not in OPEN_STATES
+                self.changed(study_id, [participant.site for participant in record.participants], ended=ended)
+                if ended:
+                    slot.attempt = None
+                    log.info("the study is %s", record.state, extra={"study": study_id})
+                    self._store.forget_deleted()
+            except DBAPIError as error:  # The watcher tries again.
+                log.warning("the database failed: %s", first_line(error), extra={"study": study_id})
+                self._signals.notify(None)
 
-    def _advance_or_fail(self, study_id: str, slot: _Slot) -> StudyRecord:
+    def _advance_or_fail(self, study_id: str, slot: _Slot) -> StudyRecord | None:
+        """None if nothing has changed."""
         try:
             return self._advance(study_id, slot)
+        except Overtaken:
+            return None
         except StudyFailed as failure:
             cause = str(failure)
-        except OperationalError:
+        except DBAPIError:
             raise
         except Exception as error:
-            log.error("study %s: %s", study_id, where_it_failed(error))
+            log.error("%s", where_it_failed(error), extra={"study": study_id})
             cause = "the coordinator hit an error; see its log"
         with self._store.transaction() as session:
             record = session.get_one(StudyRecord, study_id)
@@ -129,9 +154,11 @@ class Scheduler:
                 lifecycle.end(session, record, "failed", cause)
         return record
 
-    def _advance(self, study_id: str, slot: _Slot) -> StudyRecord:
+    def _advance(self, study_id: str, slot: _Slot) -> StudyRecord | None:
         with self._store.transaction() as session:
             record = session.get_one(StudyRecord, study_id)
+            if record.state in OPEN_STATES and not record.needs_a_step:
+                return None
             proposal = slot.proposal = slot.proposal or Proposal.model_validate_json(record.proposal)
             if record.state == "approval":
                 lifecycle.settle_approval(session, record, proposal)
@@ -143,66 +170,36 @@ class Scheduler:
         # The method may take long, so it runs outside any transaction.
         attempt, slot.attempt = slot.attempt, None
         try:
-            if attempt is None or (attempt.number, attempt.run.number) != (record.attempt, record.round):
-                attempt = self._replay(record, proposal)
-        except _ReplayDiffers:
+            if attempt is None or attempt.number != record.attempt or attempt.run.number > record.round:
+                attempt = Attempt.begin(self._store, record, proposal)
+            attempt.catch_up(self._store, record)
+        except ReplayDiffers:
             with self._store.transaction() as session:
-                record = session.get_one(StudyRecord, study_id)
-                if record.state == "running":
-                    lifecycle.start_attempt(session, record, proposal, "the coordinator could not resume the study")
+                record = unchanged(session, record)
+                lifecycle.start_attempt(session, record, proposal, "the coordinator could not resume the study")
             return record
         sums, model = None, None
         if record.round:
-            totals = add_up(attempt.run.round.queries, self._answers(record))
+            totals = add_up(attempt.run.round.queries, answers(self._store, record))
             sums, model = pack(totals), attempt.run.advance(totals)
-        record = self._save(attempt, sums, model)
-        slot.attempt = attempt
-        return record
+        slot.attempt = None if model else attempt
+        return self._save(record, attempt, sums, model)
 
-    def _answers(self, record: StudyRecord) -> Iterator[bytes]:
-        """One at a time, so that memory does not grow with the number of sites."""
-        for member in record.members:
-            with self._store.transaction() as session:
-                answer = session.scalar(select(Participant.answer).filter_by(study_id=record.id, site=member.site))
-            if answer is None:
-                raise StudyFailed("the study has ended")
-            yield answer
-
-    def _replay(self, record: StudyRecord, proposal: Proposal) -> _Attempt:
-        """Bring a fresh run to the current round. A total serves only the very request that it answered."""
-        with self._store.transaction() as session:
-            offers = [member.key_offer for member in session.get_one(StudyRecord, record.id).members]
-        if None in offers:
-            raise StudyFailed("the study has ended")
-        roster = make_roster(KeyOffer.model_validate_json(offer) for offer in offers if offer)
-        sites, plan = [member.site for member in roster.members], noise_plan(proposal.study, roster)
-        run = Run(proposal.study, sites, plan, BUDGET_PARTS - record.spent_before_attempt)
-        attempt = _Attempt(proposal, record.attempt, roster, run)
-        for number in range(1, record.round + 1):
-            with self._store.transaction() as session:
-                stored = session.get(RoundRecord, (record.id, number))
-                if stored is None or stored.request != attempt.request().model_dump_json():
-                    raise _ReplayDiffers
-                sums = stored.sums
-            if sums is not None and run.advance(unpack(run.round.queries, sums)):
-                raise _ReplayDiffers
-        return attempt
-
-    def _save(self, attempt: _Attempt, sums: bytes | None, model: ModelFile | None) -> StudyRecord:
+    def _save(self, seen: StudyRecord, attempt: Attempt, sums: bytes | None, model: ModelFile | None) -> StudyRecord:
         request = attempt.request()
+        text = model.model_dump_json() if model else request.model_dump_json()
         with self._store.transaction() as session:
-            record = session.get_one(StudyRecord, request.study)
-            if record.state != "running":  # Cancelled meanwhile.
-                return record
+            record = unchanged(session, seen)
             if model:
-                record.model, record.progress = model.model_dump_json(), 1.0
+                record.model, record.progress = text, 1.0
                 lifecycle.end(session, record, "finished")
                 return record
             if sums is not None:
                 session.get_one(RoundRecord, (record.id, record.round)).sums = sums
-            text, size = request.model_dump_json(), 8 * request.n_cells
-            session.add(RoundRecord(study_id=record.id, number=request.number, request=text, answer_size=size))
+            session.add(
+                RoundRecord(study_id=record.id, number=request.number, request=text, answer_size=8 * request.n_cells)
+            )
             record.round, record.spent = request.number, record.spent + request.cost
-            record.stage, record.progress = (attempt.run.round.stage, max(record.progress, attempt.run.round.progress))
+            record.stage, record.progress = attempt.run.round.stage, max(record.progress, attempt.run.round.progress)
             record.deadline = time.time() + attempt.proposal.study.federation.round_timeout
         return record

@@ -1,20 +1,21 @@
 """The coordinator's tables. A change here needs a migration."""
 
+import time
 from typing import Literal
 
-from sqlalchemy import ForeignKey, String
+from sqlalchemy import Double, ForeignKey, Index, String
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from covey_core.messages import StudyState
+from covey_core.messages import MAX_WAIT, StudyState
 
-Role = Literal["analyst", "site", "invitation"]
+Role = Literal["admin", "analyst", "monitor", "site", "invitation"]
 Standing = Literal["invited", "approved", "declined", "dropped"]
 
 NO_KEY_YET = -1
 
 
 class Base(DeclarativeBase):
-    pass
+    type_annotation_map = {float: Double}
 
 
 class Credential(Base):
@@ -23,7 +24,9 @@ class Credential(Base):
     token_hash: Mapped[str] = mapped_column(primary_key=True)
     role: Mapped[Role] = mapped_column(String)
     name: Mapped[str]
-    expires: Mapped[float | None]
+    expires: Mapped[float]
+    browser: Mapped[bool] = mapped_column(default=False)  # A dashboard session's cookie.
+    used_for: Mapped[str | None]  # The token that an invitation has admitted.
 
 
 class Site(Base):
@@ -31,6 +34,12 @@ class Site(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     identity_key: Mapped[str]
+    last_seen: Mapped[float | None]
+    mark: Mapped[str | None]  # The latest `LedgerMark`.
+
+    @property
+    def online(self) -> bool:
+        return (self.last_seen or 0) > time.time() - 3 * MAX_WAIT
 
 
 class StudyRecord(Base):
@@ -64,6 +73,13 @@ class StudyRecord(Base):
     def awaited(self) -> list["Participant"]:
         return [participant for participant in self.participants if self.awaits(participant)]
 
+    @property
+    def needs_a_step(self) -> bool:
+        """For an open study: whether it waits for the coordinator rather than for sites."""
+        if self.state == "approval":
+            return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.participants)
+        return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.members)
+
     def awaits(self, participant: "Participant") -> bool:
         if self.state == "approval":
             return participant.standing == "invited"
@@ -72,9 +88,10 @@ class StudyRecord(Base):
 
 class Participant(Base):
     __tablename__ = "participants"
+    __table_args__ = (Index("ix_participants_site_done", "site", "done"),)
 
     study_id: Mapped[str] = mapped_column(ForeignKey("studies.id"), primary_key=True)
-    site: Mapped[str] = mapped_column(primary_key=True, index=True)
+    site: Mapped[str] = mapped_column(primary_key=True)
     standing: Mapped[Standing] = mapped_column(String, default="invited")
     refusal: Mapped[str | None]
     key_offer: Mapped[str | None] = mapped_column(deferred=True)

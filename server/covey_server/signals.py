@@ -1,13 +1,13 @@
 """Wakes long polls when something that they watch has changed."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
-Topic = tuple[Literal["study", "site"], str]
+Topic = tuple[Literal["end", "site"], str]
 Seen = TypeVar("Seen")
 
 
@@ -17,19 +17,18 @@ class Signals:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._closed = False
 
-    def notify(self, study_id: str, sites: Iterable[str] = ()) -> None:
-        """Safe to call from any thread."""
-        topics: list[Topic] = [("site", site) for site in sites]
+    def notify(self, topics: list[Topic] | None) -> None:
+        """None wakes every poll. Safe to call from any thread."""
         if self._loop and not self._closed:
-            self._loop.call_soon_threadsafe(self._wake, [("study", study_id), *topics])
+            self._loop.call_soon_threadsafe(self._wake, topics)
 
     def close(self) -> None:
         """End every poll now, so that shutting down need not wait for them."""
         self._closed = True
-        self._wake(list(self._waiting))
+        self._wake(None)
 
-    def _wake(self, topics: list[Topic]) -> None:
-        for topic in topics:
+    def _wake(self, topics: list[Topic] | None) -> None:
+        for topic in self._waiting if topics is None else topics:
             for event in self._waiting.get(topic, ()):
                 event.set()
 

@@ -28,6 +28,15 @@ def check_name(name: str) -> None:
         raise ConfigError(f"{name!r} cannot be a name: {explain_invalid(invalid.errors())}") from None
 
 
+def read_toml(path: Path, error: type[CoveyError]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as failure:
+        raise error(f"cannot read {path}: {failure.strerror}") from None
+    except ValueError as failure:
+        raise error(f"{path} is not TOML in UTF-8: {failure}") from None
+
+
 class Document(BaseModel):
     """Immutable, with no unknown keys and no non-finite numbers."""
 
@@ -50,10 +59,4 @@ class Document(BaseModel):
 
     @classmethod
     def read_toml(cls, path: Path, error: type[CoveyError]) -> Self:
-        try:
-            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except OSError as failure:
-            raise error(f"cannot read {path}: {failure.strerror}") from None
-        except ValueError as failure:
-            raise error(f"{path} is not TOML in UTF-8: {failure}") from None
-        return cls.parse(content, path, error)
+        return cls.parse(read_toml(path, error), path, error)

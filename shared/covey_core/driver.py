@@ -4,37 +4,45 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .kernels.arrays import Integers
+from .methods.describing import describe
 from .methods.index import index
 from .methods.modes import modes
 from .methods.plsh import plsh
-from .methods.steps import Budget, Findings, Round, Steps
+from .methods.steps import Budget, Round, Steps
 from .methods.survey import count_rows
+from .methods.validating import validate
 from .model import ModelFile
 from .privacy.accounting import NoisePlan
 from .privacy.publication import publish
-from .queries.query import BUDGET_PARTS
+from .queries.query import BUDGET_PARTS, CHECK_PARTS
 from .rounds import as_totals
-from .study import IndexMethod, ModesMethod, Study
+from .study import IndexMethod, ModesMethod, Study, Validation
 
 
-def _start(study: Study, budget: Budget) -> Steps[Findings]:
+def _steps(study: Study, sites: Sequence[str], plan: NoisePlan, parts: int) -> Steps[ModelFile]:
+    if isinstance(method := study.method, Validation):
+        return (yield from validate(study, method, sites, plan, Budget(plan, parts)))
+    reserved = int(study.report_share * parts)
+    budget = Budget(plan, parts - reserved)
     n_rows, warnings = yield from count_rows(study, budget)
-    match method := study.method:
+    match method:
         case IndexMethod():
             findings = yield from index(study, method, n_rows, budget)
         case ModesMethod():
             findings = yield from modes(study, method, n_rows, budget)
         case _:
             findings = yield from plsh(study, method, n_rows, budget)
-    return replace(findings, notes=warnings + findings.notes)
+    model = publish(study, replace(findings, notes=warnings + findings.notes), sites, plan)
+    if not (study.report_share and findings.found):
+        return model
+    return (yield from describe(model, findings.found, budget.rest(reserved)))
 
 
 class Run:
     """`round` is what to ask the sites next. The same sums always lead to the same rounds and model."""
 
-    def __init__(self, study: Study, sites: Sequence[str], plan: NoisePlan, unspent: int = BUDGET_PARTS) -> None:
-        self._study, self._sites, self._plan = study, sites, plan
-        self._steps = _start(study, Budget(plan, unspent))
+    def __init__(self, study: Study, sites: Sequence[str], plan: NoisePlan, spent: int = 0) -> None:
+        self._plan, self._steps = plan, _steps(study, sites, plan, BUDGET_PARTS - CHECK_PARTS - spent)
         self.round: Round = next(self._steps)
         self.number = 1
 
@@ -43,6 +51,7 @@ class Run:
         try:
             self.round = self._steps.send(as_totals(self.round.queries, sums, self._plan))
         except StopIteration as end:
-            return publish(self._study, end.value, self._sites, self._plan)
+            model: ModelFile = end.value
+            return model
         self.number += 1
         return None

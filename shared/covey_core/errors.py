@@ -18,15 +18,19 @@ from typing import Any, Literal
 RefusalCode = Literal[
     "analyst",
     "budget",
+    "busy",
+    "column",
     "dataset",
     "declined",
     "delta",
     "level",
     "min_count",
+    "min_sites",
     "missing_column",
     "protocol",
     "rows",
     "site_error",
+    "site_shares",
     "unreadable",
 ]
 
@@ -34,6 +38,10 @@ RefusalCode = Literal[
 _REFUSAL_TEXTS: dict[RefusalCode, str] = {
     "analyst": "its policy does not allow this analyst",
     "budget": "too little of its privacy budget is left",
+    "busy": "it has too many open studies",
+    "column": "its policy does not allow column",
+    "min_sites": "its policy asks for more sites; raise federation.min_sites",
+    "site_shares": "its policy does not allow its share of each cluster to be shown",
     "dataset": "it has no data set of that name",
     "declined": "its operator declined the study",
     "delta": "its policy does not allow so large a delta",
@@ -43,7 +51,7 @@ _REFUSAL_TEXTS: dict[RefusalCode, str] = {
     "protocol": "it was asked for something outside the study that it approved",
     "rows": "its policy does not allow sampled rows",
     "site_error": "its agent hit an error; see the site's log",
-    "unreadable": "it cannot read its data; see the site's log",
+    "unreadable": "it cannot read its data; `covey site check` there shows why",
 }
 
 

@@ -13,10 +13,12 @@ _BACKWARD: dict[str, np.ufunc] = {"log": np.exp, "log1p": np.expm1}
 class Layout:
     """A table has a column per feature. A centre has a coordinate per numeric feature and per level."""
 
-    def __init__(self, study: Study) -> None:
-        self.names = list(study.features)
-        self.features = list(study.features.values())
-        self.n_levels = np.array([len(feature.levels or ()) for feature in self.features])
+    def __init__(self, study: Study, *, described: bool = False) -> None:
+        """With `described`, the same for the study's [describe] columns."""
+        features = study.describe if described else study.features
+        self.names, self.features = list(features), list(features.values())
+        self.in_table = np.arange(len(features)) + described * len(study.features)
+        self.n_levels = np.array([len(feature.levels or ()) for feature in self.features], np.int64)
         self.numeric = self.n_levels == 0
         widths = np.maximum(self.n_levels, 1)
         self.starts = np.cumsum(widths) - widths
@@ -26,6 +28,11 @@ class Layout:
 
     def levels_of(self, feature: int | np.integer) -> slice:
         return slice(self.starts[feature], self.starts[feature] + self.n_levels[feature])
+
+    def value_in_data_units(self, feature: int, values: Floats) -> Floats:
+        transform = self.features[feature].transform
+        converted: Floats = _BACKWARD[transform](values.clip(max=690)) if transform else values
+        return converted
 
     def to_data_units(self, centers: Floats) -> Floats:
         return self._apply(_BACKWARD, centers)

@@ -8,12 +8,14 @@ from pydantic import Field
 
 from .documents import Document, Name
 from .errors import RefusalCode
-from .study import MAX_FEATURES, MAX_SITES, Study
+from .limits import MAX_FEATURES, MAX_SITES
+from .study import Study
 
 MAX_ROUNDS = 1_000  # per attempt
 MAX_ATTEMPTS = 100
 MAX_WAIT = 30.0  # Seconds that a long poll may last.
 MIN_SITES_TO_SHARE_NOISE = 3
+MARK_HEADER = "Covey-Ledger-Mark"
 
 StudyId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
@@ -91,11 +93,26 @@ class Task(Document):
     round: RoundNumber = 1
 
 
+class LedgerMark(Document):
+    """How far a site's audit log had come. Only that site can make the seal."""
+
+    number: Annotated[int, Field(ge=0, lt=2**53)]
+    total_rho: Annotated[str, Field(pattern=r"^[0-9]{1,900}(/[0-9]{1,900})?$")]
+    chain: Key
+    seal: Key
+
+
+class Renewal(Document):
+    token_hash: Key
+
+
 class Tasks(Document):
     """Send `cursor` with the next poll to wait until the tasks change."""
 
     tasks: list[Task]
     cursor: str
+    mark: LedgerMark | None = None  # The latest that the site sent.
+    renew_token: bool = False
 
 
 StudyState = Literal["approval", "running", "finished", "failed", "cancelled"]

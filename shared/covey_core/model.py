@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from .description import Comparison, Description
 from .documents import Document, Name
 from .kernels.arrays import Floats, Groups
+from .kernels.nearest import own_and_rival
 from .kernels.pool import map_shares
 from .kernels.rows import finish_labels
+from .kernels.tiles import COORDINATE_LIMIT
+from .layout import Layout
+from .limits import MAX_MAGNITUDE
+from .queries.space import Space
 from .queries.table import Block, Table
 from .rules import Rule
 from .study import Study
@@ -18,7 +25,7 @@ from .study import Study
 NOISE = -1
 
 
-def _listed(values: Floats) -> list[float | None]:
+def listed(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 
@@ -39,8 +46,8 @@ class Cluster(Document):
         return cls(
             size=round(size),
             size_margin=round(size_margin, 1),
-            center=_listed(center),
-            center_margin=_listed(center_margin + 0 * center),
+            center=listed(center),
+            center_margin=listed(center_margin + 0 * center),
             stability=None if math.isnan(stability) else round(stability, 2),
         )
 
@@ -65,7 +72,10 @@ class ModelFile(Document):
     structured: bool | None  # Some valley in the density stands out from chance; null if not tested.
     curve: list[Choice]
     notes: list[str]
+    scale: list[Annotated[float, Field(gt=0)] | None]  # Per column: what turns a difference into a distance.
     rule: Annotated[Rule, Field(discriminator="kind")]
+    description: Description | None = None
+    validation: Comparison | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -84,6 +94,10 @@ class ModelFile(Document):
         n_columns = len(self.study.columns)
         if any({len(cluster.center), len(cluster.center_margin)} != {n_columns} for cluster in self.clusters):
             raise ValueError("a centre does not fit the study's features")
+        if len(self.scale) != n_columns or not any(self.scale):
+            raise ValueError("the scales do not fit the study's features")
+        if self.description:
+            self.description.check(self.study, len(self.clusters))
         self.rule.check(self.study, len(self.clusters))
         return self
 
@@ -99,6 +113,31 @@ class ModelFile(Document):
     def stabilities(self) -> Floats:
         return np.array([cluster.stability for cluster in self.clusters], np.float64)
 
+    @cached_property
+    def geometry(self) -> tuple[Space, Floats]:
+        """The space in which distances are reported, whatever the method, and the centres in it."""
+        centers, scale = Layout(self.study).from_data_units(self.centers), np.array(self.scale, np.float64)
+        used = np.flatnonzero(~np.isnan(scale))
+        weights = np.array([[cluster.size + 1e-9] for cluster in self.clusters]) * ~np.isnan(centers)
+        mean = (np.nansum(centers * weights, axis=0) / weights.sum(axis=0).clip(1e-30))[used]
+        far = np.full(len(used), MAX_MAGNITUDE)
+        points = np.nan_to_num((centers[:, used] - mean) * scale[used]).clip(-COORDINATE_LIMIT, COORDINATE_LIMIT)
+        return Space.over(self.study, used, -far, far, mean, scale[used]), points
+
+    def distances(self, table: Table, labels: Groups) -> tuple[Floats, Floats]:
+        """Each row's distance to its cluster's centre, and how much further the nearest other centre is."""
+        (space, centers), both = self.geometry, np.empty((len(labels), 2))
+        points = np.ascontiguousarray(centers, np.float32)
+
+        def measure(blocks: Sequence[Block]) -> None:
+            for block in blocks:
+                rows = slice(block.first_row, block.first_row + len(block))
+                own_and_rival(block.points(space), points, space.skip_missing, labels[rows], both[rows])
+                block.settle()
+
+        map_shares(measure, table.blocks)
+        return both[:, 0], np.where(np.isfinite(both[:, 1]), both[:, 1] - both[:, 0], np.nan)
+
     def label(self, table: Table) -> Groups:
         """A row with no value at all is noise."""
         grouping, cluster_of_group = self.rule.grouping(self.study)
@@ -107,8 +146,7 @@ class ModelFile(Document):
 
         def label_blocks(blocks: Sequence[Block]) -> None:
             for block in blocks:
-                start = block.first_row - table.blocks[0].first_row
-                finish_labels(block.values, n_features, block.assign(grouping), clusters, labels[start:])
+                finish_labels(block.values, n_features, block.assign(grouping), clusters, labels[block.first_row :])
                 block.settle()
 
         map_shares(label_blocks, table.blocks)

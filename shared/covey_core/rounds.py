@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from .documents import Document
+from .errors import StudyFailed
 from .kernels.arrays import Integers
 from .messages import Attempt, Roster, RoundNumber, StudyId
 from .privacy.accounting import NoisePlan
 from .queries.query import MAX_QUERIES, Query, merge_answers
-from .queries.statistics import Total
+from .queries.statistics import SampledRows, Total
 from .study import Study
 
 
@@ -61,6 +62,10 @@ def add_up(queries: Sequence[Query], payloads: Iterable[bytes]) -> list[Integers
 
 def as_totals(queries: Sequence[Query], sums: Sequence[Integers], plan: NoisePlan) -> list[Total]:
     noises = [plan.site_noise(query) for query in queries]
+    for query, cells, noise in zip(queries, sums, noises, strict=True):
+        largest = plan.largest_total(query, noise)
+        if not isinstance(query.statistic, SampledRows) and not -largest <= cells.min() <= cells.max() <= largest:
+            raise StudyFailed("the sites' answers do not add up: one was malformed, or their masks differ")
     return [
         Total(cells / noise.gain, noise.sigma * plan.n_sites**0.5 / noise.gain)
         for cells, noise in zip(sums, noises, strict=True)

@@ -1,59 +1,32 @@
 """The study file: what to cluster, how, and under which guarantee."""
 
-import math
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
-from .documents import Document, Name
+from .documents import Document, Name, read_toml
 from .errors import StudyError
-
-MAX_FEATURES = 4_000
-MAX_DIMENSIONS = 10_000
-MAX_LEVELS = 250
-MAX_CLUSTERS = 5_000
-MAX_CENTER_VALUES = {"private": 250_000, "exact": 2_500_000}  # k × columns
-MAX_COMPARED = MAX_BALANCED = 100  # Values of k in a range, and clusters to balance.
-MAX_MODES = 300
-MAX_SITES = 1_000
-MAX_ROWS = 2**31  # per site
-MAX_MAGNITUDE = 1e18
+from .features import Condition, Feature
+from .limits import (
+    MAX_BALANCED,
+    MAX_CENTER_VALUES,
+    MAX_CLUSTERS,
+    MAX_COMPARED,
+    MAX_DESCRIBED,
+    MAX_DIMENSIONS,
+    MAX_FEATURES,
+    MAX_MAGNITUDE,
+    MAX_MODES,
+    MAX_ROWS,
+    MAX_SITES,
+)
 
 Level = Literal["private", "exact"]
-Bound = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
-LevelName = Annotated[Name, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
-
-TRANSFORMS = {"log": math.log, "log1p": math.log1p}
-
-
-class Feature(Document):
-    range: tuple[Bound, Bound] | None = None
-    levels: Annotated[list[LevelName], Field(min_length=2, max_length=MAX_LEVELS)] | None = None
-    missing: Annotated[list[float | Name], Field(max_length=100)] = []
-    transform: Literal["log", "log1p"] | None = None
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.levels and (self.range or self.transform):
-            raise ValueError("a feature with levels cannot have a range or a transform")
-        if self.levels and len(set(self.levels)) < len(self.levels):
-            raise ValueError("a level is listed twice")
-        if self.range and self.range[0] >= self.range[1]:
-            raise ValueError("a range is [low, high] with low below high")
-        if self.range and self.transform and self.range[0] <= (floor := -(self.transform == "log1p")):
-            raise ValueError(f"with the {self.transform} transform the range must start above {floor}")
-        return self
-
-    @property
-    def bounds(self) -> tuple[float, float] | None:
-        """The declared range after the transform."""
-        if self.range and self.transform:
-            return TRANSFORMS[self.transform](self.range[0]), TRANSFORMS[self.transform](self.range[1])
-        return self.range
 
 
 class IndexMethod(Document):
@@ -105,6 +78,18 @@ class ModesMethod(Document):
     k: Annotated[int, Field(ge=1, le=MAX_MODES)] | None = None
 
 
+class Validation(Document):
+    """Try a frozen model on other rows. `load_study` turns a model's path into its content."""
+
+    name: Literal["validate"] = "validate"
+    model: dict[str, Any]
+
+
+class Report(Document):
+    share: Annotated[float, Field(ge=0, le=0.9)] | None = None  # Of the budget; 0 leaves the description out.
+    site_shares: bool = False
+
+
 class Privacy(Document):
     level: Level = "private"
     epsilon: Annotated[float, Field(ge=0.001, le=1_000)] = 2.0
@@ -131,10 +116,13 @@ class Study(Document):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     scale: Literal["standard", "none"] = "standard"
     missing_values: Literal["skip", "mean", "drop"] = "skip"
-    method: Annotated[IndexMethod | PlshMethod | ModesMethod, Field(discriminator="name")] = ModesMethod()
+    method: Annotated[IndexMethod | PlshMethod | ModesMethod | Validation, Field(discriminator="name")] = ModesMethod()
     privacy: Privacy = Privacy()
     federation: Federation = Federation()
     features: Annotated[dict[Name, Feature], Field(min_length=1, max_length=MAX_FEATURES)]
+    describe: Annotated[dict[Name, Feature], Field(max_length=MAX_DESCRIBED)] = {}
+    cohort: Annotated[dict[Name, Condition], Field(max_length=MAX_DESCRIBED)] = {}
+    report: Report = Report()
 
     @field_validator("method", mode="before")
     @classmethod
@@ -152,7 +140,41 @@ class Study(Document):
         limit = MAX_CENTER_VALUES[self.privacy.level]
         if isinstance(self.method, PlshMethod) and self.method.ks[-1] * len(self.columns) > limit:
             raise ValueError(f"k × columns is more than {limit:,}, the limit at the {self.privacy.level} level")
+        if both := self.features.keys() & self.describe.keys():
+            raise ValueError(f"{min(both)!r} is in both [features] and [describe]; features are described anyway")
+        unweighted = self.all_features if self.method.name == "index" else self.describe
+        if any(feature.weight != 1 for feature in unweighted.values()):
+            raise ValueError("a weight changes distances, so it is for [features], and not for the index method")
+        if self.report.share == 0 and (self.describe or self.report.site_shares or self.method.name == "validate"):
+            raise ValueError("report.share = 0 leaves no budget for [describe], site shares or a validation")
+        if isinstance(self.method, Validation):
+            self._check_frozen_model(self.method.model)
         return self
+
+    def _check_frozen_model(self, content: dict[str, Any]) -> None:
+        from .model import ModelFile  # A model holds a study, so it cannot be imported first.
+
+        if content.get("validation"):
+            raise ValueError("method.model is itself a validation")
+        frozen = ModelFile.parse(content, "method.model", StudyError).study
+        if (list(frozen.features.items()), frozen.missing_values) != (list(self.features.items()), self.missing_values):
+            raise ValueError("a validation takes [features] and missing_values from its model; leave them out")
+
+    @property
+    def all_features(self) -> dict[str, Feature]:
+        """The columns of a site's table, in order."""
+        return self.features | self.describe
+
+    @property
+    def column_names(self) -> list[str]:
+        """Every column that a site reads."""
+        return list(self.all_features | self.cohort)
+
+    @property
+    def report_share(self) -> float:
+        if self.method.name == "validate":
+            return 1.0
+        return (0.3 if self.describe else 0.1) if self.report.share is None else self.report.share
 
     @property
     def private(self) -> bool:
@@ -176,6 +198,24 @@ StudySource = Study | Mapping[str, Any] | str | os.PathLike[str]
 
 
 def load_study(source: StudySource) -> Study:
-    if isinstance(source, str | os.PathLike):
-        return Study.read_toml(Path(source), StudyError)
-    return Study.parse(source, "study", StudyError)
+    if not isinstance(source, str | os.PathLike):
+        return Study.parse(_with_frozen_model(source, Path()), "study", StudyError)
+    path = Path(source)
+    return Study.parse(_with_frozen_model(read_toml(path, StudyError), path.parent), path, StudyError)
+
+
+def _with_frozen_model(content: Any, folder: Path) -> Any:
+    match content:
+        case {"method": {"name": "validate", "model": str() | os.PathLike() as path} as method}:
+            try:
+                model = json.loads((folder / path).read_bytes())
+                model = model["study"]["method"]["model"] if model["validation"] else model
+                frozen = model["study"]
+                inherited = {key: frozen[key] for key in ("scale", "missing_values", "cohort", "describe")}
+                inherited["features"] = {name: frozen["features"][name] for name in model["features"]}
+            except OSError as error:
+                raise StudyError(f"cannot read {folder / path}: {error.strerror}") from None
+            except (ValueError, KeyError, TypeError):
+                raise StudyError(f"{folder / path} is not a Covey model") from None
+            return inherited | dict(content) | {"method": {**method, "model": model}}
+    return content

@@ -1,6 +1,5 @@
 """Progress bars and summaries. Users' text is never taken for markup."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from covey_core.model import ModelFile
+from covey_core.report.tables import tables_of
 
 if TYPE_CHECKING:
     from ..planning import Trial
@@ -35,13 +35,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numb
         table.add_row(*(Text(str(cell)) for cell in row))
     console = Console()
     (console if console.is_terminal else Console(width=10_000)).print(table)
-
-
-def _number(value: float | None, margin: float | None = None) -> str:
-    if value is None:
-        return "hidden"
-    text = f"{value:,.0f}" if 100 <= math.fabs(value) < 1e12 else f"{value:.3g}"
-    return f"{text} ± {_number(float(f'{margin:.2g}'))}" if margin else text
 
 
 def print_trials(trials: Sequence["Trial"]) -> None:
@@ -71,11 +64,12 @@ def print_model(model: ModelFile) -> None:
     study, clusters = model.study, model.clusters[:_MAX_CLUSTERS_SHOWN]
     columns = study.columns[:_MAX_COLUMNS_SHOWN]
     print(f"{study.name}: {len(model.clusters)} cluster(s) from {len(model.sites)} site(s), by {study.method.name}\n")
-    rows = [["rows", *(_number(one.size, one.size_margin) for one in clusters)]]
-    rows += [
-        [name, *(_number(one.center[i], one.center_margin[i]) for one in clusters)] for i, name in enumerate(columns)
+    tables = tables_of(model)
+    listed = [*tables["clusters"].rows, *tables["drift" if model.validation else "centres"].rows[:_MAX_COLUMNS_SHOWN]]
+    listed += tables["outcomes"].rows[:_MAX_COLUMNS_SHOWN] if "outcomes" in tables else []
+    rows = [
+        row[: len(clusters) + 1] for row in listed if model.validation or not row[0].startswith(("Share (", "Median d"))
     ]
-    rows.append(["stability", *("unknown" if one.stability is None else f"{one.stability:.2f}" for one in clusters)])
     print_table(["cluster", *map(str, range(len(clusters)))], rows, numbers=True)
     if model.rule.kind == "modes" and model.rule.cuts:
         print()

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from covey_core.study import Study
 
     from ..model import Model
-    from ..tables.reading import Reading
+    from ..simulation import SiteRows
 
-Out = Annotated[Path | None, typer.Option(help="A folder for model.json and labels/<file stem>.csv.")]
+Out = Annotated[Path | None, typer.Option(help="A folder for model.json, labels/<file stem>.csv and the report.")]
 Person = Annotated[str | None, typer.Option(help="The column that says whose row it is, if people have several.")]
+Id = Annotated[str | None, typer.Option("--id", help="A column to keep beside each row's cluster.")]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL.json")]
 
 _STAND_IN = "This run stood in for the sites' operators (approval, level, pinned keys) and charged no real ledger."
@@ -28,14 +29,17 @@ def demo(
     files: Annotated[list[Path] | None, typer.Argument(metavar="[DATA]...")] = None,
     out: Out = None,
     person: Person = None,
+    id_column: Id = None,
 ) -> None:
     """Run a coordinator and an agent per file as real processes. Without files, use a synthetic cohort."""
     from covey_core.study import load_study
 
     from ..cohort import write_cohort
     from ..demo import run_demo
+    from ..files import write_text
     from ..simulation import name_sites
-    from ..tables.reading import read_own
+    from ..tables.reading import read
+    from ..tables.sources import open_source
     from .display import progress_bar
 
     with tempfile.TemporaryDirectory(prefix="covey-cohort-") as scratch:
@@ -46,11 +50,16 @@ def demo(
             study = load_study(study_file)
         sites = name_sites(files or [])
         _prepare(out, sites)
-        for path in sites.values():  # An agent tells only a code, but this user may see the whole cause.
-            read_own(path, study, person)
+        sources = {name: open_source(path, person=person, id_column=id_column) for name, path in sites.items()}
+        for source in sources.values():  # An agent tells only a code, but this user may see the whole cause.
+            read(source, study).warn_or_refuse()
+        datasets = {name: source.dataset.within(Path.cwd(), name) for name, source in sources.items()}
         with progress_bar() as on_progress:
-            model, labels = run_demo(study, sites, person, on_progress)
-    _deliver(model, labels.items(), out)
+            model, labels = run_demo(study, datasets, on_progress)
+    if out:
+        for site, text in labels.items():
+            write_text(_labels_path(out, site), text)
+    _deliver(model, out)
 
 
 def simulate(
@@ -58,6 +67,7 @@ def simulate(
     files: Annotated[list[Path], typer.Argument(metavar="DATA...")],
     out: Out = None,
     person: Person = None,
+    id_column: Id = None,
     epsilon: Annotated[
         list[str] | None, typer.Option(metavar="E,E,...", help="Compare these values of epsilon.")
     ] = None,
@@ -69,25 +79,26 @@ def simulate(
     from covey_core.queries.table import Table
     from covey_core.study import load_study
 
-    from ..files import labels_as_csv
+    from ..files import write_labels
     from ..model import Model
-    from ..simulation import name_sites, run_in_process
-    from ..tables.reading import read_own
+    from ..simulation import name_sites, read_sites, run_in_process
     from .display import progress_bar
 
     study, sites = load_study(study_file), name_sites(files)
     _prepare(out, sites)
-    readings = {name: read_own(path, study, person) for name, path in sites.items()}
+    readings = read_sites(study, sites, person, id_column)
     if epsilon:
         _compare(study, readings, ",".join(epsilon), pinned, out)
         return
     with progress_bar() as on_progress:
         model = run_in_process(study, readings, on_progress, pinned=pinned)
-    labels = ((name, labels_as_csv(model.label(Table(reading.values)))) for name, reading in readings.items())
-    _deliver(Model(model), labels, out)
+    if out:
+        for site, (values, reading) in readings.items():
+            write_labels(_labels_path(out, site), model.label(Table(values, room=0)), reading.ids)
+    _deliver(Model(model), out)
 
 
-def _compare(study: "Study", readings: Mapping[str, "Reading"], listed: str, pinned: bool, out: Path | None) -> None:
+def _compare(study: "Study", readings: "SiteRows", listed: str, pinned: bool, out: Path | None) -> None:
     from ..model import Model
     from ..planning import compare_epsilons
     from .display import print_trials, progress_bar
@@ -105,12 +116,20 @@ def _compare(study: "Study", readings: Mapping[str, "Reading"], listed: str, pin
             Model(trial.models[0]).save(out / f"epsilon-{trial.epsilon:g}" / "model.json")
 
 
-def predict(model_file: ModelPath, data: Path) -> None:
-    """Print each row's cluster as CSV; -1 is noise."""
-    from ..files import labels_as_csv
+def predict(model_file: ModelPath, data: Path, id_column: Id = None) -> None:
+    """Print each row's cluster, distance and margin as CSV; -1 is noise."""
+    from ..files import write_csv
     from ..model import load_model
 
-    sys.stdout.write(labels_as_csv(load_model(model_file).predict(data)))
+    write_csv(load_model(model_file).assign(data, id_column), sys.stdout.buffer)
+
+
+def report(model_file: ModelPath, out: Annotated[Path, typer.Option(help="A folder for the report.")]) -> None:
+    """Write a model's report.html, with its tables as CSV and its figures as SVG."""
+    from ..model import load_model
+
+    load_model(model_file).write_report(out)
+    print(f"Wrote {out / 'report.html'}.")
 
 
 def collapse(
@@ -141,15 +160,13 @@ def _prepare(out: Path | None, sites: Mapping[str, Path]) -> None:
     tempfile.TemporaryFile(dir=out).close()
 
 
-def _deliver(model: "Model", labels: Iterable[tuple[str, str]], out: Path | None) -> None:
-    from ..files import write_text
+def _deliver(model: "Model", out: Path | None) -> None:
     from .display import print_model
 
     if out:
         model.save(out / "model.json")
-        for site, text in labels:
-            write_text(_labels_path(out, site), text)
+        model.write_report(out)
     print_model(model.file)
     print(_STAND_IN)
     if out:
-        print(f"Wrote {out / 'model.json'}, and each site's labels in {out / 'labels'}.")
+        print(f"Wrote {out / 'model.json'}, {out / 'report.html'}, and each site's labels in {out / 'labels'}.")

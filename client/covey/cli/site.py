@@ -1,7 +1,11 @@
 """`covey site`: the operator's commands."""
 
 import re
+import signal
+import sys
+from collections import defaultdict
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +17,8 @@ from covey_core.errors import ConfigError, CoordinatorError, Refusal
 from .study import CaBundle
 
 if TYPE_CHECKING:
+    from covey_core.study import Study
+
     from ..site.home import Home
     from ..tables.reading import Reading
 
@@ -40,44 +46,64 @@ def join(
     """Join a coordinator with a one-time invitation, and write the site's folder."""
     from covey_core.documents import check_name
 
-    from ..site.config import Dataset, Policy
+    from ..site.config import Policy
+    from ..tables.sources import open_source
 
     datasets = {}
     for name, _, path in (text.partition("=") for text in dataset or []):
-        if not Path(path).is_file():
+        if not (path and Path(path).exists()):
             raise ConfigError(f"--dataset takes NAME=PATH, and {path!r} is not a file")
         check_name(name)
-        datasets[name] = Dataset.parse({"path": Path(path).absolute(), "person": person}, "--person", ConfigError)
+        datasets[name] = open_source(Path(path).absolute(), person=person).dataset
     home = _open(folder)
     config = home.join(url, invitation, datasets, Policy(), ca_bundle and ca_bundle.absolute())
     print(f"Joined as {config.name!r}. Data sets and policy are in {home.config_path}; start with `covey site run`.")
 
 
 @app.command()
+def rejoin(invitation: str, folder: HomePath = _DEFAULT_HOME) -> None:
+    """Replace an expired or lost token by means of a new invitation. The identity and the ledger stay."""
+    _open(folder).rejoin(invitation)
+    print("The site has a new token; restart its agent.")
+
+
+def _study_to_check(home: "Home", source: Path) -> "Study":
+    from covey_core.study import load_study
+
+    from ..site.approval import fetch_proposal
+
+    is_id = re.fullmatch(r"[0-9a-f]{16}", str(source)) and not source.exists()
+    return fetch_proposal(home, str(source)).study if is_id else load_study(source)
+
+
+@app.command()
 def check(
-    study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml]")] = None, folder: HomePath = _DEFAULT_HOME
+    study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml | ID]")] = None,
+    folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Check the set-up and show the budgets or, given a study, show what it would read. No data is sent."""
     from covey_core.privacy.accounting import epsilon_for
-    from covey_core.study import load_study
 
     from ..site import approval
 
     home = _open(folder)
     config = home.config()
     if study_file:
-        reading = approval.read_data(home, load_study(study_file))
+        reading = approval.inspect_data(home, _study_to_check(home, study_file))
         _print_reading(reading)
         if reading.misreadings:
             raise ConfigError("the study would misread most of a column")
         return
     policy = config.policy
     for name, dataset in config.datasets.items():
-        dataset.path.open("rb").close()
-        used = epsilon_for(home.ledger.committed(name, dataset.path), policy.max_delta)
+        if dataset.path and dataset.engine == "local":
+            dataset.path.stat()
+        used = epsilon_for(home.ledger.committed(name, dataset.origin), policy.max_delta)
         print(
-            f"Data set {name!r}: {dataset.path}; epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved."
+            f"Data set {name!r}: {dataset.origin}; epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved."
         )
+    if home.ledger.halted:
+        raise ConfigError("the site waits for its operator; see `covey site audit`, then run `covey site resume`")
     n_waiting = len(approval.pending_proposals(home))
     print(f"Site {config.name!r} reaches {config.coordinator}; {n_waiting} study(ies) wait for approval.")
 
@@ -88,6 +114,7 @@ def run(folder: HomePath = _DEFAULT_HOME) -> None:
     from ..site.agent import Agent
 
     log_to_stderr()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Every step can be cut short and done again.
     Agent(_open(folder)).run()
 
 
@@ -120,13 +147,12 @@ def approve(
     print(approval.describe(proposal))
     if not home.ledger.entry(study_id):
         approval.check_policy(home, proposal)
-    reading = approval.read_data(home, proposal.study)
-    _print_reading(reading)
+    _print_reading(approval.inspect_data(home, proposal.study))
     if digest is None:
         typer.confirm("Approve it?", abort=True)
     elif digest != proposal.digest:
         raise ConfigError(f"study {study_id} does not have that hash, so it was not approved")
-    approval.approve(home, proposal, reading, "the operator")
+    approval.approve(home, proposal)
     print(f"Approved {study_id}.")
 
 
@@ -161,10 +187,16 @@ def trust(
 
 @app.command()
 def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: HomePath = _DEFAULT_HOME) -> None:
-    """Show every approval, refusal and answer, with its cost."""
+    """Show what left the site, for which study and at what cost. Fails if the log was edited."""
+    from covey_core.privacy.accounting import epsilon_for
+
+    from ..site.recovery import lost_marks
     from .display import print_table
 
-    entries = [entry for entry in _open(folder).ledger.audit() if study_id in (None, entry.study)]
+    home = _open(folder)
+    if (edited := home.ledger.audit.first_edit()) is not None:
+        raise ConfigError(f"the audit log was edited: entry {edited} was changed, or the one before it removed")
+    entries = [entry for entry in home.ledger.audit.entries() if study_id in (None, entry.study)]
     rows = (
         [
             one.time,
@@ -177,10 +209,48 @@ def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: Home
         for one in entries
     )
     print_table(["time", "study", "event", "rho", "bytes", "detail"], rows)
+    print()
+    delta, by_study = home.config().policy.max_delta, defaultdict(list)
+    for entry in entries:
+        by_study[entry.study].append(entry)
+    for study, own in by_study.items():
+        if study and (sent := [one for one in own if one.n_bytes]):
+            rho = sum((one.rho for one in own), Fraction())
+            cost = f"epsilon {epsilon_for(rho, delta):.3g} at delta {delta:g}" if rho else "no noise, so no guarantee"
+            print(f"Study {study}: {len(sent)} answer(s), {sum(one.n_bytes for one in sent):,} bytes; {cost}.")
+    if lost_marks(home) or home.ledger.owes():
+        raise ConfigError("the ledger lacks its latest entries or charges: it was edited, or is an older copy")
+    print("The log is intact.")
+
+
+@app.command()
+def backup(file: Path, folder: HomePath = _DEFAULT_HOME) -> None:
+    """Save the site's settings, secrets and ledger in one file. The agent may be running."""
+    from ..site.recovery import back_up
+
+    back_up(_open(folder), file)
+    print(f"Wrote {file}. It holds the site's secrets.")
+
+
+@app.command()
+def restore(file: Path, folder: HomePath = _DEFAULT_HOME) -> None:
+    """Restore a backup into an empty folder. The site then waits for `resume`."""
+    from ..site import recovery
+
+    recovery.restore(_open(folder), file)
+    print(f"Restored {folder}. Studies that were open are void; go on with `covey site resume`.")
+
+
+@app.command()
+def resume(folder: HomePath = _DEFAULT_HOME) -> None:
+    """Take studies again after a restore. Spending that the ledger forgot is charged to every data set."""
+    from ..site import recovery
+
+    print(f"Resumed; forgotten spending of rho {recovery.resume(_open(folder)):.3g} was charged.")
 
 
 def _print_reading(reading: "Reading") -> None:
-    n_rows = len(reading.values)
+    n_rows = len(reading.counted)
     print(f"{reading.source}: {n_rows:,} rows, of which {reading.counted.sum():,} count")
     for name, n_missing in reading.missing.items():
         if n_missing:

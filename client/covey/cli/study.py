@@ -1,5 +1,6 @@
 """`covey study`: the analyst's commands."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,15 @@ def _follow(study: "SubmittedStudy", out: Path | None) -> None:
     print_model(finished.file)
     if out:
         finished.save(out)
+
+
+@app.command()
+def init(sample: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
+    """Print a draft study for a sample file: its columns, and the levels that many rows share."""
+    from ..tables.drafting import draft_study
+    from ..tables.sources import open_source
+
+    sys.stdout.buffer.write(draft_study(open_source(sample), "study").encode())
 
 
 @app.command()
@@ -99,3 +109,16 @@ def model(
         fetched.save(out)
     else:
         print(fetched.file.model_dump_json(indent=1))
+
+
+@app.command()
+def report(
+    study_id: str,
+    url: Url,
+    token: Token,
+    out: Annotated[Path, typer.Option(help="A folder for the report.")],
+    ca_bundle: CaBundle = None,
+) -> None:
+    """Write a finished study's report.html, with its tables as CSV and its figures as SVG."""
+    _connect(url, token, ca_bundle).study(study_id).model().write_report(out)
+    print(f"Wrote {out / 'report.html'}.")

@@ -7,33 +7,37 @@ from http import HTTPStatus
 
 from filelock import FileLock, Timeout
 
-from covey_core.errors import ConfigError, CoordinatorError, Refusal, Unreachable, where_it_failed
-from covey_core.messages import MAX_WAIT, Task, Tasks
+from covey_core.devices import check_device
+from covey_core.errors import ConfigError, CoordinatorError, Refusal, Unreachable, explain_refusal, where_it_failed
+from covey_core.messages import MARK_HEADER, MAX_WAIT, Task, Tasks
 from covey_core.model import ModelFile
 from covey_core.rounds import RoundRequest
 
-from ..files import labels_as_csv, write_text
+from ..files import write_labels
 from ..model import Model
-from . import approval
+from . import approval, recovery
 from .gate import Gate
 from .home import Home
 
 log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
+_PASSING_TROUBLE = CoordinatorError, ConfigError, OSError, sqlite3.OperationalError
 
 
 class Agent:
     def __init__(self, home: Home) -> None:
-        self._home, self._transport = home, home.transport
-        self._name = home.config().name
-        self._gate = Gate(self._name, home.secrets.identity_secret, home.ledger, home.snapshots.counted_rows)
+        self._home, self._name = home, home.config().name
+        check_device(home.config().device)
+        self._gate = Gate(self._name, home.secrets.identity_secret, home.ledger, home.snapshots.answer)
         self._held: set[str] = set()  # Studies that were left to the operator.
+        self._was_halted = False
 
     def run(self) -> None:
         try:
             with FileLock(self._home.folder / "agent.lock", timeout=0):
-                log.info("site %r is asking %s for work", self._name, self._transport.url)
+                log.info("site %r is asking %s for work", self._name, self._home.transport.url)
+                approval.sweep(self._home)
                 self._poll_forever()
         except Timeout:
             raise ConfigError(f"another agent is running on {self._home.folder}") from None
@@ -42,83 +46,97 @@ class Agent:
         cursor, pause = "", _FIRST_PAUSE
         while True:
             try:
-                news = self._transport.get("/agent/tasks", Tasks, cursor=cursor, wait=MAX_WAIT)
-                for task in news.tasks:
-                    self._try(task)
-                cursor, pause = news.cursor, _FIRST_PAUSE
-            except CoordinatorError as error:
-                if error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                news = self._home.transport.get("/agent/tasks", Tasks, cursor=cursor, wait=MAX_WAIT if cursor else 0)
+                if self._handle(news):
+                    cursor, pause = news.cursor, _FIRST_PAUSE
+                    continue
+            except _PASSING_TROUBLE as error:
+                if getattr(error, "status", None) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                     raise
                 log.warning("%s; trying again in %.1f s", error, pause)
-                time.sleep(pause)
-                cursor, pause = "", min(2 * pause, _LONGEST_PAUSE)
+            time.sleep(pause)
+            cursor, pause = "", min(2 * pause, _LONGEST_PAUSE)
 
-    def _try(self, task: Task) -> None:
-        """One study's trouble must not stop the others. A task that is left undone comes back."""
+    def _handle(self, news: Tasks) -> bool:
+        """Returns whether all went well. A task that is left undone comes back."""
+        if news.renew_token:
+            self._home.renew_token()
+        halted = recovery.halt_if_stale(self._home, news.mark)
+        if halted and not self._was_halted:
+            log.error("the ledger may be out of date, so open studies are void; `covey site resume` goes on")
+            approval.sweep(self._home)
+        self._was_halted = halted
+        self._held &= {task.study for task in news.tasks}
+        due = [task for task in news.tasks if not (halted and task.step == "review")]
+        return all([self._try(task) for task in due]) and len(due) == len(news.tasks)  # noqa: C419
+
+    def _try(self, task: Task) -> bool:
+        """One study's trouble must not stop the others."""
+        about = {"study": task.study}
         try:
             try:
                 self._do(task)
-            except (CoordinatorError, ConfigError, OSError, sqlite3.OperationalError):
+            except _PASSING_TROUBLE:
                 raise
             except Refusal as refusal:
-                log.warning("study %s refused: %s", task.study, refusal)
+                # A message about the data may quote a cell, and logs travel.
+                about_data = refusal.code in ("unreadable", "missing_column")
+                cause = explain_refusal(self._name, refusal.code, refusal.columns) if about_data else refusal
+                log.warning("refused: %s", cause, extra=about)
                 approval.refuse(self._home, task.study, refusal)
             except Exception as error:
-                log.error("study %s: %s", task.study, where_it_failed(error))
+                log.error("%s", where_it_failed(error), extra=about)
                 approval.refuse(self._home, task.study, Refusal("site_error", ""))
         except Unreachable:
             raise
-        except (CoordinatorError, ConfigError, OSError, sqlite3.OperationalError) as error:
-            log.warning("study %s: %s", task.study, error)
+        except _PASSING_TROUBLE as error:
+            log.warning("%s", error, extra=about)
+            return False
+        return True
 
     def _do(self, task: Task) -> None:
-        study = f"/agent/studies/{task.study}"
+        transport, study = self._home.transport, f"/agent/studies/{task.study}"
         attempt = f"{study}/attempts/{task.attempt}"
         match task.step:
             case "review":
                 self._review(task.study)
             case "key":
-                self._transport.post(f"{attempt}/key", self._gate.offer_key(task.study, task.attempt))
+                transport.post(f"{attempt}/key", self._gate.offer_key(task.study, task.attempt))
             case "answer":
-                request = self._transport.get(f"{attempt}/rounds/{task.round}", RoundRequest)
-                self._transport.post(f"{attempt}/rounds/{task.round}/answer", self._gate.answer(request))
+                answer = self._gate.answer(transport.get(f"{attempt}/rounds/{task.round}", RoundRequest))
+                mark = {MARK_HEADER: recovery.leave_mark(self._home).model_dump_json()}
+                transport.post(f"{attempt}/rounds/{task.round}/answer", answer, mark)
             case "label" | "close":
                 if task.step == "label":
                     self._label(task.study)
                 approval.close(self._home, task.study)
-                self._held.discard(task.study)
-                self._transport.post(f"{study}/done")
+                transport.post(f"{study}/done")
 
     def _review(self, study_id: str) -> None:
-        home = self._home
-        proposal = approval.fetch_proposal(home, study_id)
-        if home.ledger.entry(study_id):
-            approval.confirm(home, proposal)
+        if study_id in self._held and not self._home.ledger.entry(study_id):
             return
-        if study_id in self._held:
+        proposal = approval.fetch_proposal(self._home, study_id)
+        if self._home.ledger.entry(study_id):
+            approval.confirm(self._home, proposal)
             return
-        approval.check_policy(home, proposal)
-        if not home.config().policy.auto_approve:
-            self._held.add(study_id)
-            log.info("study %s waits for `covey site approve %s`", study_id, study_id)
+        approval.check_policy(self._home, proposal)
+        automatic = self._home.config().policy.auto_approve
+        if automatic and approval.approve(self._home, proposal, by_policy=True):
+            log.info("approved by policy", extra={"study": study_id})
             return
-        # Levels and missing codes are the analyst's to choose, so how well they fit must not sway the decision:
-        # that would answer any question about the rows, free and without noise.
-        reading = approval.read_data(home, proposal.study)
-        approval.approve(home, proposal, reading, "policy")
-        log.info("study %s approved by policy", study_id)
-        if reading.misreadings:
-            log.warning("study %s misreads most of a column; `covey site check` with its file shows how", study_id)
+        self._held.add(study_id)
+        why = "may misread this site's data, and " if automatic else ""
+        log.warning("the study %swaits for `covey site approve %s`", why, study_id, extra={"study": study_id})
 
     def _label(self, study_id: str) -> None:
         entry = self._home.ledger.entry(study_id)
         if entry is None or not entry.open:
             return
-        model = self._transport.get(f"/models/{study_id}", ModelFile)
+        model = self._home.transport.get(f"/models/{study_id}", ModelFile)
         if model.study.digest != entry.proposal.study.digest:
-            log.error("study %s: the model is not of the approved study, so no rows were labelled", study_id)
+            log.error("the model is not of the approved study, so no rows were labelled", extra={"study": study_id})
             return
         results = self._home.results(study_id)
         Model(model).save(results / "model.json")
-        write_text(results / "labels.csv", labels_as_csv(model.label(self._home.snapshots.all_rows(study_id))))
-        log.info("study %s finished; labels are in %s", study_id, results / "labels.csv")
+        write_labels(results / "labels.csv", *self._home.snapshots.label(study_id, model))
+        log.info("finished; labels are in %s", results / "labels.csv", extra={"study": study_id})

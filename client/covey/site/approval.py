@@ -1,15 +1,20 @@
 """Deciding on a study: the policy, the budget and the data are checked here, before anything is released."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http import HTTPStatus
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
-from covey_core.errors import CoordinatorError, DataError, Refusal
+from covey_core.errors import CoordinatorError, DataError, Refusal, RefusalCode
 from covey_core.messages import Proposal, RefusalNotice, Tasks
 from covey_core.study import Study
 
+from ..tables.dataset import Dataset
 from ..tables.reading import Reading, read
-from .config import Dataset
+from ..tables.sources import open_source
+from . import dask_engine
+from .checks import seems_misread
 from .home import Home
 
 
@@ -35,33 +40,61 @@ def check_policy(home: Home, proposal: Proposal) -> None:
     """The checks that read no data."""
     policy = home.config().policy
     policy.check(proposal)
-    home.ledger.check_room(proposal, policy.lifetime_rho, _dataset(home, proposal.study).path)
+    if len(home.ledger.open_studies()) >= policy.max_open_studies:
+        raise Refusal("busy", f"policy.max_open_studies is {policy.max_open_studies}")
+    home.ledger.check_room(proposal, policy.lifetime_rho, _dataset(home, proposal.study).origin)
 
 
-def read_data(home: Home, study: Study) -> Reading:
-    dataset = _dataset(home, study)
+@contextmanager
+def _refusing_bad_data() -> Iterator[None]:
     try:
-        return read(dataset.path, study, dataset.person)
+        yield
     except DataError as error:
-        raise Refusal(
-            "missing_column" if error.missing_columns else "unreadable", str(error), error.missing_columns
-        ) from None
+        code: RefusalCode = "missing_column" if error.missing_columns else "unreadable"
+        raise Refusal(code, str(error), error.missing_columns) from None
 
 
-def approve(home: Home, proposal: Proposal, reading: Reading, by: str) -> None:
-    """Snapshot the rows, reserve the budget, and tell the coordinator. Repeating it only tells it again."""
-    with FileLock(home.folder / "approval.lock"):  # The agent and the operator must not both take a snapshot.
-        entry = home.ledger.entry(proposal.id)
-        if entry is None:
-            home.snapshots.save(proposal.id, reading)
+def inspect_data(home: Home, study: Study) -> Reading:
+    """What the study would read, for the operator's eyes."""
+    dataset = _dataset(home, study)
+    with _refusing_bad_data():
+        return dask_engine.survey(dataset, study) if dataset.engine == "dask" else read(open_source(dataset), study)
+
+
+def _one_approval_at_a_time(home: Home) -> BaseFileLock:
+    return FileLock(home.folder / "approval.lock")
+
+
+def approve(home: Home, proposal: Proposal, *, by_policy: bool = False) -> bool:
+    """Snapshot the rows, reserve the budget, and tell the coordinator. Repeating it only tells it again.
+
+    Returns False if the policy leaves the study to the operator after all.
+    """
+    policy, dataset = home.config().policy, _dataset(home, proposal.study)
+    checked = by_policy and policy.hold_misread
+    with _one_approval_at_a_time(home):
+        if home.ledger.entry(proposal.id) is None:
+            if checked and home.ledger.was_held(proposal.id):
+                return False
             try:
-                home.ledger.approve(
-                    proposal, home.config().policy.lifetime_rho, by, _dataset(home, proposal.study).path
-                )
-            except Refusal:
-                home.snapshots.delete(proposal.id)
-                raise
+                with _refusing_bad_data():
+                    reading = home.snapshots.take(proposal.id, proposal.study, dataset)
+                home.ledger.check_room(proposal, policy.lifetime_rho, dataset.origin)
+                if checked and seems_misread(reading, proposal.study):
+                    home.ledger.hold(proposal, dataset.origin)
+                    return False
+                by = "policy" if by_policy else "the operator"
+                home.ledger.approve(proposal, policy.lifetime_rho, by, dataset.origin, checked=checked)
+            finally:
+                if home.ledger.entry(proposal.id) is None:
+                    home.snapshots.delete(proposal.id)
     confirm(home, proposal)
+    return True
+
+
+def sweep(home: Home) -> None:
+    with _one_approval_at_a_time(home):
+        home.snapshots.keep_only(home.ledger.open_studies())
 
 
 def confirm(home: Home, proposal: Proposal) -> None:
@@ -97,6 +130,8 @@ def describe(proposal: Proposal) -> str:
         terms = f"private: totals with noise, epsilon {privacy.epsilon:g}, delta {privacy.delta:g}"
     else:
         terms = "EXACT: totals without noise. This trusts the coordinator, since a total over one row is that row"
+    if study.report.site_shares:
+        terms += ". This site's share of each cluster is published"
     if study.shares_rows:
         terms += ". SAMPLED ROWS also leave this site, unmasked"
     return "\n".join(
@@ -104,6 +139,8 @@ def describe(proposal: Proposal) -> str:
             f"Study {proposal.id}: {study.name!r} from {proposal.analyst!r}",
             f"  data set  {study.dataset}",
             f"  features  {', '.join(study.features)}",
+            *([f"  described {', '.join(study.describe)}"] if study.describe else []),
+            *(f"  cohort    {name} {condition}" for name, condition in study.cohort.items()),
             f"  method    {study.method.name}",
             f"  sites     {', '.join(proposal.sites)} (at least {proposal.quorum})",
             f"  privacy   {terms}",

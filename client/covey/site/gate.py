@@ -3,7 +3,6 @@
 Every check comes before the rows are touched, so no refusal depends on them.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -16,13 +15,14 @@ from covey_core.privacy.accounting import Noise
 from covey_core.privacy.keys import is_signed, sign_member
 from covey_core.privacy.masks import mask
 from covey_core.privacy.noise import add_noise
-from covey_core.queries.query import BUDGET_PARTS, MAX_CELLS, MAX_NOISY_CELLS, answer_exactly
+from covey_core.queries.query import BUDGET_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query
 from covey_core.queries.scope import is_within
-from covey_core.queries.statistics import SampledRows
-from covey_core.queries.table import Table
+from covey_core.queries.statistics import SampledRows, SiteCounts
 from covey_core.rounds import RoundRequest, noise_plan, pack
 
 from .ledger import Entry, Ledger
+
+SumRows = Callable[[str, list[Query]], list[Integers]]
 
 
 def _require(condition: object, problem: str) -> None:
@@ -31,11 +31,11 @@ def _require(condition: object, problem: str) -> None:
 
 
 class Gate:
-    """`counted_rows` gives an approved study's snapshot, capped per person."""
+    """`sum_rows` answers queries exactly over an approved study's snapshot, capped per person."""
 
-    def __init__(self, site: str, identity_secret: bytes, ledger: Ledger, counted_rows: Callable[[str], Table]) -> None:
+    def __init__(self, site: str, identity_secret: bytes, ledger: Ledger, sum_rows: SumRows) -> None:
         self._site, self._identity_secret = site, identity_secret
-        self._ledger, self._counted_rows = ledger, counted_rows
+        self._ledger, self._sum_rows = ledger, sum_rows
 
     def offer_key(self, study_id: str, attempt: int) -> KeyOffer:
         study = self._open_entry(study_id).proposal.study
@@ -60,7 +60,7 @@ class Gate:
         except ValueError as problem:
             raise Refusal("protocol", str(problem)) from None
 
-        answers = answer_exactly(request.queries, self._counted_rows(request.study))
+        answers = self._sum_rows(request.study, [self._placed(query, request.roster) for query in request.queries])
         if plan.private:
             answers = list(map(add_noise, answers, noises))
         payload = pack(map(np.add, answers, masks))
@@ -69,6 +69,12 @@ class Gate:
             request, payload, rho, "sent" if plan.private else "sent exact", _describe(request, plan.private)
         )
         return payload
+
+    def _placed(self, query: Query, roster: Roster) -> Query:
+        if not isinstance(query.statistic, SiteCounts):
+            return query
+        position = [member.site for member in roster.members].index(self._site)
+        return query.replace(statistic=query.statistic.replace(position=position))
 
     def _open_entry(self, study_id: str) -> Entry:
         entry = self._ledger.entry(study_id)
@@ -105,6 +111,8 @@ class Gate:
         for query in request.queries:
             _require(is_within(query, study), "a query reads a column outside the study")
             _require(study.shares_rows or not isinstance(query.statistic, SampledRows), "the study does not share rows")
+            by_site = isinstance(query.statistic, SiteCounts)
+            _require(study.report.site_shares or not by_site, "the study does not show sites' shares")
         if entry.spent + request.cost > BUDGET_PARTS:
             raise Refusal("budget", "the round costs more than is left of the study's budget")
 
@@ -117,8 +125,8 @@ class Gate:
 
 
 def _describe(request: RoundRequest, private: bool) -> str:
-    kinds = Counter(f"{query.statistic.kind} by {query.grouping.kind}".replace("_", " ") for query in request.queries)
-    what = ", ".join(kind if times == 1 else f"{times} × {kind}" for kind, times in kinds.items())
+    kinds = dict.fromkeys(f"{query.statistic.words} {query.grouping.words}" for query in request.queries)
+    what = f"{request.n_cells:,} number(s): {'; '.join(kinds)}"
     noise = (
         f"{'shared' if request.roster.shared_noise else 'own'} noise" if private else "no noise: outside the guarantee"
     )

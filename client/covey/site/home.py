@@ -3,10 +3,12 @@
 site.toml         the operator's settings
 secrets.toml      the site's identity and token
 ledger.sqlite     approvals, budget, pinned keys and the audit log
+last-sent.json    how far the ledger had come at the last answer
 snapshots/        the rows of each open study, as they were at approval
 results/<study>/  model.json and labels.csv
 """
 
+import hmac
 import secrets
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +17,14 @@ import tomli_w
 
 from covey_core.documents import Document
 from covey_core.errors import ConfigError
-from covey_core.messages import Enrolment, Key, SiteInfo
+from covey_core.messages import Enrolment, Key, Renewal, SiteInfo
 from covey_core.privacy.keys import identity_key
 from covey_core.tokens import hash_token, new_token
 
 from ..files import write_text
+from ..tables.dataset import Dataset
 from ..transport import Transport
-from .config import Dataset, Policy, SiteConfig
+from .config import Policy, SiteConfig
 from .ledger import Ledger
 from .snapshots import Snapshots
 
@@ -44,7 +47,7 @@ class Home:
         self.folder = folder
         self.config_path, self._secrets_path = folder / "site.toml", folder / "secrets.toml"
         self._ledger_path = folder / "ledger.sqlite"
-        self.snapshots = Snapshots(folder / "snapshots")
+        self.snapshots = Snapshots(folder / "snapshots", lambda: self.config().device)
 
     def results(self, study_id: str) -> Path:
         return self.folder / "results" / study_id
@@ -54,12 +57,9 @@ class Home:
         if not self.config_path.exists():
             raise ConfigError(f"{self.folder} has no site.toml; run `covey site join`, or give --home")
         config = SiteConfig.read_toml(self.config_path, ConfigError)
-        datasets = {
-            name: one.replace(path=(self.folder / one.path.expanduser()).resolve())
-            for name, one in config.datasets.items()
-        }
-        if len({dataset.path for dataset in datasets.values()}) < len(datasets):
-            raise ConfigError(f"{self.config_path}: two data sets name one file, which would double its budget")
+        datasets = {name: one.within(self.folder, self.config_path) for name, one in config.datasets.items()}
+        if len({dataset.origin for dataset in datasets.values()}) < len(datasets):
+            raise ConfigError(f"{self.config_path}: two data sets name one source, which would double its budget")
         return config.replace(datasets=datasets, ca_bundle=config.ca_bundle and self.folder / config.ca_bundle)
 
     @cached_property
@@ -71,27 +71,52 @@ class Home:
         self.config()
         if not self._ledger_path.exists() or not self._ledger_path.stat().st_size:
             raise ConfigError(f"{self._ledger_path} is missing or empty; restore it, or the budget would start afresh")
-        return Ledger(self._ledger_path)
+        return self.open_ledger()
+
+    def open_ledger(self) -> Ledger:
+        return Ledger(self._ledger_path, hmac.digest(self.secrets.identity_secret, b"covey audit log", "sha256"))
 
     @cached_property
     def transport(self) -> Transport:
         config = self.config()
         return Transport(config.coordinator, self.secrets.token, config.ca_bundle)
 
+    def _save_secrets(self, saved: Secrets) -> None:
+        write_text(self._secrets_path, tomli_w.dumps(saved.model_dump()))
+        self.secrets = saved
+        if stale := self.__dict__.pop("transport", None):
+            stale.close()
+
+    def renew_token(self) -> None:
+        """The old token works until the new one is saved and has been used, so a crash cannot lock the site out."""
+        token = new_token()
+        renewal = Renewal(token_hash=hash_token(token))
+        self.transport.post("/agent/token", renewal)
+        self._save_secrets(self.secrets.replace(token=token))
+        self.transport.post("/agent/token", renewal)
+
+    def rejoin(self, invitation: str) -> None:
+        """Get a new token, and keep the identity, the settings and the ledger."""
+        config, token = self.config(), new_token()
+        enrolment = Enrolment(identity_key=self.secrets.identity_key, token_hash=hash_token(token))
+        Transport(config.coordinator, invitation, config.ca_bundle).post("/sites", enrolment)
+        self._save_secrets(self.secrets.replace(token=token))
+
     def join(
         self, url: str, invitation: str, datasets: dict[str, Dataset], policy: Policy, ca_bundle: Path | None = None
     ) -> SiteConfig:
         """The secrets are saved first, so that a join that was cut off can be repeated."""
         if self.config_path.exists():
-            raise ConfigError(f"{self.folder} has already joined; to join again, move its site.toml away first")
+            raise ConfigError(f"{self.folder} has already joined; `covey site rejoin` gets it a new token")
         transport = Transport(url, invitation, ca_bundle)
         if not self._secrets_path.exists():
-            write_text(self._secrets_path, tomli_w.dumps({"identity": secrets.token_hex(32), "token": new_token()}))
+            self._save_secrets(Secrets(identity=secrets.token_hex(32), token=new_token()))
         enrolment = Enrolment(identity_key=self.secrets.identity_key, token_hash=hash_token(self.secrets.token))
         site = transport.parse(transport.post("/sites", enrolment), SiteInfo)
         self._ledger_path.touch(mode=0o600)
-        Ledger(self._ledger_path).close()
+        self.open_ledger().close()
         config = SiteConfig(name=site.name, coordinator=url, ca_bundle=ca_bundle, datasets=datasets, policy=policy)
-        settings = config.model_dump(mode="json", exclude_none=True, exclude=None if datasets else {"datasets"})
+        settings = config.model_dump(mode="json", exclude_defaults=True)
+        settings["policy"] = policy.model_dump(mode="json", exclude_none=True)
         write_text(self.config_path, tomli_w.dumps(settings))
         return config

@@ -1,20 +1,20 @@
 """A site's durable record: what it approved, what it spent, what it last sent, whom it trusts, and the audit log."""
 
-import hashlib
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from fractions import Fraction
 from pathlib import Path
 
 from covey_core.errors import ConfigError, Refusal
-from covey_core.messages import Proposal
+from covey_core.messages import LedgerMark, Proposal
 from covey_core.privacy.accounting import NoisePlan
-from covey_core.queries.query import BUDGET_PARTS
+from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS
 from covey_core.rounds import RoundRequest
+
+from .audit import AuditLog
 
 # Step n takes a ledger from version n to n + 1.
 _MIGRATIONS = [
@@ -25,9 +25,12 @@ _MIGRATIONS = [
             attempt INTEGER NOT NULL DEFAULT 0, mask_secret BLOB, roster_digest TEXT,
             round INTEGER NOT NULL DEFAULT 0, request_digest TEXT, answer BLOB)""",
         "CREATE TABLE pins (site TEXT PRIMARY KEY, identity_key TEXT NOT NULL UNIQUE)",
+        # Spending outside any study's rounds. Without a data set, it counts against them all.
+        "CREATE TABLE charges (study TEXT UNIQUE, dataset TEXT, source TEXT, rho TEXT NOT NULL)",
+        "CREATE TABLE halts (cause TEXT NOT NULL)",
         """CREATE TABLE audit (
-            number INTEGER PRIMARY KEY, time TEXT NOT NULL, study TEXT, event TEXT NOT NULL,
-            detail TEXT NOT NULL, rho TEXT NOT NULL, bytes INTEGER NOT NULL, sha256 TEXT)""",
+            number INTEGER PRIMARY KEY, time TEXT NOT NULL, study TEXT, event TEXT NOT NULL, detail TEXT NOT NULL,
+            rho TEXT NOT NULL, total_rho TEXT NOT NULL, bytes INTEGER NOT NULL, sha256 TEXT, chain TEXT NOT NULL)""",
     ]
 ]
 
@@ -47,21 +50,14 @@ class Entry:
     answer: bytes
 
 
-@dataclass(frozen=True)
-class AuditEntry:
-    time: str
-    study: str | None
-    event: str
-    detail: str
-    rho: Fraction
-    n_bytes: int
-    sha256: str | None
+def _rho(proposal: Proposal, parts: int) -> Fraction:
+    return NoisePlan(proposal.study.privacy).rho(parts) if proposal.study.private else Fraction()
 
 
 class Ledger:
-    """Without a path it lives in memory, for a simulation."""
+    """Without a path it lives in memory, for a simulation. `key` seals its audit log."""
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, key: bytes = b"") -> None:
         try:
             self._db = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
             for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
@@ -75,6 +71,7 @@ class Ledger:
                         self._db.execute(statement)
         except sqlite3.DatabaseError as error:
             raise ConfigError(f"cannot open the ledger {path}: {error}") from None
+        self.audit = AuditLog(self._db, key)
 
     def close(self) -> None:
         self._db.close()
@@ -85,23 +82,16 @@ class Ledger:
         with self._db:
             yield
 
-    def _log(self, study: str | None, event: str, detail: str, rho: Fraction = Fraction(), sent: bytes = b"") -> None:
-        now, digest = (
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            hashlib.sha256(sent).hexdigest() if sent else None,
-        )
-        row = now, study, event, detail, str(rho), len(sent), digest
-        self._db.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
-
     def note(self, study: str, event: str, detail: str) -> None:
-        self._log(study, event, detail)
+        with self._transaction():
+            self.audit.add(study, event, detail)
 
-    def audit(self) -> list[AuditEntry]:
-        rows = self._db.execute("SELECT time, study, event, detail, rho, bytes, sha256 FROM audit ORDER BY number")
-        return [
-            AuditEntry(time, study, event, text, Fraction(rho), n, sha)
-            for time, study, event, text, rho, n, sha in rows
-        ]
+    def copy(self) -> bytes:
+        """The whole ledger as of one moment, less the keys and answers of open studies."""
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+            self._db.backup(copy)
+            copy.executescript("UPDATE studies SET mask_secret = NULL, answer = NULL; VACUUM")
+            return copy.serialize()
 
     def pins(self) -> dict[str, str]:
         return dict(self._db.execute("SELECT site, identity_key FROM pins"))
@@ -113,43 +103,63 @@ class Ledger:
                 raise ConfigError("that key is already pinned for another site")
             if identity_key:
                 self._db.execute("INSERT INTO pins VALUES (?, ?)", (site, identity_key))
-            self._log(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
+            self.audit.add(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
 
     def entry(self, study_id: str) -> Entry | None:
         columns = "proposal, open, spent, attempt, mask_secret, roster_digest, round, request_digest, answer"
         row = self._db.execute(f"SELECT {columns} FROM studies WHERE id = ?", (study_id,)).fetchone()
         return Entry(Proposal.model_validate_json(row[0]), bool(row[1]), *row[2:]) if row else None
 
-    def committed(self, dataset: str, source: Path | None = None) -> Fraction:
-        """The ρ that ended studies spent, and that open ones have reserved, under this name or from this file."""
-        rows = self._db.execute(
-            "SELECT rho, spent, open FROM studies WHERE dataset = ? OR source = ?", (dataset, source and str(source))
-        )
-        return sum(
-            (Fraction(rho) * (1 if is_open else Fraction(spent, BUDGET_PARTS)) for rho, spent, is_open in rows),
-            Fraction(),
-        )
+    def open_studies(self) -> list[str]:
+        return [study for (study,) in self._db.execute("SELECT id FROM studies WHERE open")]
 
-    def check_room(self, proposal: Proposal, lifetime_rho: Fraction, source: Path | None) -> Fraction:
+    def committed(self, dataset: str, source: str | None = None) -> Fraction:
+        """The ρ that was spent, or that open studies have reserved, under this name or from this source."""
+        own, key = "dataset = ? OR source = ?", (dataset, source)
+        studies = self._db.execute(f"SELECT rho, iif(open, {BUDGET_PARTS}, spent) FROM studies WHERE {own}", key)
+        charges = self._db.execute(f"SELECT rho, {BUDGET_PARTS} FROM charges WHERE dataset IS NULL OR {own}", key)
+        return sum((Fraction(rho) * parts / BUDGET_PARTS for rho, parts in [*studies, *charges]), Fraction())
+
+    def was_held(self, study_id: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM charges WHERE study = ?", (study_id,)).fetchone())
+
+    def check_room(self, proposal: Proposal, lifetime_rho: Fraction, source: str | None) -> Fraction:
         """The ρ that the study would reserve, if its data set has that much left."""
-        study = proposal.study
-        rho = NoisePlan(study.privacy).rho(BUDGET_PARTS) if study.private else Fraction()
-        if study.private and self.committed(study.dataset, source) + rho > lifetime_rho:
+        study, rho = proposal.study, _rho(proposal, BUDGET_PARTS)
+        paid = _rho(proposal, CHECK_PARTS) * self.was_held(proposal.id)
+        if study.private and self.committed(study.dataset, source) + rho - paid > lifetime_rho:
             raise Refusal("budget", f"data set {study.dataset!r} has too little of its privacy budget left")
         return rho
 
-    def approve(self, proposal: Proposal, lifetime_rho: Fraction, by: str, source: Path | None = None) -> None:
+    def hold(self, proposal: Proposal, source: str | None) -> None:
+        """Pay for the check that leaves a study to the operator."""
         with self._transaction():
+            rho = _rho(proposal, CHECK_PARTS)
+            self._db.execute(
+                "INSERT INTO charges VALUES (?, ?, ?, ?)", (proposal.id, proposal.study.dataset, source, str(rho))
+            )
+            self.audit.add(proposal.id, "held", "the study seems to misread the data, and waits for the operator", rho)
+
+    def approve(
+        self, proposal: Proposal, lifetime_rho: Fraction, by: str, source: str | None = None, *, checked: bool = False
+    ) -> None:
+        """`checked` says that the approval rests on the check for misreading, which is then paid for."""
+        with self._transaction():
+            if self.halted:
+                raise ConfigError("the site waits for its operator; run `covey site resume`")
             if self.entry(proposal.id):
                 raise Refusal("protocol", f"study {proposal.id} has been approved before")
-            rho = self.check_room(proposal, lifetime_rho, source)
-            row = proposal.id, proposal.study.dataset, source and str(source), proposal.model_dump_json(), str(rho)
-            self._db.execute("INSERT INTO studies (id, dataset, source, proposal, rho) VALUES (?, ?, ?, ?, ?)", row)
-            self._log(
-                proposal.id,
-                "approved",
-                f"{proposal.study.name} from {proposal.analyst}, by {by}; hash {proposal.digest}",
+            rho, study = self.check_room(proposal, lifetime_rho, source), proposal.study
+            # The study takes over the charge for its check, unless that was for other content under the same id.
+            same = proposal.id, study.dataset, source, str(_rho(proposal, CHECK_PARTS))
+            taken = self._db.execute("DELETE FROM charges WHERE (study, dataset, source, rho) IS (?, ?, ?, ?)", same)
+            spent = CHECK_PARTS * (study.private and (checked or taken.rowcount > 0))
+            row = proposal.id, study.dataset, source, proposal.model_dump_json(), str(rho), spent
+            self._db.execute(
+                "INSERT INTO studies (id, dataset, source, proposal, rho, spent) VALUES (?, ?, ?, ?, ?, ?)", row
             )
+            detail = f"{study.name} from {proposal.analyst}, by {by}; hash {proposal.digest}"
+            self.audit.add(proposal.id, "approved", detail, _rho(proposal, CHECK_PARTS * checked))
 
     def begin_attempt(self, study_id: str, attempt: int) -> None:
         """Make a fresh key, unless this attempt or a later one already has one."""
@@ -180,12 +190,43 @@ class Ledger:
             )
             if charged.rowcount != 1:
                 raise Refusal("protocol", "the ledger does not allow this round")
-            self._log(request.study, event, detail, rho, answer)
+            self.audit.add(request.study, event, detail, rho, answer)
 
     def end(self, study_id: str) -> None:
         """Give back what the study reserved but did not spend, and forget its key and last answer."""
         with self._transaction():
             statement = "UPDATE studies SET open = 0, mask_secret = NULL, answer = NULL WHERE id = ? AND open"
             if self._db.execute(statement, (study_id,)).rowcount:
-                self._log(study_id, "closed", "")
+                self.audit.add(study_id, "closed", "")
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @property
+    def halted(self) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM halts").fetchone())
+
+    def halt(self, cause: str) -> None:
+        """Void the open studies. What they have sent is unknown, so they are charged in full."""
+        with self._transaction():
+            if not self.halted:
+                self._db.execute("INSERT INTO halts VALUES (?)", (cause,))
+                void = f"open = 0, spent = {BUDGET_PARTS}, mask_secret = NULL, answer = NULL"
+                self._db.execute(f"UPDATE studies SET {void} WHERE open")
+                self.audit.add(None, "halted", f"{cause}; open studies are void")
+
+    def resume(self, latest: LedgerMark | None) -> Fraction:
+        """Charge every data set with what was spent up to the latest mark but forgotten. Returns that ρ."""
+        with self._transaction():
+            known = Fraction(self.audit.mark().total_rho)
+            forgotten = max(Fraction(latest.total_rho) - known, Fraction()) if latest else Fraction()
+            self._db.execute("INSERT INTO charges (rho) VALUES (?)", (str(forgotten),))
+            self._db.execute("DELETE FROM halts")
+            detail = "by the operator; forgotten spending is charged to every data set"
+            self.audit.add(None, "resumed", detail, forgotten, after=latest.number if latest else 0)
+        return forgotten
+
+    def owes(self) -> bool:
+        """Whether the budget tables show less spending than the audit log does."""
+        studies = self._db.execute("SELECT rho, spent FROM studies")
+        spent = sum(Fraction(rho) * parts / BUDGET_PARTS for rho, parts in studies)
+        charged = sum(Fraction(rho) for (rho,) in self._db.execute("SELECT rho FROM charges"))
+        return bool(spent + charged < Fraction(self.audit.mark().total_rho))

@@ -1,19 +1,44 @@
 """Convert cells by the study's types. Each cell's value depends on that cell alone; a bad one is missing."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from covey_core.errors import DataError
+from covey_core.features import Feature
 from covey_core.kernels.arrays import Array, Floats
 from covey_core.layout import FORWARD
-from covey_core.study import Feature
 
-from .sources import plain
+from .columns import plain
+from .dataset import ColumnMap
+from .decimals import UNCLEAR
 
-_MISSING = ("", "?", ".", "-", "--", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", "\\n")
+MISSING = (
+    "",
+    "?",
+    ".",
+    "-",
+    "--",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "missing",
+    "\\n",
+    "–",
+    "—",
+    "#null!",
+    "#div/0!",
+    "#value!",
+    "nat",
+    "unknown",
+)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 _GROUPED_WITH_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$|^[+-]?[1-9]\d{0,2}(\.\d{3}){2,}$"
@@ -23,9 +48,11 @@ _GROUPED_WITH_SPACES = r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$"
 
 @dataclass(frozen=True)
 class Converted:
+    """Each mask has an entry per row."""
+
     values: Floats
-    unreadable: Array  # Per row: the cell held something, but nothing that the study knows.
-    n_clipped: int = 0
+    unreadable: Array  # The cell held something, but nothing that the study knows.
+    outside: Array | None = None  # It was moved into the declared range.
 
 
 def _canonical(cell: object) -> str | float:
@@ -38,18 +65,24 @@ def _canonical(cell: object) -> str | float:
     return number if math.isfinite(number) else text
 
 
-def to_levels(column: pl.Series, feature: Feature) -> Converted:
+def to_levels(column: pl.Series, feature: Feature, own: ColumnMap, labels: Mapping[object, str]) -> Converted:
     levels = feature.levels or []
     exact = {level: float(number) for number, level in enumerate(levels)}
     spellings = [_canonical(level) for level in levels]
     alike = {spelling: float(n) for n, spelling in enumerate(spellings) if spellings.count(spelling) == 1}
-    gaps = {_canonical(code) for code in feature.missing}
+    gaps = {_canonical(code) for code in [*feature.missing, *own.missing]}
+    renamed, labelled = ({_canonical(code): name for code, name in codes.items()} for codes in (own.levels, labels))
+
+    def level_of(text: str) -> float | None:
+        text = own.levels.get(text.strip(), renamed.get(_canonical(text), text))
+        return math.nan if _canonical(text) in gaps else exact.get(text.strip(), alike.get(_canonical(text)))
 
     def number_of(cell: str) -> float:
-        spelling = _canonical(cell)
-        if spelling in gaps:
+        if (spelling := _canonical(cell)) in gaps:
             return math.nan
-        return exact.get(cell.strip(), alike.get(spelling, math.nan if spelling in _MISSING else math.inf))
+        # A label comes first: a code could by chance spell another label.
+        known = (level_of(text) for text in (labelled.get(spelling), cell) if text is not None)
+        return next((one for one in known if one is not None), math.nan if spelling in MISSING else math.inf)
 
     text = column.cast(pl.String).fill_null("")
     cells = text.unique()
@@ -57,30 +90,35 @@ def to_levels(column: pl.Series, feature: Feature) -> Converted:
     return Converted(np.where(np.isinf(values), np.nan, values), np.isinf(values))
 
 
-def to_numbers(column: pl.Series, feature: Feature) -> Converted:
+def to_numbers(column: pl.Series, feature: Feature, own: ColumnMap, decimal: str | None) -> Converted:
+    """Missing codes, then the site's units, then the range, then the transform."""
+    codes = [_canonical(code) for code in [*feature.missing, *own.missing]]
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        values, unreadable = column.cast(pl.Float64).to_numpy(writable=True), np.zeros(len(column), bool)
+        values, unreadable = column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool)
     else:
-        values, unreadable = _parse(column.cast(pl.String), feature)
-    codes = [code for code in map(_canonical, feature.missing) if isinstance(code, float)]
-    if column.dtype == pl.Float32:
-        codes = pl.Series(codes, dtype=pl.Float32).to_list()
-    values[np.isin(values, codes)] = np.nan
-    unreadable |= np.isinf(values)
-    values[unreadable] = np.nan
-    n_clipped = 0
-    if feature.range:
-        n_clipped = int(((values < feature.range[0]) | (values > feature.range[1])).sum())
-        values = values.clip(*feature.range)
-    if feature.transform:
-        with np.errstate(divide="ignore", invalid="ignore"):
+        values, unreadable = _parse(column.cast(pl.String), [code for code in codes if isinstance(code, str)], decimal)
+    if numbers := [code for code in codes if isinstance(code, float)]:
+        numbers = pl.Series(numbers, dtype=pl.Float32).to_list() if column.dtype == pl.Float32 else numbers
+        values = np.where(np.isin(values, numbers), np.nan, values)
+    outside = None
+    with np.errstate(all="ignore"):
+        if (own.factor, own.offset) != (1, 0):
+            values = values * own.factor + own.offset
+        unreadable |= np.isinf(values)
+        if feature.range:
+            outside = ((values < feature.range[0]) | (values > feature.range[1])) & ~unreadable
+            values = values.clip(*feature.range)
+        if feature.transform:
             transformed = FORWARD[feature.transform](values)
-        unreadable |= ~np.isnan(values) & ~np.isfinite(transformed)
-        values = np.where(unreadable, np.nan, transformed)
-    return Converted(values, unreadable, n_clipped)
+            unreadable |= ~np.isnan(values) & ~np.isfinite(transformed)
+            values = transformed
+    return Converted(np.where(unreadable, np.nan, values) if unreadable.any() else values, unreadable, outside)
 
 
-def _parse(text: pl.Series, feature: Feature) -> tuple[Floats, Array]:
+def _parse(text: pl.Series, missing_codes: list[str], decimal: str | None) -> tuple[Floats, Array]:
+    if decimal:
+        other = "." if decimal == "," else ","
+        text = text.str.replace(other, "", literal=True).zip_with(text.str.contains(UNCLEAR.format(mark=other)), text)
     numbers = text.cast(pl.Float64, strict=False)
     values, unreadable = numbers.to_numpy(writable=True), np.zeros(len(text), bool)
     odd = (numbers.is_null() & text.is_not_null()).arg_true()
@@ -95,7 +133,7 @@ def _parse(text: pl.Series, feature: Feature) -> tuple[Floats, Array]:
             .then(cell.str.replace_all("[ '’]", ""))
             .otherwise(cell)
         )
-        gaps = [*_MISSING, *(plain(code) for code in feature.missing if isinstance(code, str))]
+        gaps = [*MISSING, *missing_codes]
         tidy = (
             text.gather(odd)
             .str.normalize("NFKC")
@@ -108,25 +146,3 @@ def _parse(text: pl.Series, feature: Feature) -> tuple[Floats, Array]:
         parsed = tidy.to_frame("cell").select(number=number, bad=number.is_null() & ~cell.is_in(gaps))
         values[odd.to_numpy()], unreadable[odd.to_numpy()] = (parsed["number"].to_numpy(), parsed["bad"].to_numpy())
     return values, unreadable
-
-
-def refuse_ambiguous_numbers(source: str, columns: dict[str, pl.Series], semicolons: bool) -> None:
-    """A lone mark is read as a decimal mark. In `1,234` or `1.234` the file must bear that out."""
-    texts = {name: column for name, column in columns.items() if column.dtype == pl.String}
-    if not semicolons and not any(text.str.contains(",", literal=True).any() for text in texts.values()):
-        return
-    proven, doubtful = set(), {}
-    for name, text in texts.items():
-        for mark in ".,":
-            marked = text.str.contains(rf"^\s*[+-]?\d*[{mark}]\d+\s*$")
-            unclear = text.str.contains(rf"^\s*[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$")
-            if (marked & ~unclear).any():
-                proven.add(mark)
-            if unclear.any():
-                doubtful[mark] = name, unclear.arg_true()[0]
-    for mark, (name, row) in doubtful.items():
-        if (proven or {"," if semicolons else "."}) != {mark}:
-            raise DataError(
-                f"{source}: {texts[name][row]!r} in column {name!r}, data row {row + 1}, could have a decimal mark "
-                "or a thousands separator; save the file with decimal points and no separators"
-            )

@@ -1,91 +1,161 @@
 """Read a table for a study, and say what was odd about it. What is said here stays at the site."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from covey_core.errors import DataError
 from covey_core.kernels.arrays import Array, Floats
-from covey_core.study import MAX_ROWS, Feature, Study
+from covey_core.limits import MAX_ROWS
+from covey_core.study import Study
 
-from .cells import Converted, refuse_ambiguous_numbers, to_levels, to_numbers
-from .sources import Source, fetch
+from .batches import MAX_EXAMPLES, Converter, Odd, Oddity, Tally
+from .decimals import DecimalMarks
+from .sources import Opened
 
 
 class DataWarning(UserWarning):
     """Some cells were read as missing, or moved into the declared range."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reading:
     source: str
-    values: Floats  # (rows, features), as `Table` takes them.
-    counted: Array  # Per row: whether it has a value, and is within its person's cap.
-    missing: dict[str, int]
-    remarks: list[str]
-    misreadings: list[str]  # Remarks about most of a column: the study does not describe this table.
+    counted: Array  # Per row: it is usable, and within its person's cap.
+    ids: pl.Series | None
+    missing: dict[str, int] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    misreadings: list[str] = field(default_factory=list)  # About most of a column: the study does not fit the table.
+    # Of each person's first rows: how many there are, and the most odd cells that they have in one column.
+    n_checked: int = 0
+    n_odd: int = 0
+
+    def warn_or_refuse(self) -> None:
+        """For someone who holds the table."""
+        if self.misreadings:
+            raise DataError(f"{self.source}: {self.misreadings[0]}")
+        for remark in self.remarks:
+            warnings.warn(f"{self.source}: {remark}", DataWarning, stacklevel=4)
 
 
-def read(source: Source, study: Study, person: str | None = None) -> Reading:
-    names = list(study.features)
+@contextmanager
+def naming_only_study_columns(converter: Converter) -> Iterator[None]:
+    """The site's own names for its columns may not leave it."""
     try:
-        cells = fetch(source, names if person is None else [*names, person])
-    except DataError as error:  # Only the study's own column names may leave the site.
-        raise DataError(str(error), [name for name in error.missing_columns if name in study.features]) from None
-    n_rows = len(cells.columns[0])
+        yield
+    except DataError as error:
+        lacking = [name for name, own in converter.own_names.items() if own in error.missing_columns]
+        raise DataError(str(error), lacking) from None
+
+
+def read(source: Opened, study: Study, consume: Callable[[Floats], object] = id) -> Reading:
+    """`consume` gets the values, a batch at a time."""
+    converter = Converter(source.name, study, source.dataset)
+
+    def tallies() -> Iterator[Tally]:
+        for cells in source.fetch(converter.wanted):
+            values, tally = converter.convert(cells)
+            consume(values)
+            yield tally
+
+    with naming_only_study_columns(converter):
+        return sum_up(source, study, list(tallies()))
+
+
+def read_own(source: Opened, study: Study) -> tuple[Floats, Reading]:
+    """The whole table in memory, for someone who holds it."""
+    batches: list[Floats] = []
+    reading = read(source, study, batches.append)
+    reading.warn_or_refuse()
+    if len(batches) == 1:
+        return batches[0], reading
+    values, start = np.empty((len(reading.counted), batches[0].shape[1])), 0
+    while batches:  # Each batch is freed once copied.
+        batch = batches.pop(0)
+        values[start : start + len(batch)], start = batch, start + len(batch)
+    return values, reading
+
+
+def sum_up(source: Opened, study: Study, tallies: list[Tally]) -> Reading:
+    n_rows = sum(len(tally.usable) for tally in tallies)
     if not 0 < n_rows <= MAX_ROWS:
-        raise DataError(f"{cells.source} has {f'more than {MAX_ROWS:,}' if n_rows else 'no'} rows")
-    columns = dict(zip(names, cells.columns, strict=False))
-    numeric = {name: column for name, column in columns.items() if not study.features[name].levels}
-    refuse_ambiguous_numbers(cells.source, numeric, cells.semicolons)
+        raise DataError(f"{source.name} has {f'more than {MAX_ROWS:,}' if n_rows else 'no'} rows")
+    marks = DecimalMarks()
+    for tally in tallies:
+        marks.add(tally.marks)
+    marks.refuse_if_ambiguous(source.name)
 
-    by_column = np.empty((len(names), n_rows))
-    missing, remarks, misreadings = {}, list[str](), list[str]()
-    for values, (name, feature) in zip(by_column, study.features.items(), strict=True):
-        column = columns[name]
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-            raise DataError(f"{cells.source}: column {name!r} holds {column.dtype} values, not numbers or text")
-        converted = to_levels(column, feature) if feature.levels else to_numbers(column, feature)
-        values[:] = converted.values
-        missing[name] = int(np.isnan(values).sum())
-        if n_unreadable := int(converted.unreadable.sum()):
-            mostly = n_unreadable > n_rows - missing[name]
-            (misreadings if mostly else remarks).append(_describe_unreadable(name, feature, column, converted))
-        if converted.n_clipped:
-            remarks.append(f"column {name!r} has {converted.n_clipped:,} value(s) outside its range, moved to its ends")
-    counted: Array = ~np.asarray(np.isnan(by_column).all(axis=0))
-    if not counted.all():
-        remarks.append(f"{n_rows - counted.sum():,} row(s) have no value of any feature, and get cluster -1")
-    if person is not None:
-        counted = _within_cap(cells.source, cells.columns[-1], person, counted, study.privacy.rows_per_person)
-    return Reading(cells.source, np.ascontiguousarray(by_column.T), counted, missing, remarks, misreadings)
+    usable, ids = np.concatenate([tally.usable for tally in tallies]), _joined(tally.ids for tally in tallies)
+    reading = Reading(source.name, usable, ids if ids is None else ids.alias(source.dataset.id or ""))
+    reading.missing = {name: sum(tally.missing[name] for tally in tallies) for name in study.all_features}
+    _describe_odd_cells(reading, study, tallies)
+    n_selected = sum(tally.n_selected for tally in tallies)
+    if study.cohort and not n_selected:
+        reading.remarks.append("no row is in the study's cohort")
+    if (n_empty := n_selected - int(usable.sum())) and study.missing_values != "drop":
+        reading.remarks.append(f"{n_empty:,} row(s) have no value of any feature, and get cluster -1")
 
-
-def read_own(source: Source, study: Study, person: str | None = None) -> Reading:
-    """For someone who holds the table: remarks are warnings, and a misreading is an error."""
-    reading = read(source, study, person)
-    if reading.misreadings:
-        raise DataError(f"{reading.source}: {reading.misreadings[0]}")
-    for remark in reading.remarks:
-        warnings.warn(f"{reading.source}: {remark}", DataWarning, stacklevel=3)
+    checked = None
+    if (people := _joined(tally.people for tally in tallies)) is not None:
+        checked = _cap_rows_per_person(reading, people, source.dataset.person or "", study.privacy.rows_per_person)
+    reading.n_checked = n_rows if checked is None else int(checked.sum())
+    reading.n_odd = _most_odd_cells(tallies, checked)
     return reading
 
 
-def _describe_unreadable(name: str, feature: Feature, column: pl.Series, converted: Converted) -> str:
-    row = int(converted.unreadable.argmax())
-    wanted = "among its levels" if feature.levels else f"numbers{' with a logarithm' if feature.transform else ''}"
-    return (
-        f"column {name!r} has {converted.unreadable.sum():,} cell(s) that are not {wanted}, such as "
-        f"{str(column[row])[:40]!r} in data row {row + 1}; they count as missing"
+def _joined(parts: Iterable[pl.Series | None]) -> pl.Series | None:
+    present = [part for part in parts if part is not None]
+    return pl.concat(present) if present else None
+
+
+def _describe_odd_cells(reading: Reading, study: Study, tallies: list[Tally]) -> None:
+    totals: dict[tuple[str, Oddity], Odd] = {}
+    for tally in tallies:
+        for key, odd in tally.odd.items():
+            total = totals.setdefault(key, Odd())
+            total.count, total.examples = total.count + odd.count, (total.examples + odd.examples)[:MAX_EXAMPLES]
+    for (name, oddity), odd in totals.items():
+        feature, n_values = study.all_features.get(name), len(reading.counted) - reading.missing.get(name, odd.count)
+        if oddity == "outside":
+            problem, fate = "outside its range", "they are moved to its ends; is the unit the study's?"
+        else:
+            numbers = f"numbers{' with a logarithm' if feature and feature.transform else ''}"
+            problem, fate = (
+                f"not {'among its levels' if feature and feature.levels else numbers}",
+                "they count as missing",
+            )
+        mostly = odd.count > (n_values / 2 if oddity == "outside" else n_values)
+        remark = (
+            f"column {name!r} has {odd.count:,} cell(s) that are {problem}, such as {', '.join(odd.examples)}; {fate}"
+        )
+        (reading.misreadings if mostly else reading.remarks).append(remark)
+
+
+def _cap_rows_per_person(reading: Reading, people: pl.Series, name: str, cap: int) -> Array:
+    """A person's first usable rows count, which no other person's rows can change. Returns their first rows of all."""
+    person = people.str.strip_chars().str.replace(r"^(\d+)\.0$", "${1}").fill_null("")
+    if (nameless := (person == "").arg_true()).len():
+        raise DataError(f"{reading.source}: data row {nameless[0] + 1} has no value in person column {name!r}")
+    usable = pl.col("usable")
+    firsts = pl.DataFrame({"person": person, "usable": reading.counted}).select(
+        counted=usable & (usable.cum_sum().over("person") <= cap), checked=usable.cum_count().over("person") <= cap
     )
+    reading.counted = firsts["counted"].to_numpy()
+    return firsts["checked"].to_numpy()
 
 
-def _within_cap(source: str, people: pl.Series, name: str, filled: Array, cap: int) -> Array:
-    """A person's first filled rows count, which no other person's rows can change."""
-    people = people.cast(pl.String).str.strip_chars().fill_null("")
-    if len(nameless := np.flatnonzero((people == "").to_numpy() & filled)):
-        raise DataError(f"{source}: data row {nameless[0] + 1} has no value in person column {name!r}")
-    within = pl.col("filled") & (pl.col("filled").cum_sum().over("person") <= cap)
-    return pl.DataFrame({"person": people, "filled": filled}).select(within).to_series().to_numpy()
+def _most_odd_cells(tallies: list[Tally], checked: Array | None) -> int:
+    counts, start = dict[str, int](), 0
+    for tally in tallies:
+        end = start + len(tally.usable)
+        for name, bits in tally.odd_rows.items():
+            odd = np.unpackbits(bits, count=end - start)
+            counts[name] = counts.get(name, 0) + int(
+                np.count_nonzero(odd if checked is None else odd & checked[start:end])
+            )
+        start = end
+    return max(counts.values(), default=0)

@@ -18,10 +18,10 @@ _SHIFT_BITS = int(np.float64(_SHIFT).view(np.int64))
 
 
 @kernel
-def add_counts(groups: Groups, counts: Integers) -> None:
+def add_counts(groups: Groups, counts: Integers, cell: int) -> None:
     for r in range(len(groups)):
         if groups[r] >= 0:
-            counts[groups[r], 0] += 1
+            counts[groups[r], cell] += 1
 
 
 @kernel

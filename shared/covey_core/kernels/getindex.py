@@ -6,9 +6,10 @@ rounding error, and equals the paper's bisection for every value, those on an ed
 
 import numpy as np
 
-from .arrays import Array, Groups, Integers
+from .arrays import Array, Floats, Groups, Integers, Tiles
 from .jit import kernel
-from .simd import prefetch
+from .simd import LANES, prefetch
+from .tiles import project_tile
 
 _CHUNK = 1024  # Values binned at a time: enough to vectorise, few enough to stay in the first-level cache.
 
@@ -90,3 +91,16 @@ def look_up_bins(values: Array, scale: Array, first: Array, table: Array, out: A
             column = out[j, start:]
             for r in range(n_chunk):
                 column[r] = entries[bins[np.uint64(r * n_columns + j)]]
+
+
+@kernel
+def add_densities(tiles: Tiles, groups: Groups, directions: Array, origin: Floats, n_bins: int, out: Integers) -> None:
+    """Count each point in cell x × n_bins + y, where x and y are its two projections less `origin`, rounded down."""
+    projected = np.empty((2, LANES), np.float32)
+    for t in range(len(tiles)):
+        project_tile(tiles[t], directions, projected)
+        tile_groups = groups[t * LANES : (t + 1) * LANES]
+        for r in range(len(tile_groups)):
+            x, y = projected[0, r] - origin[0], projected[1, r] - origin[1]
+            if tile_groups[r] >= 0 and 0 <= x < n_bins and 0 <= y < n_bins:
+                out[tile_groups[r], int(x) * n_bins + int(y)] += 1

@@ -140,6 +140,19 @@ def nearest_centers(
 
 
 @kernel
+def own_and_rival(tiles: Tiles, centers: Array, skip_missing: bool, labels: Groups, out: Array) -> None:
+    """Per row, the distances to its own centre and to the nearest other; NaN for noise, and infinite for no other."""
+    squares, result = np.empty((len(centers), LANES), np.float32), np.empty((3, LANES), np.float32)
+    for t in range(len(tiles)):
+        tile_distances(tiles[t], centers, skip_missing, squares)
+        _rank(squares, len(centers), result)
+        for row in range(t * LANES, min((t + 1) * LANES, len(labels))):
+            r, label = row - t * LANES, labels[row]
+            out[row, 0] = np.sqrt(squares[label, r]) if label >= 0 else np.nan
+            out[row, 1] = np.sqrt(result[2 if result[0, r] == label else 1, r])
+
+
+@kernel
 def cost_of(values: Array, centers: Array, labels: Groups) -> float:
     """The sum of squared distances from rows to their centres, over the values that are known."""
     totals = np.zeros(values.shape[1])

@@ -8,8 +8,9 @@ from .simd import LANES, all_less, load, multiply_add, nearest_integer, splat, s
 from .tiles import project_tile
 
 # Lengths are in grid steps of 4w, so a ball of radius w has radius 1/4.
-_SQUARED_RADIUS = 1 / 16
-_CELL_LIMIT = 2.0**30
+SQUARED_RADIUS = 1 / 16
+CELL_LIMIT = 2.0**30
+MIX_FACTOR = 0x9E3779B97F4A7C15
 
 
 @kernel
@@ -24,7 +25,7 @@ def _carve(projected: Array, shifts: Array, ball: Array) -> None:
             position = subtract(load(projected, i), splat(shifts[g, i]))
             gap = subtract(position, nearest_integer(position))
             squared = multiply_add(gap, gap, squared)
-        candidate = where_less(squared, splat(_SQUARED_RADIUS), splat(g), none)
+        candidate = where_less(squared, splat(SQUARED_RADIUS), splat(g), none)
         found = where_less(candidate, found, candidate, found)
         if all_less(found, none):
             break
@@ -37,7 +38,7 @@ def _carve(projected: Array, shifts: Array, ball: Array) -> None:
 
 @kernel
 def mix(key: np.uint64, part: np.uint64) -> np.uint64:
-    key = (key ^ part) * np.uint64(0x9E3779B97F4A7C15)
+    key = (key ^ part) * np.uint64(MIX_FACTOR)
     return key ^ (key >> np.uint64(29))
 
 
@@ -55,8 +56,8 @@ def hash_points(tiles: Tiles, matrix: Array, shifts: Array, seed: int, n_slots: 
             _carve(projected[h * n_dims : (h + 1) * n_dims], shifts[h], ball)
             for i in range(n_dims + 1):
                 for r in range(LANES):
-                    part = ball[i, r] if abs(ball[i, r]) < _CELL_LIMIT else _CELL_LIMIT
-                    keys[r] = mix(keys[r], np.uint64(part + _CELL_LIMIT))
+                    part = ball[i, r] if abs(ball[i, r]) < CELL_LIMIT else CELL_LIMIT
+                    keys[r] = mix(keys[r], np.uint64(part + CELL_LIMIT))
         tile_slots = slots[t * LANES : (t + 1) * LANES]
         for r in range(len(tile_slots)):
             tile_slots[r] = (mix(keys[r], np.uint64(1)) >> np.uint64(32)) * np.uint64(n_slots) >> np.uint64(32)

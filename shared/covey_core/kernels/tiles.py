@@ -8,7 +8,7 @@ from .simd import LANES, load, multiply_add, splat, store
 
 # Squared distances between coordinates this large still fit a float32.
 COORDINATE_LIMIT = 1e15
-_SMALLEST = 1e-18  # Stands for 0, which means missing. Its square still fits a float32.
+SMALLEST = 1e-18  # Stands for 0, which means missing. Its square still fits a float32.
 NUMERIC = -1
 
 
@@ -57,7 +57,7 @@ def encode(
                 cell = lane[r]
                 value = min(max(cell, lowest), highest) if level == NUMERIC else 1.0 * (cell == level)
                 coordinate = min(max((value - origin) * factor, -COORDINATE_LIMIT), COORDINATE_LIMIT)
-                coordinate = _SMALLEST if abs(coordinate) < _SMALLEST else coordinate
+                coordinate = SMALLEST if abs(coordinate) < SMALLEST else coordinate
                 out[r] = coordinate if cell == cell else 0.0
 
 

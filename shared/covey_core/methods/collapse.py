@@ -46,6 +46,8 @@ def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
             *model.notes,
             f"Collapsed {', '.join(map(repr, features))}; sizes and centres are those of the merged clusters.",
         ],
+        description=None,
+        validation=None,
         rule=rule.replace(
             columns=[rule.columns[number] for number in kept],
             fingerprints=[list(fingerprint) for fingerprint in merged],

@@ -21,8 +21,8 @@ from .primary import Column, automatic_runs, level_runs, threshold_runs
 from .profiles import level_depth, profile
 from .sampling import choose_sample, on_sample
 from .stability import fingerprint_stabilities
-from .steps import Budget, Findings, Round, Steps, significance
-from .survey import Survey, survey
+from .steps import Budget, Findings, Round, Steps, Survey, significance
+from .survey import survey
 
 _SAMPLE_ROWS = 500_000
 
@@ -43,9 +43,11 @@ def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> S
     resolved = yield from on_sample(_resolve(study, method, n_rows / 2**sample, budget), sample)
     found, fingerprints = replace(resolved.found, n_rows=n_rows), resolved.fingerprints
 
-    grouping, _ = resolved.rule.grouping(study)
-    clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.9)
-    findings = clusters.findings(resolved.rule, len(fingerprints))
+    layout, (grouping, _) = Layout(study), resolved.rule.grouping(study)
+    clusters = yield from profile(layout, found, grouping, budget, budget.left, "measuring clusters", 0.9)
+    standard = layout.numeric[layout.feature_of] & (study.scale == "standard")
+    scale = np.where(standard, clusters.pooled_variances.clip(1e-200) ** -0.5, 1 + 0 * clusters.pooled_variances)
+    findings = clusters.findings(resolved.rule, found, scale, len(fingerprints))
     sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
     unclustered = findings.unclustered + (findings.sizes - sizes).sum()
     clustered = fingerprints[sizes >= study.privacy.min_rows]

@@ -54,7 +54,7 @@ class WeightedPoints:
         """Up to n of the points, chosen by k-means++ so that far ones are kept however light they are."""
         return self._points[self._seed(rng.random((n, 1)), enough)].astype(np.float64)
 
-    def cluster(self, k: int, rng: np.random.Generator) -> tuple[Floats, Floats, Integers]:
+    def cluster(self, k: int, rng: np.random.Generator, *, quick: bool = False) -> tuple[Floats, Floats, Integers]:
         """The best of several starts: at most k centres, their weights, and each point's centre."""
 
         def solve(start: tuple[Floats, Floats]) -> tuple[float, Floats, Integers]:
@@ -62,8 +62,10 @@ class WeightedPoints:
             cost = kmeans.swap_centers(self._tiles, self._points, self._weights, centers, labels, start[1])
             return cost, centers.astype(np.float64), labels.astype(np.int64)
 
-        n_swaps = min(int(_WORK / (self._points.size * (k + 16))), _SWAPS_PER_CLUSTER * k)
-        starts = [(rng.random((k, 2 + int(math.log(k)))), rng.random((n_swaps, 2))) for _ in range(_STARTS)]
+        n_swaps = 0 if quick else min(int(_WORK / (self._points.size * (k + 16))), _SWAPS_PER_CLUSTER * k)
+        starts = [
+            (rng.random((k, 2 + int(math.log(k)))), rng.random((n_swaps, 2))) for _ in range(2 if quick else _STARTS)
+        ]
         solutions = map_shares(lambda share: [solve(draws) for draws in share], starts)
         _, centers, labels = min((one for share in solutions for one in share), key=lambda one: one[0])
         return centers, np.bincount(labels, self._weights, len(centers)).astype(np.float64), labels

@@ -11,8 +11,7 @@ from ..queries.groupings import AllRows
 from ..queries.query import Query
 from ..queries.space import Space
 from ..queries.statistics import Histograms
-from .steps import Budget, Round, Steps
-from .survey import Survey
+from .steps import Budget, Round, Steps, Survey
 
 _MAX_SHARE = 0.05
 _MAX_NOISY_COLUMNS = 40

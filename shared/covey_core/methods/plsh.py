@@ -27,8 +27,8 @@ from .profiles import profile
 from .sampling import choose_sample, on_sample
 from .scaling import Scaling, fit_scaling
 from .stability import has_valley, part_stabilities
-from .steps import Budget, Findings, PointSpace, Round, Steps
-from .survey import Survey, survey
+from .steps import Budget, Findings, PointSpace, Round, Steps, Survey
+from .survey import survey
 
 _REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters and their boundaries.
 _SAMPLE_ROWS = 50_000
@@ -164,15 +164,15 @@ class _Search:
 def _measure(study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget) -> Steps[Findings]:
     nearest = Nearest(space=scaling.space, centers=solution.centers, penalties=solution.penalties)
     rule, stage = PointSpace(scaling.space, scaling.used, solution.penalties), "measuring clusters"
-    centers = scaling.unscaled(solution.centers, len(study.columns))
+    centers, scale = scaling.unscaled(solution.centers, len(study.columns)), scaling.column_scales(len(study.columns))
     if not budget.private:  # With no noise to hide it, publication must know how few values are behind a coordinate.
         clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
-        return replace(clusters.findings(rule), centers=centers)
+        return replace(clusters.findings(rule, found, scale), centers=centers)
     cost = budget.spend(budget.left / 2)
     (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=cost)])
     errors = np.zeros(centers.shape)
     errors[:, scaling.used] = np.reshape(solution.errors, (-1, 1)) / scaling.space.scale
-    return Findings(sizes=sizes.values[:, 0], size_error=sizes.noise, centers=centers, center_errors=errors, rule=rule)
+    return Findings(sizes.values[:, 0], sizes.noise, centers, errors, rule, found, scale)
 
 
 def _judge(

@@ -12,8 +12,7 @@ from ..queries.groupings import Grouping
 from ..queries.query import Query
 from ..queries.statistics import Count, Histograms, Moments, Total
 from ..rules import RegionRule
-from .steps import Budget, Findings, PointSpace, Round, Steps
-from .survey import Survey
+from .steps import Budget, Findings, PointSpace, Round, Steps, Survey
 
 _COUNT_SHARE = 0.15
 
@@ -29,7 +28,9 @@ class Profiles:
     variances: Floats
     binary: Array  # Per column: it is numeric, and exact moments show that it holds only 0 and 1.
 
-    def findings(self, rule: PointSpace | RegionRule, n_clusters: int | None = None) -> Findings:
+    def findings(
+        self, rule: PointSpace | RegionRule, found: Survey, scale: Floats, n_clusters: int | None = None
+    ) -> Findings:
         """The first `n_clusters` groups, or all, as clusters; the others are noise."""
         sizes, kept = self.sizes.values[:, 0], slice(n_clusters)
         return Findings(
@@ -38,10 +39,19 @@ class Profiles:
             centers=self.means[kept],
             center_errors=self.errors[kept],
             rule=rule,
+            found=found,
+            scale=scale,
             observed=self.observed[kept],
             binary=self.binary,
             unclustered=float(sizes.sum() - sizes[kept].sum()),
         )
+
+    @property
+    def pooled_variances(self) -> Floats:
+        weights = self.observed.clip(1e-9)
+        squares = (self.means - np.average(self.means, 0, weights)) ** 2
+        variances: Floats = np.average(self.variances + squares, 0, weights)
+        return variances
 
 
 def level_grid(columns: Array, depth: int) -> Grid:
@@ -57,14 +67,14 @@ def level_depth(layout: Layout) -> int:
 def profile(
     layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
 ) -> Steps[Profiles]:
-    numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric)
+    numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric & found.usable)
     per_column = share * (1 - _COUNT_SHARE) / (2 * len(numeric) + len(categorical))
     queries = [Query(grouping=grouping, statistic=Count(), cost=budget.spend(share * _COUNT_SHARE))]
     if len(numeric):
-        moments = _moments_around_bulk(found, numeric, budget.private)
+        moments = _moments_around_bulk(found, numeric, budget.private).replace(columns=layout.in_table[numeric])
         queries.append(Query(grouping=grouping, statistic=moments, cost=budget.spend(2 * len(numeric) * per_column)))
     if len(categorical):
-        levels = Histograms(grid=level_grid(categorical, level_depth(layout)))
+        levels = Histograms(grid=level_grid(layout.in_table[categorical], level_depth(layout)))
         queries.append(Query(grouping=grouping, statistic=levels, cost=budget.spend(len(categorical) * per_column)))
     sizes, *totals = yield Round(stage, progress, queries)
 

@@ -10,8 +10,7 @@ from ..queries.groupings import AllRows
 from ..queries.space import Space
 from ..study import Study
 from .profiles import profile
-from .steps import Budget, Steps
-from .survey import Survey
+from .steps import Budget, Steps, Survey
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,11 @@ class Scaling:
         between = float(np.average((means**2).sum(axis=1), weights=sizes))
         return max(self.spread**2 - between, 1e-3 * self.spread**2)
 
+    def column_scales(self, n_columns: int) -> Floats:
+        scales = np.full(n_columns, np.nan)
+        scales[self.used] = self.space.scale / self.unit
+        return scales
+
     def unscaled(self, points: Floats, n_columns: int) -> Floats:
         centers = np.full((len(points), n_columns), np.nan)
         centers[:, self.used] = (points / self.space.scale + self.space.fill).clip(self.space.low, self.space.high)
@@ -48,6 +52,7 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
     scale = np.ones(len(used))
     if standard:
         scale[layout.numeric[features]] = variances[layout.numeric[features]] ** -0.5
+    scale *= np.array([feature.weight for feature in layout.features])[features] ** 0.5
     n_rows = max(1.0, float(overall.sizes.values[0, 0] + found.n_rows) / 2)
     present = (overall.observed[0, used] / n_rows).clip(0.01, 1)
     spread = float(np.sqrt((variances * present * scale**2).sum())) or 1.0

@@ -33,6 +33,19 @@ Steps = Generator[Round, list[Total], Result]
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Arrays have an entry per feature."""
+
+    n_rows: float
+    low: Floats  # The bulk of the values lies in [low, high]. Neither is a minimum or a maximum.
+    high: Floats
+    floor: Floats  # Values beyond [floor, ceiling] are wild, and count as if they lay on that fence.
+    ceiling: Floats
+    usable: Array
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class PointSpace:
     """Rows join the nearest centre in `space`, whose coordinates are the `used` ones of `Study.columns`."""
 
@@ -50,6 +63,8 @@ class Findings:
     centers: Floats  # (clusters, study columns), transformed but not scaled.
     center_errors: Floats
     rule: PointSpace | RegionRule
+    found: Survey | None  # Without it the clusters cannot be described.
+    scale: Floats  # Per column: what turns a difference into a distance. NaN leaves the column out.
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
     binary: Array | None = None  # Per column: it holds only 0 and 1, so a mean is a share.
     stabilities: Floats | None = None  # NaN is unknown.
@@ -70,6 +85,17 @@ class Budget:
     def left(self) -> float:
         """The share of the whole that is unspent."""
         return self._left / self._whole
+
+    def rest(self, extra_parts: int) -> "Budget":
+        """A budget whose whole is what this one has left, and more."""
+        return Budget(self._plan, self._left + extra_parts)
+
+    def portion(self, share: float) -> "Budget":
+        """Set a share aside as a budget of its own, until `take_back`."""
+        return Budget(self._plan, self.spend(share) or self._whole)
+
+    def take_back(self, portion: "Budget") -> None:
+        self._left += portion._left * self.private
 
     def spend(self, share: float) -> int:
         if not self.private:

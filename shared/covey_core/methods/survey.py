@@ -1,7 +1,5 @@
 """The first rounds of every study: how many rows there are, and where the bulk of each column lies."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..errors import StudyFailed
@@ -12,26 +10,13 @@ from ..queries.groupings import AllRows
 from ..queries.query import Query
 from ..queries.statistics import Count, Histograms, Magnitudes, Total
 from ..study import Study
-from .steps import Budget, Round, Steps, significance
+from .steps import Budget, Round, Steps, Survey, significance
 from .sufficiency import check_enough_rows, what_is_enough
 
 _MAX_ZOOMS = 4
 _MAX_ZOOM_SHARE = 0.1
 _ZOOM_SIGNIFICANCE = 2.5  # Low, since a false alarm only keeps a bound as wide as it was.
 _MAX_MAGNITUDES_SHARE = 0.3
-
-
-@dataclass(frozen=True)
-class Survey:
-    """Arrays have an entry per feature."""
-
-    n_rows: float
-    low: Floats  # The bulk of the values lies in [low, high]. Neither is a minimum or a maximum.
-    high: Floats
-    floor: Floats  # Values beyond [floor, ceiling] are wild, and count as if they lay on that fence.
-    ceiling: Floats
-    usable: Array
-    notes: list[str]
 
 
 def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
@@ -51,14 +36,22 @@ def count_rows(study: Study, budget: Budget) -> Steps[tuple[float, list[str]]]:
 def survey(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[Survey]:
+    found = yield from find_bounds(Layout(study), n_rows, study.privacy.min_rows, budget, tail, refine_declared)
+    if not found.usable.any():
+        raise StudyFailed(_no_values(study, budget, n_rows))
+    return found
+
+
+def find_bounds(
+    layout: Layout, n_rows: float, min_count: int, budget: Budget, tail: float = 0.0, refine_declared: bool = True
+) -> Steps[Survey]:
     """The bulk may leave out a share `tail` at each end."""
-    layout, min_count = Layout(study), study.privacy.min_rows
     declared = np.array([feature.bounds or (np.nan, np.nan) for feature in layout.features])
     declared[~layout.numeric] = 0, 1
     low, high = declared.T.copy()
     unknown = np.flatnonzero(np.isnan(low))
     if len(unknown):
-        magnitudes = Magnitudes(columns=unknown)
+        magnitudes = Magnitudes(columns=layout.in_table[unknown])
         z = significance(magnitudes.width)
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
@@ -69,12 +62,9 @@ def survey(
         ~np.isnan(low) & layout.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
     )
     unzoomed = low.copy(), high.copy()
-    yield from _zoom(budget, n_rows, low, high, coarse, tail, min_count)
+    yield from _zoom(layout, budget, n_rows, low, high, coarse, tail, min_count)
 
     usable = ~np.isnan(low)
-    if not usable.any():
-        raise StudyFailed(_no_values(study, budget, n_rows))
-
     # Under noise a zoom sees only a column's core, which would set the fences too close.
     fences = _fences(*(unzoomed if budget.private else (low, high)))
     floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
@@ -97,7 +87,7 @@ def _fences(low: Floats, high: Floats) -> Floats:
 
 
 def _zoom(
-    budget: Budget, n_rows: float, low: Floats, high: Floats, coarse: Array, tail: float, min_count: int
+    layout: Layout, budget: Budget, n_rows: float, low: Floats, high: Floats, coarse: Array, tail: float, min_count: int
 ) -> Steps[None]:
     """Narrow `low` and `high` in place, for as long as a column's bulk fills little of its histogram."""
     for _ in range(2 if budget.private else _MAX_ZOOMS):
@@ -105,7 +95,7 @@ def _zoom(
             return
         # Estimated bounds exclude their upper end, which under noise would double the bins' width.
         top = np.nextafter(high, -np.inf) if budget.private else high
-        grid = Grid.covering(coarse, low[coarse], top[coarse], 4 if budget.private else 8)
+        grid = Grid.covering(layout.in_table[coarse], low[coarse], top[coarse], 4 if budget.private else 8)
         histograms = Histograms(grid=grid)
         needed = budget.share_for(n_rows / 12 / _ZOOM_SIGNIFICANCE, len(coarse))
         if needed > _MAX_ZOOM_SHARE:

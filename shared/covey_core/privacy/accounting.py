@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import lru_cache
+from typing import Literal
 
+from ..limits import MAX_ROWS
 from ..queries.query import BUDGET_PARTS, Query
-from ..study import MAX_ROWS, Privacy
+from ..study import Privacy
 
 # A sum of discrete Gaussians is not quite a discrete Gaussian. With shares of this σ the gap is under
 # 1e-60 per cell (Kairouz, Liu and Steinke 2021), which the extra variance covers many times over.
@@ -22,7 +24,7 @@ def _slack(order: float, delta: float) -> float:
     return math.log1p(-1 / order) - math.log(delta * order) / (order - 1)
 
 
-@cache
+@lru_cache
 def rho_for(epsilon: float, delta: float) -> Fraction:
     """A ρ that guarantees (ε, δ), rounded down so that all machines agree on it."""
     mantissa, exponent = math.frexp(max((epsilon - _slack(order, delta)) / order for order in _ORDERS))
@@ -53,6 +55,10 @@ class NoisePlan:
     def private(self) -> bool:
         return self.privacy.level == "private"
 
+    @property
+    def kind(self) -> Literal["none", "own", "shared"]:
+        return "none" if not self.private else "shared" if self.shared else "own"
+
     def rho(self, cost: int) -> Fraction:
         return rho_for(self.privacy.epsilon, self.privacy.delta) * Fraction(cost, BUDGET_PARTS)
 
@@ -64,19 +70,26 @@ class NoisePlan:
         """The noise in a total over all sites."""
         return math.sqrt(self.n_sites * self._site_variance(squared_bound, cost)) if self.private else 0.0
 
+    def noise_for(self, squared_bound: int, cost: int) -> Noise:
+        if not self.private:
+            return Noise()
+        if cost < 1:
+            raise ValueError("a private query must be paid for")
+        variance = self._site_variance(squared_bound, cost)
+        gain = math.isqrt(math.floor(_MIN_SIGMA**2 / variance)) + 1
+        return Noise(gain, _square_root_up(gain**2 * variance))
+
     def site_noise(self, query: Query) -> Noise:
         """Raises ValueError if the query is unpaid, or if public limits cannot rule out overflow."""
-        noise = Noise()
-        if self.private:
-            if query.cost < 1:
-                raise ValueError("a private query must be paid for")
-            variance = self._site_variance(query.statistic.squared_bound, query.cost)
-            gain = math.isqrt(math.floor(_MIN_SIGMA**2 / variance)) + 1
-            noise = Noise(gain, _square_root_up(gain**2 * variance))
-        largest = MAX_ROWS * query.statistic.cell_bound * noise.gain + _NOISE_REACH * math.ceil(noise.sigma)
-        if self.n_sites * largest >= 2**63:
+        noise = self.noise_for(query.statistic.squared_bound, query.cost) if self.private else Noise()
+        if self.largest_total(query, noise) >= 2**63:
             raise ValueError("a total could overflow")
         return noise
+
+    def largest_total(self, query: Query, noise: Noise) -> int:
+        return self.n_sites * (
+            MAX_ROWS * query.statistic.cell_bound * noise.gain + _NOISE_REACH * math.ceil(noise.sigma)
+        )
 
 
 def _square_root_up(value: Fraction) -> float:

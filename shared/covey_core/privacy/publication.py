@@ -14,8 +14,7 @@ from ..rules import Rule
 from ..rules.centers import CenterRule, Coordinate
 from ..study import PlshMethod, Study
 from .accounting import NoisePlan
-
-_Z = 1.96
+from .summaries import Z
 
 
 def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoisePlan) -> ModelFile:
@@ -23,19 +22,13 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     layout, min_count = Layout(study), study.privacy.min_rows
     order = np.argsort(-findings.sizes, kind="stable")
     # A size within the noise of zero may be a centre that no row is near.
-    least = max(min_count, _Z * findings.size_error)
+    least = max(min_count, Z * findings.size_error)
     shown = order[findings.sizes[order].round() >= least]
     if not len(shown):
         raise StudyFailed(f"no cluster has {least:.0f} rows, the least that privacy.min_count and the noise allow")
     sizes, centers = findings.sizes[shown], findings.centers[shown]
     observed = np.broadcast_to(sizes[:, None], centers.shape) if findings.observed is None else findings.observed[shown]
-    for feature in np.flatnonzero(~layout.numeric):
-        levels = layout.levels_of(feature)
-        centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], min_count)
-    for column in np.flatnonzero(findings.binary) if findings.binary is not None else ():
-        shares = np.column_stack([centers[:, column], 1 - centers[:, column]])
-        centers[:, column] = blur_shares(shares, observed[:, column], min_count)[:, 0]
-    centers[observed < min_count] = np.nan
+    centers = safe_centers(layout, centers, observed, findings.binary, min_count)
 
     rule: Rule
     if isinstance(findings.rule, PointSpace):
@@ -50,21 +43,35 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     if findings.structured is False:
         chance = "chance and the privacy noise" if plan.private else "chance"
         notes.append(f"The data shows no cluster structure: no valley in its density stands out from {chance}.")
-    margins = layout.margins_in_data_units(centers, _Z * findings.center_errors[shown])
-    size_margins = repeat(_Z * findings.size_error)
+    margins = layout.margins_in_data_units(centers, Z * findings.center_errors[shown])
+    size_margins = repeat(Z * findings.size_error)
     stabilities = repeat(np.nan) if findings.stabilities is None else findings.stabilities[shown]
     return ModelFile(
         study=study,
         features=list(study.features),
         sites=list(sites),
-        noise="none" if not plan.private else "shared" if plan.shared else "own",
+        noise=plan.kind,
         clusters=list(map(Cluster.of, sizes, size_margins, layout.to_data_units(centers), margins, stabilities)),
         structured=findings.structured,
         curve=findings.curve,
         unclustered=unclustered if unclustered >= least or least == 1 else None,
         notes=notes,
+        scale=[None if np.isnan(scale) else float(f"{min(scale, 1e99):.4g}") for scale in findings.scale],
         rule=rule,
     )
+
+
+def safe_centers(layout: Layout, means: Floats, observed: Floats, binary: Array | None, min_count: int) -> Floats:
+    """Means of fewer than `min_count` values become NaN, and shares are blurred."""
+    centers = means.copy()
+    for feature in np.flatnonzero(~layout.numeric):
+        levels = layout.levels_of(feature)
+        centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], min_count)
+    for column in np.flatnonzero(binary) if binary is not None else ():
+        shares = np.column_stack([centers[:, column], 1 - centers[:, column]])
+        centers[:, column] = blur_shares(shares, observed[:, column], min_count)[:, 0]
+    centers[observed < min_count] = np.nan
+    return centers
 
 
 def _clusters_wanted(study: Study, findings: Findings) -> int:

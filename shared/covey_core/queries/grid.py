@@ -10,7 +10,7 @@ from ..documents import Document
 from ..kernels import getindex
 from ..kernels.arrays import Array, Floats, Integers
 from ..kernels.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
-from ..study import MAX_FEATURES
+from ..limits import MAX_FEATURES
 from .fields import ByteTable, Whole, require
 
 _MAX_EXPONENT = 200
@@ -53,14 +53,18 @@ class Grid(Document):
         return edges
 
     @cached_property
-    def _settings(self) -> tuple[Array, Array]:
-        """In float64 and, where that is as exact, in float32, of which a vector holds twice as many."""
-        wide = np.array([np.ldexp(1.0, -self.exponent), self.first])
+    def settings(self) -> Floats:
+        """Each column's 1 / bin width, and below that its `first`."""
+        return np.array([np.ldexp(1.0, -self.exponent), self.first])
+
+    @cached_property
+    def _narrow_settings(self) -> Array:
+        """In float32, of which a vector holds twice as many, where that is as exact."""
         narrow = abs(self.first).max() < 2**23 and self.exponent.min() >= -100 and self.exponent.max() <= 20
-        return wide, wide.astype(np.float32) if narrow else wide
+        return self.settings.astype(np.float32) if narrow else self.settings
 
     def kernel_settings(self, values: Array) -> tuple[Array, Array]:
-        scale, first = self._settings[values.dtype == np.float32]
+        scale, first = self._narrow_settings if values.dtype == np.float32 else self.settings
         return scale, first
 
     def halved(self) -> Self:
@@ -86,11 +90,11 @@ class PrimaryClusters(Document):
         return counts
 
     @cached_property
-    def _table(self) -> Array:
+    def table(self) -> Array:
         return np.pad(self.ids, [(0, 0), (0, 1)], constant_values=MISSING)
 
     def of(self, values: Array) -> Array:
         """The fingerprints of rows that hold the grid's columns, as (columns, rows)."""
         fingerprints = np.empty(values.shape[::-1], np.uint8)
-        getindex.look_up_bins(values, *self.grid.kernel_settings(values), self._table, fingerprints)
+        getindex.look_up_bins(values, *self.grid.kernel_settings(values), self.table, fingerprints)
         return fingerprints

@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from functools import cache, cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,7 +12,7 @@ from .. import public_random
 from ..documents import Document
 from ..kernels import cuts, fingerprints, nearest, plsh
 from ..kernels.arrays import Array, Groups
-from ..study import MAX_FEATURES
+from ..limits import MAX_FEATURES
 from .fields import ByteTable, Points, Reals, Seed, Whole, require
 from .grid import PrimaryClusters
 from .space import Space
@@ -28,6 +28,8 @@ def _zeros(size: int) -> Groups:
 
 
 class _Grouping(Document):
+    words: ClassVar[str]  # For the audit log.
+
     @property
     @abstractmethod
     def n_groups(self) -> int: ...
@@ -45,6 +47,7 @@ class _Grouping(Document):
 
 
 class AllRows(_Grouping):
+    words = "over all rows"
     kind: Literal["all"] = "all"
 
     @property
@@ -56,6 +59,7 @@ class AllRows(_Grouping):
 
 
 class Nearest(_Grouping):
+    words = "per nearest centre"
     kind: Literal["nearest"] = "nearest"
     space: Space
     centers: Points
@@ -97,7 +101,7 @@ class _Hashed(_Grouping):
         return self.slots if self.listed is None else len(self.listed)
 
     @cached_property
-    def _group_of_slot(self) -> Groups:
+    def group_of_slot(self) -> Groups:
         groups = np.full(self.slots + 1, -1, np.int32)  # The extra entry serves slot -1.
         groups[self.listed] = np.arange(self.n_groups)
         return groups
@@ -108,12 +112,13 @@ class _Hashed(_Grouping):
     def _assign(self, block: Block, groups: Groups) -> None:
         self._hash(block, groups)
         if self.listed is not None:
-            groups[:] = self._group_of_slot.take(groups)
+            groups[:] = self.group_of_slot.take(groups)
 
 
 class Buckets(_Hashed):
     """PLSH with ℓ = `hashes`, t = `hash_dims` and w = `width`."""
 
+    words = "per hash bucket"
     kind: Literal["buckets"] = "buckets"
     space: Space
     seed: Seed
@@ -141,6 +146,7 @@ class Buckets(_Hashed):
 class FingerprintSlots(_Hashed):
     """Fingerprints over the columns whose multiplier is not 0."""
 
+    words = "per hashed fingerprint"
     kind: Literal["fingerprint_slots"] = "fingerprint_slots"
     primaries: PrimaryClusters
     multipliers: Whole
@@ -158,6 +164,7 @@ class FingerprintSlots(_Hashed):
 class FingerprintList(_Grouping):
     """A group per listed fingerprint, and a last one for noise."""
 
+    words = "per listed fingerprint"
     kind: Literal["fingerprint_list"] = "fingerprint_list"
     primaries: PrimaryClusters
     fingerprints: ByteTable
@@ -200,6 +207,7 @@ class CutTree(Document):
 class Regions(_Grouping):
     """The group of the nearest cell in the row's leaf, by the values that the row has. No tree means one leaf."""
 
+    words = "per region"
     kind: Literal["regions"] = "regions"
     space: Space
     tree: CutTree | None = None

@@ -17,6 +17,7 @@ from .statistics import Statistic
 from .table import Block, Table
 
 BUDGET_PARTS = 1_000_000
+CHECK_PARTS = 20_000  # Kept back for a site's own check of whether the study misreads its data.
 MAX_QUERIES = 1_000  # per round
 MAX_CELLS = 1 << 24  # per round
 MAX_NOISY_CELLS = 1 << 20  # per round: about half a minute of drawing noise

@@ -17,11 +17,11 @@ def _parts(document: Document) -> Iterator[Document]:
 
 
 def is_within(query: Query, study: Study) -> bool:
-    """It reads only the study's features, and makes no row wider than the study does.
+    """It reads only the study's columns, and makes no row wider than the study does.
 
     Wider rows could exhaust a site's memory at a row count of the asker's choosing, and so measure it.
     """
-    n_features, n_columns = len(study.features), len(study.columns)
+    n_features, n_columns = len(study.all_features), len(study.columns)
     for part in _parts(query):
         if (columns := getattr(part, "columns", None)) is not None:
             fits = len(columns) <= n_features or isinstance(part, CutTree)  # Cuts read one value at a time.

@@ -11,7 +11,8 @@ from ..documents import Document
 from ..kernels import tiles
 from ..kernels.arrays import Array, Tiles
 from ..layout import Layout
-from ..study import MAX_DIMENSIONS, Study
+from ..limits import MAX_DIMENSIONS
+from ..study import Study
 from .fields import Reals, Seed, Whole, require
 
 
@@ -56,7 +57,7 @@ class Space(Document):
         return self.projection.dims if self.projection else len(self.columns)
 
     @cached_property
-    def _matrix(self) -> Array:
+    def matrix(self) -> Array:
         assert self.projection
         matrix = public_random.normal(self.projection.seed, "projection", (self.n_dims, len(self.columns)))
         return np.asarray(matrix / self.n_dims**0.5, np.float32)
@@ -67,5 +68,5 @@ class Space(Document):
         if not self.projection:
             return points
         projected = tiles.empty_tiles(len(values), self.n_dims)
-        tiles.project(points, self._matrix, projected)
+        tiles.project(points, self.matrix, projected)
         return np.clip(projected, -tiles.COORDINATE_LIMIT, tiles.COORDINATE_LIMIT, out=projected)

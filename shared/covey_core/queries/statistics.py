@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,6 +13,7 @@ from ..documents import Document
 from ..kernels import columns, fingerprints, getindex, margins, offsets, samples
 from ..kernels.arrays import Floats, Groups, Integers
 from ..kernels.offsets import UNIT
+from ..limits import MAX_SITES
 from .fields import Points, Reals, Seed, Whole, require
 from .grid import Grid, PrimaryClusters
 from .groupings import MAX_CENTERS
@@ -29,6 +30,8 @@ class Total:
 
 
 class _Statistic(Document):
+    words: ClassVar[str]  # For the audit log.
+
     @property
     @abstractmethod
     def width(self) -> int:
@@ -56,6 +59,7 @@ class _Statistic(Document):
 
 
 class Count(_Statistic):
+    words = "the number of rows"
     kind: Literal["count"] = "count"
 
     @property
@@ -67,12 +71,29 @@ class Count(_Statistic):
         return 1
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        columns.add_counts(groups, sums)
+        columns.add_counts(groups, sums, 0)
+
+
+class SiteCounts(Count):
+    """A count in the answering site's own cell. The site sets `position` itself."""
+
+    words = "this site's number of rows"
+    kind: Literal["site_counts"] = "site_counts"  # type: ignore[assignment]
+    n_sites: Annotated[int, Field(ge=1, le=MAX_SITES)]
+    position: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def width(self) -> int:
+        return self.n_sites
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        columns.add_counts(groups, sums, self.position % self.n_sites)
 
 
 class Histograms(_Statistic):
     """getindex bin densities. Each column ends with a bin for missing values."""
 
+    words = "histograms of columns"
     kind: Literal["histograms"] = "histograms"
     grid: Grid
 
@@ -92,6 +113,7 @@ class Histograms(_Statistic):
 class PrimaryCounts(_Statistic):
     """getindex histograms whose bins are the primary clusters."""
 
+    words = "counts of dense ranges"
     kind: Literal["primary_counts"] = "primary_counts"
     primaries: PrimaryClusters
 
@@ -114,6 +136,7 @@ class PrimaryCounts(_Statistic):
 class Magnitudes(_Statistic):
     """A fixed signed-logarithmic histogram. Each column ends with a bin for missing values."""
 
+    words = "histograms of orders of magnitude"
     kind: Literal["magnitudes"] = "magnitudes"
     columns: Whole
 
@@ -143,6 +166,7 @@ class _Quantised(_Statistic):
 class Moments(_Quantised):
     """Each column's mean and variance, with values clipped to middle ± reach."""
 
+    words = "sums for means and variances"
     kind: Literal["moments"] = "moments"
     columns: Whole
     middle: Reals
@@ -182,6 +206,7 @@ class _Anchored(_Statistic):
 class Offsets(_Anchored, _Quantised):
     """A count, in `count_unit`s, and the sum of offsets from the anchor, each clipped to the radius."""
 
+    words = "sums of clipped offsets"
     kind: Literal["offsets"] = "offsets"
     radii: Reals
     count_unit: Annotated[int, Field(ge=1, le=UNIT)]
@@ -207,6 +232,7 @@ class Offsets(_Anchored, _Quantised):
 class Distances(_Anchored):
     """A histogram of distances to the anchor, four bins per octave; `pooled` adds up all the groups."""
 
+    words = "histograms of distances"
     kind: Literal["distances"] = "distances"
     first_bin: Annotated[int, Field(ge=-250, le=250)]
     n_bins: Annotated[int, Field(ge=1, le=500)]
@@ -235,9 +261,37 @@ class Distances(_Anchored):
         offsets.add_distances(points, groups, self.anchors, skip, self.first_bin, sums)
 
 
+class Densities(_Statistic):
+    """A square histogram along two directions. Coordinates from 0 to `n_bins` fall inside it, and others nowhere."""
+
+    words = "a two-dimensional histogram"
+    kind: Literal["densities"] = "densities"
+    space: Space
+    directions: Points
+    origin: Reals
+    n_bins: Annotated[int, Field(ge=1, le=256)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.directions.shape == (2, self.space.n_dims) and len(self.origin) == 2, "needs two directions")
+        return self
+
+    @property
+    def width(self) -> int:
+        return self.n_bins**2
+
+    @property
+    def squared_bound(self) -> int:
+        return 1
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        getindex.add_densities(block.points(self.space), groups, self.directions, self.origin, self.n_bins, sums)
+
+
 class Margins(_Statistic):
     """For listed pairs of parts, a histogram of the signed distance to their boundary; see `kernels.margins`."""
 
+    words = "histograms across boundaries"
     kind: Literal["margins"] = "margins"
     space: Space
     centers: Points
@@ -287,6 +341,7 @@ class Margins(_Statistic):
 class SampledRows(_Statistic):
     """Real rows, uniform over each group at all sites. Not a sum: it can be neither noised nor masked."""
 
+    words = "REAL SAMPLED ROWS"
     kind: Literal["sampled_rows"] = "sampled_rows"
     space: Space
     per_group: Annotated[int, Field(ge=1, le=100)]
@@ -317,6 +372,16 @@ class SampledRows(_Statistic):
 
 
 Statistic = Annotated[
-    Count | Histograms | PrimaryCounts | Magnitudes | Moments | Offsets | Distances | Margins | SampledRows,
+    Count
+    | SiteCounts
+    | Densities
+    | Histograms
+    | PrimaryCounts
+    | Magnitudes
+    | Moments
+    | Offsets
+    | Distances
+    | Margins
+    | SampledRows,
     Field(discriminator="kind"),
 ]

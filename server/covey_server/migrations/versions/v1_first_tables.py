@@ -13,9 +13,17 @@ def upgrade() -> None:
         Column("token_hash", String, primary_key=True),
         Column("role", String, nullable=False),
         Column("name", String, nullable=False),
-        Column("expires", Double),
+        Column("expires", Double, nullable=False),
+        Column("browser", Boolean, nullable=False),
+        Column("used_for", String),
     )
-    op.create_table("sites", Column("name", String, primary_key=True), Column("identity_key", String, nullable=False))
+    op.create_table(
+        "sites",
+        Column("name", String, primary_key=True),
+        Column("identity_key", String, nullable=False),
+        Column("last_seen", Double),
+        Column("mark", String),
+    )
     op.create_table(
         "studies",
         Column("id", String, primary_key=True),
@@ -37,7 +45,7 @@ def upgrade() -> None:
     op.create_table(
         "participants",
         Column("study_id", String, ForeignKey("studies.id"), primary_key=True),
-        Column("site", String, primary_key=True, index=True),
+        Column("site", String, primary_key=True),
         Column("standing", String, nullable=False),
         Column("refusal", String),
         Column("key_offer", String),
@@ -45,6 +53,7 @@ def upgrade() -> None:
         Column("answer", LargeBinary),
         Column("done", Boolean, nullable=False),
     )
+    op.create_index("ix_participants_site_done", "participants", ["site", "done"])
     op.create_table(
         "rounds",
         Column("study_id", String, ForeignKey("studies.id"), primary_key=True),

@@ -13,8 +13,7 @@ from ...queries.statistics import Histograms
 from ...rules.cells import Cut
 from ..lattice import grid_over
 from ..profiles import level_depth
-from ..steps import Budget, Round, Steps
-from ..survey import Survey
+from ..steps import Budget, Round, Steps, Survey
 
 _EXACT_TOLERANCE, _NOISY_TOLERANCE = 0.005, 0.02  # The share of a cluster's rows that a cut may misplace.
 _MAX_SHARE = 0.08

@@ -18,8 +18,8 @@ from ..profiles import profile
 from ..sampling import choose_sample, on_sample
 from ..scaling import Scaling, fit_scaling
 from ..stability import has_valley, part_stabilities
-from ..steps import Budget, Findings, Steps
-from ..survey import Survey, survey
+from ..steps import Budget, Findings, Steps, Survey
+from ..survey import survey
 from .cells import Cells, grow_cells
 from .cuts import find_cuts
 from .joining import join_parts
@@ -38,7 +38,7 @@ def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> S
     grouping = rule.grouping(study)[0]
     clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.95)
     return replace(
-        clusters.findings(rule),
+        clusters.findings(rule, found, scaling.column_scales(len(study.columns))),
         stabilities=part_stabilities(boundaries),
         structured=_structured(boundaries, method.k),
         notes=found.notes + scaling.notes,

@@ -1,0 +1,81 @@
+"""The audit log inside a ledger. Each entry is chained to the one before by a keyed hash, so an edit shows."""
+
+import hashlib
+import hmac
+import json
+import sqlite3
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from fractions import Fraction
+
+from covey_core.messages import LedgerMark
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    number: int
+    time: str
+    study: str | None
+    event: str
+    detail: str
+    rho: Fraction
+    total_rho: Fraction  # Of this entry and all before it.
+    n_bytes: int
+    sha256: str | None
+
+
+class AuditLog:
+    """Its writes are part of the caller's transaction."""
+
+    def __init__(self, db: sqlite3.Connection, key: bytes) -> None:
+        self._db, self._key = db, key
+
+    def _seal(self, *parts: object) -> str:
+        return hmac.new(self._key, json.dumps(parts, default=str).encode(), "sha256").hexdigest()
+
+    def _last(self) -> tuple[int, Fraction, str]:
+        row = self._db.execute("SELECT number, total_rho, chain FROM audit ORDER BY number DESC LIMIT 1").fetchone()
+        return (row[0], Fraction(row[1]), row[2]) if row else (0, Fraction(), "0" * 64)
+
+    def add(
+        self, study: str | None, event: str, detail: str, rho: Fraction = Fraction(), sent: bytes = b"", after: int = 0
+    ) -> None:
+        """`after` skips the numbers of entries that a restore has lost."""
+        number, total, chain = self._last()
+        now, digest = (
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            hashlib.sha256(sent).hexdigest() if sent else None,
+        )
+        row = max(number, after) + 1, now, study, event, detail, str(rho), str(total + rho), len(sent), digest
+        self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, self._seal(chain, *row)))
+
+    def entries(self) -> list[AuditEntry]:
+        rows = self._db.execute("SELECT * FROM audit ORDER BY number")
+        return [
+            AuditEntry(n, t, s, e, d, Fraction(r), Fraction(total), b, h) for n, t, s, e, d, r, total, b, h, _ in rows
+        ]
+
+    def first_edit(self) -> int | None:
+        """The first entry that was changed, or that follows one that was removed."""
+        previous = "0" * 64
+        for *row, chain in self._db.execute("SELECT * FROM audit ORDER BY number").fetchall():
+            if chain != self._seal(previous, *row):
+                return int(row[0])
+            previous = chain
+        return None
+
+    def mark(self) -> LedgerMark:
+        number, total, chain = self._last()
+        return LedgerMark(
+            number=number, total_rho=str(total), chain=chain, seal=self._seal("mark", number, total, chain)
+        )
+
+    def is_own(self, mark: LedgerMark) -> bool:
+        return hmac.compare_digest(mark.seal, self._seal("mark", mark.number, mark.total_rho, mark.chain))
+
+    def lacks(self, mark: LedgerMark) -> bool:
+        """Whether this site once had an entry that the log has lost, and that the operator has not yet heard of."""
+        known = "SELECT 1 FROM audit WHERE (number = ?1 AND chain = ?2) OR (number > ?1 AND event = 'resumed')"
+        return (
+            self.is_own(mark) and mark.number > 0 and not self._db.execute(known, (mark.number, mark.chain)).fetchone()
+        )

@@ -1,0 +1,77 @@
+"""Back a site up, restore it, and notice a ledger that is older than what the site has sent.
+
+After each answer the site leaves a sealed mark of its ledger's state in a file, and with the coordinator. An older
+ledger would draw fresh noise for rounds that were answered, and would forget budget that was spent.
+"""
+
+import io
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from covey_core.errors import ConfigError
+from covey_core.messages import LedgerMark, Tasks
+
+from ..files import replacing
+from .home import Home
+
+_FILES = "secrets.toml", "ledger.sqlite", "site.toml"  # The last one marks a folder as complete.
+_MARK = "last-sent.json"
+
+
+def leave_mark(home: Home) -> LedgerMark:
+    mark = home.ledger.audit.mark()
+    with replacing(home.folder / _MARK, durable=False) as file:
+        file.write(mark.model_dump_json().encode())
+    return mark
+
+
+def lost_marks(home: Home, coordinators: LedgerMark | None = None) -> list[LedgerMark]:
+    marks = [coordinators] if coordinators else []
+    with suppress(FileNotFoundError, ValidationError):
+        marks.append(LedgerMark.model_validate_json((home.folder / _MARK).read_bytes()))
+    return [mark for mark in marks if home.ledger.audit.lacks(mark)]
+
+
+def halt_if_stale(home: Home, coordinators: LedgerMark | None) -> bool:
+    """Returns whether the site waits for its operator."""
+    if lost_marks(home, coordinators):
+        home.ledger.halt("the ledger is older than what this site has sent")
+    return home.ledger.halted
+
+
+def resume(home: Home) -> float:
+    """Returns the ρ that the ledger had forgotten."""
+    coordinators = home.transport.get("/agent/tasks", Tasks).mark
+    if not halt_if_stale(home, coordinators):
+        raise ConfigError("this site is not waiting for its operator")
+    forgotten = home.ledger.resume(max(lost_marks(home, coordinators), key=lambda mark: mark.number, default=None))
+    leave_mark(home)
+    return float(forgotten)
+
+
+def back_up(home: Home, path: Path) -> None:
+    """Settings, secrets and ledger. Patients' rows and labels are left out."""
+    if path.exists():
+        raise ConfigError(f"{path} exists; a backup never overwrites a file")
+    ledger = home.ledger.copy()
+    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in _FILES:
+            archive.writestr(name, ledger if name == "ledger.sqlite" else (home.folder / name).read_bytes())
+
+
+def restore(home: Home, path: Path) -> None:
+    if any((home.folder / name).exists() for name in ("ledger.sqlite", "ledger.sqlite-wal", "site.toml")):
+        raise ConfigError(f"{home.folder} holds a site; restore into an empty folder")
+    try:
+        with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as archive:
+            contents = {name: archive.read(name) for name in _FILES}
+    except (zipfile.BadZipFile, KeyError):
+        raise ConfigError(f"{path} is not a whole backup of a site") from None
+    for name, content in contents.items():
+        if name == "site.toml":
+            home.open_ledger().halt("the site was restored from a backup")
+        with replacing(home.folder / name) as file:
+            file.write(content)

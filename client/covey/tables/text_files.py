@@ -1,0 +1,167 @@
+"""CSV and TSV files, plain or gzipped. The wanted names identify the header row and the separator."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from covey_core.errors import DataError
+from covey_core.kernels.arrays import Array
+
+from .columns import MAX_TITLE_ROWS, Cells, Wanted, header_score, positions, refuse_totals_row, without_blank_rows
+from .dataset import Dataset
+
+MAX_DECODED_BYTES = 1 << 29  # A larger file is streamed, and must be UTF-8.
+_CHUNK_BYTES = 1 << 24
+_MAX_ROW_BYTES = 1 << 26
+_SEPARATORS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: list[str]
+    n_lines: int  # Before the first row of data.
+
+
+def from_text(path: Path, dataset: Dataset, wanted: Wanted) -> Iterator[Cells]:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            yield from _parse(path, _as_utf8(file, path), dataset, wanted)  # type: ignore[arg-type]
+    except (EOFError, zlib.error):
+        raise DataError(f"{path} is not a whole gzip file") from None
+
+
+def _as_utf8(file: IO[bytes], path: Path) -> IO[bytes]:
+    if path.stat().st_size > MAX_DECODED_BYTES or len(content := file.read(MAX_DECODED_BYTES + 1)) > MAX_DECODED_BYTES:
+        file.seek(0)
+        return file
+    if not content.isascii():
+        from bs4.dammit import UnicodeDammit
+
+        content = (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+    if b"\0" in content:
+        raise DataError(f"{path} is not a text table; a file of another format needs that format's extension")
+    return io.BytesIO(content if b"\n" in content else content.replace(b"\r", b"\n"))
+
+
+def _parse(path: Path, file: IO[bytes], dataset: Dataset, wanted: Wanted) -> Iterator[Cells]:
+    first_lines = list(islice(iter(lambda: file.readline(_MAX_ROW_BYTES), b""), MAX_TITLE_ROWS))
+    texts = [line.decode("utf-8-sig", "replace") for line in first_lines]
+    if not any(map(str.strip, texts)):
+        raise DataError(f"{path} is empty")
+    layout = _given_layout(texts, dataset.header) if dataset.header else _find_layout(texts, wanted)
+    found = positions(path, layout.header, wanted)
+    file.seek(sum(map(len, first_lines[: layout.n_lines])))
+    numeric = {found[name] for name in wanted.numeric} if dataset.decimal != "," and layout.separator != ";" else set()
+    line, last_row = layout.n_lines + 1, tuple[object, ...]()
+    for chunk in _chunks(file):
+        # Numbers parse fastest as numbers. One odd cell sends the rest of the file the careful way.
+        frame = _read_chunk(chunk, layout, numeric)
+        if frame is None and numeric:
+            frame = _read_chunk(chunk, layout, numeric := set())
+        frame, places, line = _checked(path, chunk, frame, layout, line)
+        if len(layout.header) > 1:  # With one column, a blank line is a missing value.
+            frame, places = without_blank_rows(frame, places)
+        last_row = frame.row(-1) if len(frame) else last_row
+        yield Cells({name: frame.to_series(at) for name, at in found.items()}, places, "line", layout.separator == ";")
+    refuse_totals_row(path, last_row)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    """Whole rows: a line break inside quotes is no place to stop."""
+    while chunk := file.read(_CHUNK_BYTES):
+        parts = [chunk, file.readline(_MAX_ROW_BYTES)]
+        n_quotes, n_bytes = sum(part.count(b'"') for part in parts if b'"' in part), 0
+        while n_quotes % 2 and n_bytes < _MAX_ROW_BYTES and (line := file.readline(_MAX_ROW_BYTES)):
+            parts.append(line)
+            n_quotes, n_bytes = n_quotes + line.count(b'"'), n_bytes + len(line)
+        yield b"".join(parts)
+
+
+def _read_chunk(chunk: bytes, layout: _Layout, numeric: set[int]) -> pl.DataFrame | None:
+    # One column to spare, since some programs end each row with a separator.
+    schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(len(layout.header) + 1)}
+    try:
+        return pl.read_csv(
+            f"{layout.separator.join(schema)}\n".encode() + chunk, separator=layout.separator, schema=schema
+        )
+    except pl.exceptions.PolarsError:  # Its message quotes rows.
+        return None
+
+
+def _checked(
+    path: Path, chunk: bytes, frame: pl.DataFrame | None, layout: _Layout, line: int
+) -> tuple[pl.DataFrame, Array, int]:
+    """The frame, the line on which each row starts, and the line after the chunk."""
+    n_columns, separator = len(layout.header), layout.separator.encode()
+    if frame is not None and frame.to_series(-1).null_count() == len(frame):
+        one_line_each = b'"' not in chunk or len(frame) == chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+        full = not frame.to_series(-2).null_count() or (
+            b'"' not in chunk and chunk.count(separator) == len(frame) * (n_columns - 1)
+        )
+        if one_line_each and full:
+            return frame, line + np.arange(len(frame)), line + len(frame)
+    try:
+        starts = list(_row_starts(chunk.decode(), line, layout))
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is over {MAX_DECODED_BYTES >> 20} MB, so it must be saved as UTF-8") from None
+    except DataError as fault:
+        raise DataError(f"{path}: {fault}") from None
+    if frame is None or len(starts) != len(frame):
+        raise DataError(f"{path}: a cell has a quote inside it; put that cell in quotes and double the inner one")
+    return frame, np.array(starts), line + chunk.count(b"\n")
+
+
+def _row_starts(text: str, first_line: int, layout: _Layout) -> Iterator[int]:
+    """polars pads a short row and lets two stray quotes swallow the rows between them, without a word."""
+    reader, n_columns = csv.reader(io.StringIO(text), delimiter=layout.separator, strict=True), len(layout.header)
+    line = first_line
+    try:
+        for row in reader:
+            surplus = len(row) > n_columns + 1 or any(map(str.strip, row[n_columns:]))
+            if surplus or (len(row) < n_columns and any(map(str.strip, row))):
+                raise DataError(f"line {line} has {len(row)} cell(s), but the header has {n_columns}")
+            if first_line + reader.line_num > line + 1:
+                inner_lines = (inner for cell in row for inner in cell.split("\n")[1:-1])
+                if any(inner.count(layout.separator) == n_columns - 1 > 0 for inner in inner_lines):
+                    raise DataError(f"line {line} opens a quote that takes in whole rows")
+            yield line
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise DataError(f"line {line} has a quote that is not closed") from None
+
+
+def _rows_by_separator(lines: list[str]) -> Iterator[tuple[str, list[str], int]]:
+    for separator in _SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                yield separator, row, reader.line_num
+        except csv.Error:
+            continue
+
+
+def _find_layout(lines: list[str], wanted: Wanted) -> _Layout:
+    """The first line and separator that look most like a header."""
+    candidates = _rows_by_separator(lines)
+    best = max(candidates, key=lambda one: (header_score(one[1], wanted), -one[2], len(one[1])), default=(",", [], 0))
+    return _Layout(*best)
+
+
+def _given_layout(lines: list[str], header: list[str]) -> _Layout:
+    """The separator that gives most rows the header's width. A header row that is there after all is skipped."""
+    rows = [one for one in _rows_by_separator(lines) if len(one[1]) == len(header)]
+    separator = max(_SEPARATORS, key=[separator for separator, _, _ in rows].count)
+    repeated = (
+        end for used, row, end in rows if used == separator and 2 * header_score(row, Wanted(header)) > len(header)
+    )
+    return _Layout(separator, header, next(repeated, 0))

@@ -1,0 +1,55 @@
+"""Routes that issue, renew and revoke credentials."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+
+from covey_core.documents import Document, Name
+from covey_core.messages import Enrolment, Renewal, SiteInfo
+
+from . import credentials
+from .access import Admin, Agent, Invitee, Shared
+
+router = APIRouter(prefix="/v1")
+
+
+class Holder(Document):
+    name: Name
+
+
+class TokenRequest(Holder):
+    role: Literal["analyst", "admin", "monitor"] = "analyst"
+
+
+class Issued(Document):
+    token: str
+
+
+@router.post("/invitations", status_code=201)
+def invite(site: Holder, _: Admin, services: Shared) -> Issued:
+    with services.store.transaction() as session:
+        return Issued(token=credentials.invite(session, site.name))
+
+
+@router.post("/tokens", status_code=201)
+def issue_token(wanted: TokenRequest, _: Admin, services: Shared) -> Issued:
+    with services.store.transaction() as session:
+        return Issued(token=credentials.issue(session, wanted.role, wanted.name, services.settings.token_days))
+
+
+@router.post("/revocations", status_code=204)
+def revoke(holder: Holder, _: Admin, services: Shared) -> None:
+    with services.store.transaction() as session:
+        credentials.revoke(session, holder.name)
+
+
+@router.post("/sites", status_code=201)
+def join(enrolment: Enrolment, caller: Invitee, services: Shared) -> SiteInfo:
+    with services.store.transaction() as session:
+        return credentials.enrol(session, caller, enrolment, services.settings.token_days)
+
+
+@router.post("/agent/token", status_code=204)
+def renew_token(renewal: Renewal, caller: Agent, services: Shared) -> None:
+    with services.store.transaction() as session:
+        credentials.renew(session, caller, renewal.token_hash, services.settings.token_days)

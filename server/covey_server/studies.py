@@ -1,0 +1,81 @@
+"""What people can do with studies, whether through the API or the dashboard."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from covey_core.errors import CoordinatorError
+from covey_core.messages import OPEN_STATES, StudyStatus
+from covey_core.study import Study
+
+from . import lifecycle
+from .access import Services
+from .schema import Credential, StudyRecord
+
+MAX_LISTED = 200
+
+
+def _visible(session: Session, study_id: str, caller: Credential) -> StudyRecord:
+    """An analyst sees their own studies, a site those that it approved, and an admin all."""
+    if record := session.get(StudyRecord, study_id):
+        sites = [one.site for one in record.participants if one.standing in ("approved", "dropped")]
+        if caller.role == "admin" or caller.name in (sites if caller.role == "site" else [record.analyst]):
+            return record
+    raise CoordinatorError(f"you have no study {study_id}", 404)
+
+
+def _status(record: StudyRecord) -> StudyStatus:
+    return StudyStatus(
+        id=record.id,
+        name=record.name,
+        analyst=record.analyst,
+        submitted=datetime.fromtimestamp(record.submitted, UTC),
+        state=record.state,
+        stage=record.stage,
+        progress=record.progress,
+        waiting_for=[participant.site for participant in record.awaited],
+        error=record.error,
+    )
+
+
+def submit(services: Services, caller: Credential, study: Study) -> StudyStatus:
+    with services.store.transaction() as session:
+        is_open = select(func.count()).where(StudyRecord.analyst == caller.name, StudyRecord.state.in_(OPEN_STATES))
+        if (session.scalar(is_open) or 0) >= (limit := services.settings.max_open_studies):
+            raise CoordinatorError(f"you have {limit} open studies, the limit; cancel one first", 409)
+        status = _status(lifecycle.submit(session, caller.name, study))
+    services.scheduler.changed(status.id, status.waiting_for)
+    return status
+
+
+def latest(services: Services, caller: Credential) -> list[StudyStatus]:
+    """Oldest first."""
+    query = select(StudyRecord).order_by(StudyRecord.submitted.desc()).limit(MAX_LISTED)
+    with services.store.reading() as session:
+        records = session.scalars(query if caller.role == "admin" else query.where(StudyRecord.analyst == caller.name))
+        return [_status(record) for record in records][::-1]
+
+
+def status(services: Services, caller: Credential, study_id: str) -> StudyStatus:
+    with services.store.reading() as session:
+        return _status(_visible(session, study_id, caller))
+
+
+def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus:
+    with services.store.transaction() as session:
+        record = _visible(session, study_id, caller)
+        if record.state in ("finished", "failed"):
+            raise CoordinatorError(f"study {study_id} has already {record.state}", 409)
+        lifecycle.end(session, record, "cancelled")
+        cancelled = _status(record)
+    services.scheduler.poke(study_id)
+    return cancelled
+
+
+def model_json(services: Services, caller: Credential, study_id: str) -> str:
+    with services.store.reading() as session:
+        record = _visible(session, study_id, caller)
+        if record.model is None:
+            raise CoordinatorError(f"study {study_id} has no model: {record.error or record.stage}", 409)
+        return record.model

@@ -1,0 +1,212 @@
+"""Describe a published model's clusters: a Table 1, outcomes, each site's share and a map. All of it is paid for."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..description import Column, Description, Estimate, Map
+from ..kernels.arrays import Array, Floats
+from ..layout import Layout
+from ..model import ModelFile
+from ..privacy import summaries
+from ..privacy.publication import safe_centers
+from ..queries.grid import Grid
+from ..queries.groupings import Grouping
+from ..queries.query import Query
+from ..queries.statistics import Count, Densities, Histograms, SiteCounts, Total
+from .means import distances_from
+from .profiles import level_depth, level_grid, profile
+from .steps import Budget, Round, Steps, Survey
+from .survey import find_bounds
+
+STAGE = "describing clusters"
+MAX_CLUSTERS = 100
+_NOISY_CELLS, _EXACT_CELLS = 40_000, 1 << 21  # For one set of columns.
+_OUTCOMES_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class _Clusters:
+    """The rows as the published model labels them, so that every figure is about the labels that sites write."""
+
+    grouping: Grouping
+    cluster_of_group: Array
+    min_count: int
+    budget: Budget
+    n_rows: float
+
+    @property
+    def count(self) -> int:
+        return int(self.cluster_of_group.max()) + 1
+
+    def of(self, total: Total) -> Floats:
+        """Per cluster. Any further group is noise."""
+        return total.values[np.argsort(self.cluster_of_group)]
+
+    def query(self, statistic: Count | Histograms | Densities, share: float) -> Query:
+        return Query(grouping=self.grouping, statistic=statistic, cost=self.budget.spend(share))
+
+
+def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile]:
+    study, notes = model.study, list(model.notes)
+    if len(model.clusters) > MAX_CLUSTERS:
+        return model.replace(notes=[*notes, f"More than {MAX_CLUSTERS} clusters are not described."])
+    grouping, cluster_of_group = model.rule.grouping(study)
+    clusters = _Clusters(grouping, np.array(cluster_of_group), study.privacy.min_rows, budget, found.n_rows)
+    outcomes = (yield from _outcomes(Layout(study, described=True), clusters)) if study.describe else []
+
+    whole, by_site = budget.left, study.report.site_shares
+    counts = clusters.query(
+        SiteCounts(n_sites=len(model.sites)) if by_site else Count(), whole * (0.2 if by_site else 0.05)
+    )
+    (space, centers), order = model.geometry, np.array(cluster_of_group)
+    spread = math.hypot(*np.nan_to_num(found.high - found.low)[space.columns] * space.scale) or 1.0
+    spread = min(max(spread, 1e-12), 1e15)
+    distances = distances_from(space, centers[order], spread / (64 if budget.private else 4096), spread, pooled=False)
+    fit = Query(grouping=grouping, statistic=distances, cost=budget.spend(0.08 * whole))
+    sizes, spreads = yield Round(STAGE, 0.99, [counts, fit])
+    edges = np.append(0, distances.upper_edges)
+    medians = [
+        summaries.quantile_of(row, edges, 0.5, spreads.noise, clusters.min_count) for row in clusters.of(spreads)
+    ]
+
+    features = yield from _columns(Layout(study), found, clusters, 0.75 * budget.left)
+    typical = float(np.median([median for median in medians if median] or [spread / 6]))
+    description = Description(
+        shares=_cluster_shares(sizes, clusters),
+        distances=[median and summaries.rounded(median, 3) for median in medians],
+        columns=features + outcomes,
+        map=(yield from _map(model, typical, clusters)) if space.n_dims > 1 else None,
+        site_shares=_site_shares(sizes, model.sites, clusters) if by_site else {},
+    )
+    if (found.usable.any() and not features) or (study.describe and not outcomes):
+        notes.append("Some columns are not described: they are too many for so many clusters, or have no values.")
+    return model.replace(description=description, notes=notes)
+
+
+def _cluster_shares(sizes: Total, clusters: _Clusters) -> list[Estimate | None]:
+    rows, noise = clusters.of(sizes).sum(axis=1), sizes.noise * math.sqrt(sizes.values.shape[1])
+    unclustered = sizes.values.sum() - rows.sum()
+    counts = np.append(rows, unclustered) if unclustered >= max(clusters.min_count, 2 * noise) else rows
+    return summaries.shares_of(counts, 0, noise, clusters.min_count)[: clusters.count]
+
+
+def _site_shares(sizes: Total, sites: list[str], clusters: _Clusters) -> dict[str, list[float | None]]:
+    shares = [summaries.shares_of(row, 0, sizes.noise, clusters.min_count) for row in clusters.of(sizes)]
+    return {site: [one and one.value for one in row] for site, *row in zip(sites, *shares, strict=True)}
+
+
+def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[list[Column]]:
+    budget = clusters.budget
+    share = _OUTCOMES_SHARE * budget.left
+    portion = budget.portion(share / 4)
+    found = yield from find_bounds(layout, clusters.n_rows, clusters.min_count, portion)
+    budget.take_back(portion)
+    share -= share / 4 * (1 - portion.left)
+    numeric = found.usable & layout.numeric
+    means_share = share / 2 * numeric.sum() / max(1, found.usable.sum())
+    columns = yield from _columns(layout, found, clusters, share - means_share)
+    if not (numeric.any() and columns):
+        return columns
+    only_numbers = replace(found, usable=numeric)
+    measured = yield from profile(layout, only_numbers, clusters.grouping, budget, means_share, STAGE, 0.99)
+    means = safe_centers(layout, measured.means, measured.observed, measured.binary, clusters.min_count)
+    rounding = measured.binary * clusters.min_count / 3 / measured.observed.clip(1)
+    halves = summaries.Z * np.sqrt(measured.errors**2 + measured.variances / measured.observed.clip(1) + rounding**2)
+    means[measured.observed < 10 * measured.sizes.noise] = np.nan
+    for position, column in enumerate(columns):
+        if numeric[feature := layout.names.index(column.name)]:
+            rows = np.argsort(clusters.cluster_of_group), layout.starts[feature]
+            spans = layout.value_in_data_units(feature, means[rows][:, None] + halves[rows][:, None] * [0, -1, 1])
+            with_means = [one.replace(mean=_estimate(span)) for one, span in zip(column.clusters, spans, strict=True)]
+            columns[position] = column.replace(clusters=with_means)
+    return columns
+
+
+def _estimate(span: Floats) -> Estimate | None:
+    value, low, high = map(summaries.rounded, span)
+    return None if math.isnan(value) else Estimate(value=value, low=low, high=high)
+
+
+def _columns(layout: Layout, found: Survey, clusters: _Clusters, share: float) -> Steps[list[Column]]:
+    """Every usable column's distribution per cluster; none if the totals would be too many."""
+    budget, n_columns, n_groups = clusters.budget, int(found.usable.sum()), clusters.grouping.n_groups
+    numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric)
+    room = (_NOISY_CELLS if budget.private else _EXACT_CELLS) / n_groups
+    room -= len(categorical) * (2 ** level_depth(layout) + 1)
+    if not n_columns or room < 9 * len(numeric):
+        return []
+    # As many bins as keep the error of a quartile's rank near 3%.
+    clear_bins = (0.06 * clusters.n_rows / clusters.count / max(budget.noise(share, n_columns), 1e-9)) ** 2
+    n_bins = min(max(clear_bins, 16), 64 if budget.private else 1024, room / max(1, len(numeric)) - 1)
+    grids = [level_grid(layout.in_table[categorical], level_depth(layout))] if len(categorical) else []
+    if len(numeric):
+        grids.append(
+            Grid.covering(
+                layout.in_table[numeric], found.low[numeric], found.high[numeric], int(math.log2(max(n_bins, 8)))
+            )
+        )
+    totals = yield Round(
+        STAGE, 0.99, [clusters.query(Histograms(grid=g), share * len(g.columns) / n_columns) for g in grids]
+    )
+
+    columns: dict[int, Column] = {}
+    for grid, total in zip(grids, totals, strict=True):
+        histograms = clusters.of(total).reshape(clusters.count, len(grid.columns), -1).swapaxes(0, 1)
+        for feature, counts, edges in zip(grid.columns - layout.in_table[0], histograms, grid.edges, strict=True):
+            columns[feature] = _column(layout, feature, counts, edges, total.noise, clusters.min_count)
+    return [columns[feature] for feature in sorted(columns)]
+
+
+def _column(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: float, min_count: int) -> Column:
+    name, (bins, missing) = layout.names[feature], (counts[:, :-1], counts[:, -1])
+    if n_levels := layout.n_levels[feature]:
+        by_level = zip(bins[:, :n_levels], missing, strict=True)
+        return Column(name=name, clusters=[summaries.level_summary(*pair, noise, min_count) for pair in by_level])
+    quartiles = [
+        [summaries.quantile_of(row, edges, level / 4, noise, min_count) for level in (1, 2, 3)] for row in bins
+    ]
+    in_units = layout.value_in_data_units(feature, np.array(quartiles, np.float64))
+    shown, shown_edges = summaries.shown_histograms(bins, edges, noise, min_count)
+    return Column(
+        name=name,
+        edges=layout.value_in_data_units(feature, shown_edges).tolist(),
+        clusters=[
+            summaries.number_summary(*one, noise, min_count) for one in zip(bins, missing, in_units, shown, strict=True)
+        ],
+    )
+
+
+def _plane(centers: Floats) -> Floats:
+    """The two directions in which the centres differ most; where they span fewer, the first other columns."""
+    _, sizes, directions = np.linalg.svd(centers - centers.mean(axis=0), full_matrices=False)
+    axes: list[Floats] = []
+    for candidate in [*directions[sizes > 1e-3 * sizes[0]][:2], *np.eye(3, centers.shape[1])]:
+        rest = candidate - sum(axis * (axis @ candidate) for axis in axes)
+        if len(axes) < 2 and (length := np.linalg.norm(rest)) > 0.5:
+            axes.append(rest / length * np.sign(rest[abs(rest).argmax()]))
+    return np.round(axes, 4)  # Fewer digits than a linear algebra library could change in a replay.
+
+
+def _map(model: ModelFile, typical: float, clusters: _Clusters) -> Steps[Map]:
+    (space, centers), budget = model.geometry, clusters.budget
+    axes = _plane(centers)
+    positions = np.einsum("cd,ad->ca", centers, axes)
+    side = max(np.ptp(positions, axis=0).max() + 6 * typical / space.n_dims**0.35, 1e-12)
+    most = math.sqrt((_NOISY_CELLS / 8 if budget.private else _EXACT_CELLS / 8) / clusters.grouping.n_groups)
+    n_bins = int(
+        min(max(math.sqrt(clusters.n_rows / (2 * budget.noise(budget.left) + clusters.min_count / 2)), 6), most, 48)
+    )
+    origin = ((positions.min(axis=0) + positions.max(axis=0)) / side - 1) * n_bins / 2
+    densities = Densities(space=space, directions=axes * n_bins / side, origin=origin, n_bins=n_bins)
+    (total,) = yield Round(STAGE, 0.99, [clusters.query(densities, budget.left)])
+    counts = summaries.dense_counts(clusters.of(total), total.noise, clusters.min_count).reshape(-1, n_bins, n_bins)
+    loadings = np.zeros((2, len(model.scale)))
+    loadings[:, [scale is not None for scale in model.scale]] = axes
+    return Map(
+        n_bins=n_bins,
+        axes=loadings.tolist(),
+        centers=(positions * n_bins / side - origin).round(2).tolist(),
+        cells=np.column_stack([*counts.nonzero(), counts[counts > 0]]).tolist(),
+    )

@@ -1,0 +1,97 @@
+"""Publication of what describes the clusters: from raw counts to figures that show no small group and no extreme."""
+
+import math
+
+import numpy as np
+
+from ..description import Estimate, Summary
+from ..kernels.arrays import Floats, Integers
+from ..methods.steps import significance
+
+Z = 1.96
+_SHOWN_BINS = 32
+_MAX_RANK_ERROR = 0.1  # A quartile that could as well be the next is not worth showing.
+_MAX_HALF_WIDTH = 0.35  # Nor is a share with a wider interval.
+
+
+def rounded(value: float, digits: int = 4) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def safe_counts(counts: Floats, min_count: int) -> tuple[Floats, float]:
+    """Parts of a known whole, and the error of their rounding. If one is small, it would follow from the others."""
+    counts = counts.clip(0).round()
+    if ((counts > 0) & (counts < min_count)).any():
+        return (counts / min_count).round() * min_count, min_count / 3
+    return counts, 0.0
+
+
+def dense_counts(counts: Floats, noise: float, min_count: int) -> Integers:
+    """The cells of a histogram that are neither small nor noise, in multiples of `min_count`."""
+    dense = (counts >= min_count) & (counts > significance(counts.size, 0.5) * noise)
+    shown: Integers = (dense * (counts / min_count).round() * min_count).astype(np.int64)
+    return shown
+
+
+def shares_of(counts: Floats, others: float, noise: float, min_count: int) -> list[Estimate | None]:
+    """Each count's share of them all, as Wilson's interval with the noise counted as a loss of rows."""
+    safe, rounding = safe_counts(np.append(counts, others), min_count)
+    counts, total = safe[:-1], safe[:-1].sum()
+    if total < max(min_count, 3 * noise):
+        return [None] * len(counts)
+    estimates: list[Estimate | None] = []
+    for share in counts / total:
+        blur = (noise**2 + rounding**2) * ((1 - share) ** 2 + (len(counts) - 1) * share**2) / total**2
+        middle = (share + Z**2 / (2 * total)) / (1 + Z**2 / total)
+        sampling = (share * (1 - share) / total + Z**2 / (4 * total**2)) / (1 + Z**2 / total) ** 2
+        half = Z * math.sqrt(sampling + blur)
+        low, high = max(0, min(middle - half, share)), min(1, max(middle + half, share))
+        estimate = Estimate(value=round(share, 4), low=round(low, 4), high=round(high, 4))
+        estimates.append(estimate if half <= _MAX_HALF_WIDTH else None)
+    return estimates
+
+
+def quantile_of(counts: Floats, edges: Floats, level: float, noise: float, min_count: int) -> float | None:
+    """Hidden unless `min_count` rows lie on each side of it."""
+    total = counts.sum()
+    if total * min(level, 1 - level) < min_count or noise * math.sqrt(len(counts)) / 2 > _MAX_RANK_ERROR * total:
+        return None
+    running = np.append(0, counts.cumsum())
+    running = (np.maximum.accumulate(running) + np.minimum.accumulate(running[::-1])[::-1]) / 2
+    at = int(np.searchsorted(running, level * total)) - 1
+    beside = np.pad(counts, 1)[[at, at + 2]].max()
+    if beside < counts[at] / 5 and edges[at] == round(edges[at]):  # A whole number, alone on its bin's lower edge.
+        return float(edges[at])
+    return float(np.interp(level * total, running[at : at + 2], edges[at : at + 2]))
+
+
+def _missing_share(present: float, missing: float, noise: float, min_count: int) -> float | None:
+    (present, missing), _ = safe_counts(np.array([present, missing * (missing > 2 * noise)]), min_count)
+    return round(missing / (present + missing), 2) if present + missing >= max(min_count, 10 * noise) else None
+
+
+def level_summary(counts: Floats, missing: float, noise: float, min_count: int) -> Summary:
+    return Summary(
+        missing=_missing_share(counts.sum(), missing, noise, min_count),
+        shares=shares_of(counts, missing, noise, min_count),
+    )
+
+
+def number_summary(
+    counts: Floats, missing: float, quartiles: Floats, shown: Integers, noise: float, min_count: int
+) -> Summary:
+    first, median, third = (None if math.isnan(value) else rounded(value) for value in quartiles)
+    return Summary(
+        missing=_missing_share(counts.sum(), missing, noise, min_count),
+        quartiles=(first, median, third),
+        histogram=shown.tolist(),
+    )
+
+
+def shown_histograms(counts: Floats, edges: Floats, noise: float, min_count: int) -> tuple[Integers, Floats]:
+    """A few wide bins per cluster, over the span in which any is dense."""
+    merged = max(1, counts.shape[1] // _SHOWN_BINS)
+    coarse = dense_counts(counts.reshape(len(counts), -1, merged).sum(axis=2), noise * merged**0.5, min_count)
+    if not len(filled := np.flatnonzero(coarse.any(axis=0))):
+        return coarse[:, :0], edges[:0]
+    return coarse[:, filled[0] : filled[-1] + 1], edges[::merged][filled[0] : filled[-1] + 2]
