@@ -1,14 +1,32 @@
 """Small builders that several test files share."""
 
+import os
 import subprocess
 import sys
 import time
 
 import numpy as np
+import pytest
 
+from covey.tables.reading import read
+from covey.tables.sources import open_source
 from covey_core.queries.query import Query, answer_exactly
 from covey_core.queries.space import Space
 from covey_core.queries.table import Table
+
+
+def need(found, program):
+    """CI installs every program, so there a missing one is a failure."""
+    if not found:
+        (pytest.fail if os.environ.get("COVEY_TEST_ALL") else pytest.skip)(f"{program} is not installed")
+    return found
+
+
+def read_table(source, study, person=None):
+    """The values and the reading, with no warning and no refusal of a misreading."""
+    batches = []
+    reading = read(open_source(source, person=person), study, batches.append)
+    return np.vstack(batches), reading
 
 
 def blobs(centers, sizes, spread=1.0, seed=0):

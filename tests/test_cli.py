@@ -52,7 +52,11 @@ def test_a_study_on_files_writes_a_model_and_labels_that_predict_repeats(folder,
     labels = folder / "out" / "labels"
     assert {path.name for path in labels.iterdir()} == {"a.csv", f"{folder.name}-b.csv", "other-b.csv"}
     assert (labels / "a.csv").read_text() == "cluster\n" + "0\n" * 1500 + "1\n" * 1000
-    assert succeed("covey", "predict", "out/model.json", "a.csv", cwd=folder) == (labels / "a.csv").read_text()
+    predicted = pl.read_csv(succeed("covey", "predict", "out/model.json", "a.csv", "--id", "x0", cwd=folder).encode())
+    assert predicted.columns == ["x0", "cluster", "distance", "margin"]
+    assert predicted["cluster"].equals(pl.read_csv(labels / "a.csv")["cluster"])
+    assert predicted["x0"].equals(pl.read_csv(folder / "a.csv")["x0"])
+    assert "[bold]two[/]" in (folder / "out" / "report.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -148,8 +152,10 @@ def test_operators_and_an_analyst_run_a_study_by_hand_over_tls(folder):
         assert "with own noise" in covey_(f"study status {study} --wait")
         covey_(f"study model {study} --out model.json")
         np.testing.assert_allclose(covey.load_model(folder / "model.json").centers, [[0, 0], [10, 10]], atol=0.5)
+        covey_(f"study report {study} --out report")
+        assert (folder / "report" / "tables" / "table-1.csv").exists()
         eventually((folder / "a" / "results" / study / "labels.csv").exists)
-        assert "count by all; own noise" in covey_(f"site audit {study} --home a")
+        assert "the number of rows over all rows; own noise" in covey_(f"site audit {study} --home a")
         assert "epsilon 2 of 10" in covey_("site check --home a")
 
         declined, cancelled = (covey_("study submit study.toml").strip() for _ in range(2))

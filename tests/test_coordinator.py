@@ -2,13 +2,15 @@
 
 import re
 import secrets
-import sqlite3
+import socket
+from contextlib import closing
 from types import SimpleNamespace
 
 import httpx
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import text
 
 import covey
 from covey.local_federation import LocalFederation
@@ -19,21 +21,31 @@ from covey.site.home import Home
 from covey.tables.dataset import Dataset
 from covey_core.errors import ConfigError, CoordinatorError, StudyFailed
 from covey_core.rounds import RoundRequest
+from covey_core.tokens import hash_token
+from covey_server.dashboard import routes as dashboard
 from covey_server.schema import Base
-from covey_server.store import Store
+from covey_server.store import open_store
 from harness import study_of
 from support import eventually, run
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def database(request):
+    """Makes a new database's URL; None is SQLite."""
+    return request.getfixturevalue("postgres").new_database if request.param == "postgresql" else lambda: None
+
+
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(tmp_path_factory, database):
     folder = tmp_path_factory.mktemp("coordinator")
     (folder / "data.csv").write_text("x0\n" + "1\n" * 50)
-    with LocalFederation(folder) as local:
+    with LocalFederation(folder, database()) as local:
         local.start_coordinator()
         local.enrol({name: {"default": Dataset(path=folder / "data.csv")} for name in "ab"}, Policy())
         tokens = {
             "analyst": local.administer("token", "first")[0],
+            "admin": local.administer("token", "root", options=["--role", "admin"])[0],
+            "monitor": local.administer("token", "scraper", options=["--role", "monitor"])[0],
             "invitation": local.administer("invite", "unused")[0],
             "site": local.homes["a"].secrets.token,
         }
@@ -47,8 +59,27 @@ def server(tmp_path_factory):
 
 
 def approve(home, study_id):
-    proposal = approval.fetch_proposal(home, study_id)
-    approval.approve(home, proposal, approval.read_data(home, proposal.study), "test")
+    approval.approve(home, approval.fetch_proposal(home, study_id))
+
+
+PEOPLE, SITE = {"analyst", "admin"}, {"site"}
+ADMITTED = {
+    "GET /metrics": {"admin", "monitor"},
+    "GET /v1/sites": PEOPLE | SITE,
+    "POST /v1/sites": {"invitation"},
+    "POST /v1/invitations": {"admin"},
+    "POST /v1/tokens": {"admin"},
+    "POST /v1/revocations": {"admin"},
+    "POST /v1/studies": {"analyst"},
+    "GET /v1/studies": PEOPLE,
+    "GET /v1/studies/{study_id}": PEOPLE,
+    "POST /v1/studies/{study_id}/cancel": PEOPLE,
+    "GET /v1/models/{study_id}": PEOPLE | SITE,
+}
+
+
+def filled_in(route):
+    return re.sub(r"{\w+}", "1", route.replace("{study_id}", "0" * 16))
 
 
 def test_only_the_health_check_is_open_and_each_route_admits_only_its_roles(server):
@@ -56,18 +87,71 @@ def test_only_the_health_check_is_open_and_each_route_admits_only_its_roles(serv
     spec = server.call("GET", "/v1/openapi.json", "analyst").json()
     routes = [(method.upper(), path) for path, methods in spec["paths"].items() for method in methods]
     routes.remove(("GET", "/healthz"))
-    assert len(routes) > 10
-    for method, route in [*routes, ("GET", "/v1/openapi.json"), ("GET", "/docs"), ("GET", "/")]:
-        path = re.sub(r"{\w+}", "1", route.replace("{study_id}", "0" * 16))
+    assert {f"{method} {route}" for method, route in routes if "/agent/" not in route} == ADMITTED.keys()
+    for method, route in [*routes, ("GET", "/v1/openapi.json"), ("GET", "/docs")]:
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": server.tokens["analyst"]}):
-            reply = server.client.request(method, path, headers=headers, content=b"{")
+            reply = server.client.request(method, filled_in(route), headers=headers, content=b"{")
             assert (reply.status_code, reply.headers["content-type"]) == (401, "application/problem+json"), route
-        if (method, route) in routes:
-            admitted = {role for role in server.tokens if server.call(method, path, role).status_code != 403}
-            expected = {"site"} if "/agent/" in route else {"analyst"}
-            if route.startswith(("/v1/sites", "/v1/models")):
-                expected = {"analyst", "site"} if method == "GET" else {"invitation"}
-            assert admitted == expected, route
+    for method, route in routes:
+        admitted = {role for role in server.tokens if server.call(method, filled_in(route), role).status_code != 403}
+        assert admitted == ADMITTED.get(f"{method} {route}", SITE), route
+
+
+def test_each_dashboard_route_needs_a_person_s_session_and_each_form_its_csrf_token(server):
+    routes = [
+        (method, route.path) for route in dashboard.router.routes for method in route.methods if route.path != "/login"
+    ]
+    assert len(routes) == 8
+    for role, token in [*server.tokens.items(), ("nobody", "")]:
+        with httpx.Client(base_url=server.local.url, trust_env=False) as browser:
+            assert (
+                browser.post("/login", data={"token": token}, headers={"Sec-Fetch-Site": "cross-site"}).status_code
+                == 403
+            )
+            assert browser.post("/login", data={"token": token}).status_code == (303 if role in PEOPLE else 401)
+            session = browser.cookies.get("covey_session", token)
+            assert browser.get("/v1/sites").status_code == 401
+            for method, route in routes:
+                as_cookie = server.client.request(
+                    method, filled_in(route), headers={"Cookie": f"covey_session={token}"}
+                )
+                assert (
+                    as_cookie.headers["location"]
+                    == server.call(method, filled_in(route), "admin").headers["location"]
+                    == "/login"
+                )
+                reply = browser.request(method, filled_in(route), data={"csrf": "wrong"})
+                if role not in PEOPLE:
+                    assert reply.headers["location"] == "/login"
+                else:
+                    assert reply.status_code in ((403,) if method == "POST" else (200, 303, 404))
+            if role in PEOPLE:
+                assert server.client.get("/v1/sites", headers={"Authorization": f"Bearer {session}"}).status_code == 401
+
+
+def test_an_admin_issues_and_revokes_tokens_and_a_monitor_reads_metrics(server):
+    token = server.call("POST", "/v1/tokens", "admin", json={"name": "passing"}).json()["token"]
+    study = covey.Coordinator(server.local.url, token).submit(study_of(1, {"k": 1}, {}))
+    assert server.call("POST", f"/v1/studies/{study.id}/cancel", "admin").json()["state"] == "cancelled"
+    assert server.call("POST", "/v1/revocations", "admin", json={"name": "passing"}).status_code == 204
+    with pytest.raises(CoordinatorError, match="revoked"):
+        study.status()
+    with pytest.raises(CoordinatorError, match="expired"):
+        covey.Coordinator(server.local.url, *server.local.administer("token", "late", options=["--days", "0"])).sites()
+    metrics = server.call("GET", "/metrics", "monitor").text
+    assert all(
+        line in metrics for line in ('covey_studies{state="cancelled"}', 'route="revoke",status="204"', "covey_sites 2")
+    )
+
+
+def test_an_oversized_request_is_refused_before_its_body_is_read(server):
+    url, token = httpx.URL(server.local.url), server.tokens["analyst"]
+    with socket.create_connection((url.host, url.port)) as connection:
+        head = (
+            f"POST /v1/studies HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: 5000000\r\n\r\n"
+        )
+        connection.sendall(head.encode())
+        assert connection.recv(12) == b"HTTP/1.1 413"
 
 
 def test_an_invitation_admits_one_site_and_a_cut_off_join_can_be_repeated(server, tmp_path):
@@ -78,7 +162,9 @@ def test_an_invitation_admits_one_site_and_a_cut_off_join_can_be_repeated(server
     assert home.join(server.local.url, invitation, {}, Policy()).name == "new"
     with pytest.raises(CoordinatorError, match="already been used"):
         Home(tmp_path / "second").join(server.local.url, invitation, {}, Policy())
-    stored = b"".join(path.read_bytes() for path in server.local.state.iterdir())
+    server.local.administer("backup", tmp_path / "backup")
+    stored = (tmp_path / "backup").read_bytes()
+    assert hash_token(invitation).encode() in stored
     assert not any(token.encode() in stored for token in [invitation, *server.tokens.values()])
 
     server.local.administer("revoke", "new")
@@ -125,9 +211,7 @@ def test_an_approval_that_comes_too_late_keeps_no_budget_and_no_snapshot(server)
 def test_only_the_right_answer_to_the_current_round_is_taken(server):
     study = server.analyst.submit(study_of(1, {"k": 1}, {}))
     attempt, homes = f"/agent/studies/{study.id}/attempts/1", server.local.homes
-    gates = {
-        name: Gate(name, h.secrets.identity_secret, h.ledger, h.snapshots.counted_rows) for name, h in homes.items()
-    }
+    gates = {name: Gate(name, h.secrets.identity_secret, h.ledger, h.snapshots.answer) for name, h in homes.items()}
     for home in homes.values():
         approve(home, study.id)
     eventually(lambda: study.status().state == "running")
@@ -148,6 +232,12 @@ def test_only_the_right_answer_to_the_current_round_is_taken(server):
     with pytest.raises(CoordinatorError, match="already has another answer"):
         post(f"{attempt}/rounds/1/answer", secrets.token_bytes(8))
     assert study.status().waiting_for == ["b"]
+    homes["b"].transport.post(
+        f"{attempt}/rounds/1/answer", gates["b"].answer(homes["b"].transport.get(f"{attempt}/rounds/1", RoundRequest))
+    )
+    eventually(lambda: study.status().waiting_for != [] or study.status().error)
+    with pytest.raises(CoordinatorError, match="not at this step"):
+        post(f"{attempt}/rounds/1/answer", answer)
 
 
 def test_plain_http_stays_on_this_machine(tmp_path):
@@ -157,10 +247,27 @@ def test_plain_http_stays_on_this_machine(tmp_path):
     assert (refused.returncode, "needs --tls-cert" in refused.stderr) == (1, True)
 
 
-def test_the_migrations_build_the_schema_and_a_newer_database_is_left_alone(tmp_path):
-    with Store(tmp_path).transaction() as session:
+def test_the_migrations_build_the_schema_and_a_newer_database_is_left_alone(tmp_path, database):
+    with closing(open_store(tmp_path, url := database())) as store, store.transaction() as session:
         assert compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
-    with sqlite3.connect(tmp_path / "coordinator.sqlite") as db:
-        db.execute("UPDATE alembic_version SET version_num = '999'")
+        session.execute(text("UPDATE alembic_version SET version_num = '999'"))
     with pytest.raises(ConfigError, match="newer Covey"):
-        Store(tmp_path)
+        open_store(tmp_path, url)
+
+
+def test_settings_set_limits_and_a_stop_is_clean(tmp_path):
+    with LocalFederation(tmp_path) as local:
+        local.state.mkdir()
+        (local.state / "coordinator.toml").write_text("requests_per_second = 1000\nmax_open_studies = 1\n")
+        local.environment["COVEY_SERVER_REQUESTS_PER_SECOND"] = "2"
+        process = local.start_coordinator()
+        local.enrol({"a": {}}, Policy())
+        analyst = local.analyst()
+        analyst.submit(study_of(1, {"k": 1}))
+        with pytest.raises(CoordinatorError, match="1 open studies, the limit"):
+            analyst.submit(study_of(1, {"k": 1}))
+        with pytest.raises(CoordinatorError, match="more than 2 requests per second"):
+            [analyst.sites() for _ in range(200)]
+        assert local.analyst("other").sites() == ["a"]
+        process.terminate()
+        assert process.wait(30) == 0

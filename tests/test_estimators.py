@@ -7,7 +7,14 @@ import covey
 from datasets import cost_of, hypercubes, mixture, optimum, recall_and_precision
 
 
-@parametrize_with_checks([covey.IndexClustering(), covey.PLSHKMeans(n_clusters=3)])
+@parametrize_with_checks(
+    [
+        covey.IndexClustering(),
+        covey.PLSHKMeans(n_clusters=3),
+        covey.PLSHKMeans(n_clusters=3, runs=1),
+        covey.ModeClustering(),
+    ]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -25,6 +32,14 @@ def test_a_single_far_row_gets_its_own_cluster():
     assert fitted.inertia_ == pytest.approx(optimum(rows, truth), rel=1e-3)
     assert fitted.score(rows) == -fitted.inertia_
     assert (fitted.transform(rows).argmin(axis=1) == fitted.labels_).all()
+
+
+def test_a_small_table_gets_a_model_that_agrees_with_its_labels():
+    rows, truth = mixture(1000, 8, n_dims=5)
+    fitted = covey.PLSHKMeans(8, random_state=0).fit(rows)
+    assert fitted.inertia_ == pytest.approx(optimum(rows, truth), rel=1e-3)
+    assert (fitted.predict(rows) == fitted.labels_).all()
+    np.testing.assert_array_equal(fitted.model_.centers, fitted.cluster_centers_)
 
 
 def test_a_fitted_estimator_gives_a_model_that_reads_columns_by_name():

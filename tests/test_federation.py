@@ -3,10 +3,12 @@
 import base64
 import json
 import re
+import secrets
 import sqlite3
 import stat
 import threading
 from contextlib import closing
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,9 +17,13 @@ import pytest
 
 import covey
 from covey.local_federation import LocalFederation
+from covey.site import approval
 from covey.site.config import Policy
 from covey.tables.dataset import Dataset
 from covey_core.errors import StudyFailed
+from covey_core.methods.profiles import level_grid
+from covey_core.privacy.accounting import rho_for
+from covey_core.queries.statistics import Histograms, Magnitudes
 from harness import EXACT, frame_of, study_of
 from relay import Relay
 from support import blobs, eventually, run
@@ -52,6 +58,7 @@ def fed(running):
     yield running
     running.relay.before = running.relay.after = lambda path, body: None
     running.relay.rewrite = lambda path, reply: reply
+    running.relay.rewrite_request = lambda path, token, body: body
     for name, agent in running.agents.items():
         if agent.poll() is not None:
             running.agents[name] = running.local.start_agent(name)
@@ -153,7 +160,7 @@ def test_a_lost_answer_is_sent_again_byte_for_byte_and_charged_once(fed):
     token = fed.local.homes["a"].secrets.token
     sent = [(p, body) for p, who, body in fed.relay.requests if study.id in p and p.endswith("answer") and token in who]
     ledger = fed.local.homes["a"].ledger
-    logged = [entry for entry in ledger.audit() if (entry.study, entry.event) == (study.id, "sent")]
+    logged = [entry for entry in ledger.audit.entries() if (entry.study, entry.event) == (study.id, "sent")]
     assert len(sent) == 2 * len(set(sent)) == 2 * len({path for path, _ in sent}) == 2 * len(logged)
     assert ledger.entry(study.id).spent <= 1_000_000
 
@@ -206,13 +213,14 @@ def test_a_site_that_stays_away(fed, privacy):
     model = study.wait(120)
     assert (model.sites, model.file.noise) == (["a", "b"], "own")
     entry = fed.local.homes["a"].ledger.entry(study.id)
-    assert (entry.attempt, entry.spent) == (2, 1_000_000)
+    assert entry.attempt == 2 and 990_000 < entry.spent <= 1_000_000
 
 
 @pytest.mark.parametrize(
     ("study", "cause"),
     [
         (study_of(3, K2, {}), "its data has no column 'x2'"),
+        (study_of(2, K2, {}, report={"site_shares": True}), "does not allow its share"),
         (study_of(2, K2, {}, dataset="other"), "no data set of that name"),
         (study_of(2, K2, {"epsilon": 101}), "too little of its privacy budget"),
         (study_of(2, {"k": 2, "representatives": "rows"}), "does not allow sampled rows"),
@@ -227,24 +235,94 @@ def test_a_refusal_reaches_the_analyst_and_costs_nothing(fed, study, cause):
     assert ledger.committed("default") == before
 
 
-def test_how_well_the_levels_fit_does_not_sway_automatic_approval(fed):
-    features = {"x0": {}, "x1": {"levels": ["no such", "level"]}}
-    model = fed.analyst.submit(study_of(2, K2, {}, features=features)).wait(120)
-    assert "'x1' is missing or unreadable in more than a fifth of the rows." in model.notes
+@pytest.mark.parametrize("feature", [{"levels": ["no such", "level"]}, {"range": [100, 200]}])
+def test_a_study_that_would_misread_waits_for_the_operator_and_that_decision_is_paid_for_once(fed, feature):
+    homes = fed.local.homes.values()
+    eventually(lambda: not any(home.ledger.open_studies() for home in homes))
+    before = [home.ledger.committed("default") for home in homes]
+    study = fed.analyst.submit(study_of(2, K2, {}, features={"x0": {}, "x1": feature}))
+    eventually(lambda: all(home.ledger.was_held(study.id) for home in homes))
+    assert study.status().waiting_for == list(SITES)
+    rho = rho_for(2, 1e-6)
+    assert [home.ledger.committed("default") - rho / 50 for home in homes] == before
+    for home in homes:
+        assert not approval.approve(home, approval.fetch_proposal(home, study.id), by_policy=True)
+        approval.approve(home, approval.fetch_proposal(home, study.id))
+    study.wait(120)
+    assert all(home.ledger.committed("default") - rho <= spent for home, spent in zip(homes, before, strict=True))
+    assert not any(home.ledger.owes() for home in homes)
 
 
-def test_an_agent_refuses_a_coordinator_that_overspends(fed):
-    def overspend(path, reply):
+def swap_a_key(request):
+    request["roster"]["members"][1]["mask_key"] = "9" * 64
+
+
+def read_another_column(request):
+    request["queries"][0]["statistic"] = Magnitudes(columns=[2]).model_dump(mode="json")
+
+
+def ask_too_much(request):
+    request["queries"][0]["statistic"] = Histograms(grid=level_grid([0, 1], 16)).model_dump(mode="json")
+    request["queries"] *= 10
+
+
+@pytest.mark.parametrize(
+    "lie",
+    [
+        swap_a_key,
+        read_another_column,
+        ask_too_much,
+        lambda request: request["queries"][0].update(cost=1_000_000),
+        lambda request: request.update(number=1),
+        lambda request: request["roster"].update(members=request["roster"]["members"][:2]),
+    ],
+    ids=["key", "column", "size", "budget", "repeated round", "roster"],
+)
+def test_agents_release_nothing_to_a_coordinator_that_lies(fed, lie):
+    def rewrite(path, reply):
         if path.endswith("/rounds/2") and "queries" in (request := json.loads(reply)):
-            request["queries"][0]["cost"] = 1_000_000
+            lie(request)
             return json.dumps(request).encode()
         return reply
 
-    fed.relay.rewrite = overspend
+    fed.relay.rewrite = rewrite
     study = fed.analyst.submit(study_of(2, K2, {}))
-    with pytest.raises(StudyFailed, match="too little of its privacy budget"):
+    with pytest.raises(StudyFailed, match="refused"):
         study.wait(120)
-    assert max(home.ledger.entry(study.id).spent for home in fed.local.homes.values()) <= 20_000
+    assert {path for path, _, _ in fed.relay.requests if study.id in path and path.endswith("/answer")} == {
+        f"/v1/agent/studies/{study.id}/attempts/1/rounds/1/answer"
+    }
+    assert max(home.ledger.entry(study.id).spent for home in fed.local.homes.values()) < 30_000
+
+
+def test_different_queries_to_different_sites_leave_the_masks_on(fed):
+    extra = count(1)
+
+    def rewrite(path, reply):
+        if path.endswith("/rounds/1") and "queries" in (request := json.loads(reply)):
+            request["queries"][0]["cost"] += next(extra)
+            return json.dumps(request).encode()
+        return reply
+
+    fed.relay.rewrite = rewrite
+    with pytest.raises(StudyFailed, match="do not add up"):
+        fed.analyst.submit(study_of(2, K2, {})).wait(120)
+
+
+def test_a_garbled_answer_fails_its_own_study_and_no_other(fed):
+    victim = []
+    fed.relay.rewrite_request = lambda path, token, body: (
+        (secrets.token_bytes(len(body)) if victim[0].id in path and path.endswith("/1/answer") else body)
+        if victim
+        else body
+    )
+    _, resume = hold_at_round(fed, 1)
+    victim.append(fed.analyst.submit(study_of(2, K2)))
+    other = fed.analyst.submit(study_of(2, K2))
+    resume.set()
+    with pytest.raises(StudyFailed, match="do not add up"):
+        victim[0].wait(120)
+    assert other.wait(120).file == covey.simulate(study_of(2, K2), list(fed.files.values())).file
 
 
 def test_one_agent_holds_a_ledger_and_one_coordinator_a_database(fed):

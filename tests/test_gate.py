@@ -16,7 +16,7 @@ from covey_core.messages import Proposal, Roster, make_roster
 from covey_core.privacy.accounting import NoisePlan, epsilon_for, rho_for
 from covey_core.privacy.keys import identity_key
 from covey_core.queries.groupings import AllRows, Buckets
-from covey_core.queries.query import BUDGET_PARTS, Query
+from covey_core.queries.query import BUDGET_PARTS, Query, answer_exactly
 from covey_core.queries.statistics import Count, Magnitudes, Offsets, SampledRows
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, add_up, as_totals, noise_plan
@@ -56,7 +56,10 @@ class Sites:
     def restart(self):
         self.ledgers = {name: Ledger(self.folder / f"{name}.sqlite") for name in self.names}
         self.gates = [
-            Gate(name, self.identities[name], self.ledgers[name], lambda _: self.table) for name in self.names
+            Gate(
+                name, self.identities[name], self.ledgers[name], lambda _, queries: answer_exactly(queries, self.table)
+            )
+            for name in self.names
         ]
 
     def begin(self, attempt):
@@ -103,7 +106,7 @@ def test_rho_gives_the_stated_epsilon_by_opendp_too(epsilon, delta):
 def test_noise_has_the_scale_that_the_ledger_charges_for(tmp_path, n_sites, pinned, privacy, variances):
     sites = Sites(tmp_path, n_sites, pinned, privacy=privacy, lifetime=Fraction(10**6))
     total = sites.total(sites.request(many_counts(10_000)))
-    charged = sites.ledgers["a"].audit()[-1].rho
+    charged = sites.ledgers["a"].audit.entries()[-1].rho
     assert charged == rho_for(sites.proposal.study.privacy.epsilon, 1e-6) / 10
     sigma = (variances / (2 * charged)) ** 0.5
     assert total.noise == pytest.approx(sigma, rel=1e-6)
@@ -117,7 +120,7 @@ def test_noise_grows_with_the_statistics_bound(tmp_path):
     sites = Sites(tmp_path)
     offsets = Offsets(space=plain_space(2), anchors=[[0, 0]], radii=[1], count_unit=2**19)
     total = sites.total(sites.request(many_counts(3400).replace(statistic=offsets)))
-    sigma = ((2**40 + 2**38) / (2 * sites.ledgers["a"].audit()[-1].rho)) ** 0.5
+    sigma = ((2**40 + 2**38) / (2 * sites.ledgers["a"].audit.entries()[-1].rho)) ** 0.5
     assert total.values.std() == pytest.approx(sigma, rel=0.043)
 
 
@@ -139,7 +142,7 @@ def test_a_retry_sends_the_same_bytes_even_after_a_restart_and_is_charged_once(t
     assert sites.gates[0].offer_key(sites.proposal.id, 1).member == sites.roster.members[0]
     assert sites.gates[0].answer(RoundRequest.model_validate_json(request.model_dump_json())) == first
     assert sites.ledgers["a"].entry(sites.proposal.id).spent == TENTH
-    assert [entry.event for entry in sites.ledgers["a"].audit()] == ["approved", "sent"]
+    assert [entry.event for entry in sites.ledgers["a"].audit.entries()] == ["approved", "sent"]
 
 
 def test_nothing_is_sent_unless_the_charge_is_stored(tmp_path):
@@ -208,7 +211,7 @@ def test_a_new_attempt_has_fresh_keys_and_only_the_unspent_budget(tmp_path):
 def test_an_exact_study_has_one_attempt_and_is_logged_as_outside_the_guarantee(tmp_path):
     sites = Sites(tmp_path, privacy=EXACT)
     sites.gates[0].answer(sites.request(COUNT))
-    assert "outside the guarantee" in sites.ledgers["a"].audit()[-1].detail
+    assert "outside the guarantee" in sites.ledgers["a"].audit.entries()[-1].detail
     with pytest.raises(Refusal, match="only one attempt"):
         sites.begin(2)
 
@@ -269,11 +272,11 @@ def test_policy(policy, study, code):
     assert refusal.value.code == code
 
 
-def test_renaming_a_data_set_does_not_renew_its_budget(tmp_path):
+def test_renaming_a_data_set_does_not_renew_its_budget():
     ledger, rho = Ledger(), rho_for(2, 1e-6)
-    ledger.approve(propose(dataset="old"), rho, "test", tmp_path / "patients.csv")
+    ledger.approve(propose(dataset="old"), rho, "test", "patients.csv")
     with pytest.raises(Refusal, match="too little"):
-        ledger.approve(propose(dataset="new"), rho, "test", tmp_path / "patients.csv")
+        ledger.approve(propose(dataset="new"), rho, "test", "patients.csv")
 
 
 def test_a_ledger_from_a_newer_release_is_left_alone(tmp_path):

@@ -57,7 +57,9 @@ def test_preprocessing_matches_the_pooled_pipeline():
     frame = pl.DataFrame({"time": 1.7e9 + 10 * rows[:, 0], "lab": lab, "ward": ward})
     features = {"time": {}, "lab": {"missing": [0], "transform": "log"}, "ward": {"levels": ["b", "a"]}}
     sites = [frame[:1000], frame[1000:].select("ward", "lab", "time")]
-    model = covey.simulate({"method": {"k": 3}, "privacy": EXACT, "features": features}, sites)
+    model = covey.simulate(
+        {"method": {"k": 3}, "privacy": EXACT, "features": features, "missing_values": "mean"}, sites
+    )
 
     numeric = np.column_stack([frame["time"], np.log(np.where(lab > 0, lab, np.nan))])
     mean, deviation = np.nanmean(numeric, axis=0), np.nanstd(numeric, axis=0)

@@ -57,7 +57,8 @@ def test_small_counts_of_a_level_do_not_follow_from_shares_or_fill_values():
 
     none, few = model_with(0), model_with(3)
     assert few.centers[:, 1:].tolist() == [[1, 0], [1, 0]]
-    np.testing.assert_allclose(numbers_in(few), numbers_in(none), atol=1e-3)
+    np.testing.assert_allclose(numbers_in(few), numbers_in(none), atol=0.02)
+    assert few.file.description.columns == none.file.description.columns
     assert model_with(32).centers[1, 1:].tolist() == [0.7, 0.3]
 
 

@@ -88,6 +88,13 @@ GROUPINGS = {
 }
 STATISTICS = {
     statistics.Count: {},
+    statistics.SiteCounts: {"n_sites": st.integers(1, 3), "position": st.integers(0, 9)},
+    statistics.Densities: {
+        "space": SPACES,
+        "directions": numbers(-1e15, 1e15, (2, D)),
+        "origin": numbers(-1e100, 1e100, 2),
+        "n_bins": st.integers(1, 5),
+    },
     statistics.Histograms: {"grid": GRIDS},
     statistics.PrimaryCounts: {"primaries": PRIMARIES},
     statistics.Magnitudes: {"columns": COLUMNS},

@@ -1,13 +1,17 @@
 """Tables as people save them give the clean table's values, or an error that names the cause."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
-from covey.tables.reading import DataWarning, read, read_own
+from covey.tables.reading import DataWarning, read_own
+from covey.tables.sources import open_source
 from covey_core.errors import DataError
 from covey_core.study import load_study
+from support import read_table
 
 NAN = np.nan
 CLEAN = "age,sex,note\n61.5,f,x\n,m,y\n70,,z\n"
@@ -16,6 +20,11 @@ VALUES = [[61.5, 0], [NAN, 1], [70, NAN]]
 
 def study_with(**features):
     return load_study({"method": {"k": 1}, "features": features})
+
+
+def read(*arguments):
+    values, reading = read_table(*arguments)
+    return SimpleNamespace(values=values, **vars(reading))
 
 
 STUDY = study_with(age={}, sex={"levels": ["f", "m"]})
@@ -36,6 +45,9 @@ def saved(tmp_path):
         CLEAN,
         CLEAN.strip(),
         "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        b"\xfe\xff" + CLEAN.replace(",", "\t").encode("utf-16-be"),
+        CLEAN.replace("y", "é–€").encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -85,7 +97,7 @@ def test_missing_codes_then_range_then_transform(saved):
     study = study_with(x={"missing": [0, "not done"], "range": [1, 100], "transform": "log"})
     reading = read(saved("x\n0\nNot done\n10\n\n500\ninf\n"), study)
     np.testing.assert_allclose(reading.values[:, 0], np.log([NAN, NAN, 10, NAN, 100, NAN]))
-    assert ["1 cell(s)" in reading.remarks[0], "1 value(s) outside" in reading.remarks[1]] == [True, True]
+    assert ["1 cell(s)" in reading.remarks[0], "outside its range" in reading.remarks[1]] == [True, True]
 
 
 def test_decimals_that_first_appear_late_and_grouped_digits(saved):
@@ -96,10 +108,10 @@ def test_decimals_that_first_appear_late_and_grouped_digits(saved):
 
 
 def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved):
-    with pytest.warns(DataWarning, match="'<18' in data row 3"):
-        assert np.isnan(read_own(saved("age,sex\n1,f\n2,m\n<18,f\n"), STUDY).values[2, 0])
+    with pytest.warns(DataWarning, match="'<18' in line 4"):
+        assert np.isnan(read_own(open_source(saved("age,sex\n1,f\n2,m\n<18,f\n")), STUDY)[0][2, 0])
     with pytest.raises(DataError, match=r"'sex' has 2 cell.* not among its levels"):
-        read_own(saved("age,sex\n1,0\n2,1\n"), STUDY)
+        read_own(open_source(saved("age,sex\n1,0\n2,1\n")), STUDY)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +130,7 @@ def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved)
         ('age,sex\n1,f\n2,"secret\n3,m\n', "line 3 has a quote"),
         ("age;sex\n1.234;f\n", "'1.234' in column 'age'"),
         ('age,sex\n"1,234",f\n2.5,m\n', "'1,234' in column 'age'"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"PK\3\4\0\0", "not a text table"),
     ],
 )
 def test_a_bad_file_names_the_cause(saved, content, cause):

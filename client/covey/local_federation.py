@@ -1,8 +1,9 @@
 """A coordinator and agents as real processes on this machine, with this program as their operators."""
 
+import os
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -21,8 +22,11 @@ _COORDINATOR = "the coordinator"
 class LocalFederation:
     """Use it in a `with` block, which stops every process that it started."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, database: str | None = None) -> None:
         self.folder, self.state = folder, folder / "coordinator"
+        # The user's own settings could name a real coordinator's database.
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("COVEY_SERVER_")}
+        self.environment |= {"COVEY_SERVER_DATABASE": database} if database else {}
         self.url = ""
         self.homes: dict[str, Home] = {}
         self.processes: dict[str, subprocess.Popen[str]] = {}
@@ -46,7 +50,9 @@ class LocalFederation:
         with log_path.open("a") as log:
             # -P keeps a file in the working directory from standing in for a module.
             command = [sys.executable, "-P", "-m", module, *map(str, arguments)]
-            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True)
+            process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True, env=self.environment
+            )
         self.processes[title] = process
         return process
 
@@ -59,24 +65,30 @@ class LocalFederation:
             if process.poll() is not None:
                 raise self._failure(title)
 
-    def administer(self, command: str, *names: str) -> list[str]:
+    def administer(self, command: str, *names: str, options: Sequence[str] = ()) -> list[str]:
         """Run a `covey-server` command, and return the lines that it printed."""
-        process = self._spawn(command, "covey_server", command, "--state", self.state, "--", *names)
+        process = self._spawn(command, "covey_server", command, "--state", self.state, *options, "--", *names)
         output, _ = process.communicate()
         del self.processes[command]
         if process.returncode:
             raise self._failure(command)
         return output.splitlines()
 
+    def start_replica(self) -> tuple[subprocess.Popen[str], str]:
+        """One more coordinator on the same PostgreSQL database, and its URL."""
+        return self._start_server(f"replica {len(self.processes)}", 0)
+
     def start_coordinator(self) -> subprocess.Popen[str]:
         """A second call takes up the first one's port and database."""
-        port = self.url.rpartition(":")[2] or 0
-        process = self._spawn(_COORDINATOR, "covey_server", "run", "--state", self.state, "--port", port)
+        process, self.url = self._start_server(_COORDINATOR, int(self.url.rpartition(":")[2] or 0))
+        return process
+
+    def _start_server(self, title: str, port: int) -> tuple[subprocess.Popen[str], str]:
+        process = self._spawn(title, "covey_server", "run", "--state", self.state, "--port", port)
         assert process.stdout
         if not (announcement := process.stdout.readline()):
-            raise self._failure(_COORDINATOR)
-        self.url = announcement.split()[-1]
-        return process
+            raise self._failure(title)
+        return process, announcement.split()[-1]
 
     def enrol(self, sites: Mapping[str, dict[str, Dataset]], policy: Policy) -> None:
         """Join the sites, and have each pin the others' keys."""

@@ -51,7 +51,7 @@ def positions(source: object, header: Sequence[str], wanted: Wanted) -> dict[str
     found = {}
     for name in names:
         matches = [i for i in alike[plain(name)] if header[i] == name] or alike[plain(name)]
-        if len(matches) > 1:
+        if len(matches) > 1 and wanted.names:
             raise DataError(f"{source} has {len(matches)} columns called {name!r}")
         found[name] = matches[0]
     return found

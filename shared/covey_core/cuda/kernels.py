@@ -24,7 +24,7 @@ DeviceArray = Any
 def _bin_of(value: float, scale: float, first: float, n_bins: int) -> int:
     if value != value:
         return n_bins
-    return int(min(max(float64(value) * scale, first), first + (n_bins - 1)) // 1.0 - first)
+    return int(math.floor(min(max(float64(value) * scale, first), first + (n_bins - 1))) - first)
 
 
 @cuda.jit
@@ -45,7 +45,8 @@ def add_histograms(
         local[cell] = 0
     cuda.syncthreads()
     for r in range(cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x, len(groups), cuda.gridDim.x * cuda.blockDim.x):
-        if (group := groups[r]) >= 0:
+        group = groups[r]
+        if group >= 0:
             index = _bin_of(values[column, r], scale, first, n_bins)
             if n_local:
                 cuda.atomic.add(local, group * width + index, 1)
@@ -220,7 +221,8 @@ def nearest_centers(
                     gap = _offset(coordinate, centers[min(first + i, last), j], skip_missing)
                     sums[i] += gap * gap
             for i in range(4):
-                if (score := sums[i] + penalties[min(first + i, last)]) < best:
+                score = sums[i] + penalties[min(first + i, last)]
+                if score < best:
                     best, label = score, first + i
         labels[r] = label
 
@@ -243,7 +245,8 @@ def add_offsets(
     """`sums` has several copies, which the host adds up, so that threads seldom wait for one address."""
     copy = cuda.grid(1) % sums.shape[0]
     for r in range(cuda.grid(1), len(groups), cuda.gridsize(1)):
-        if (group := groups[r]) < 0:
+        group = groups[r]
+        if group < 0:
             continue
         a, radius = min(group, anchors.shape[0] - 1), radii[min(group, len(radii) - 1)]
         distance = float32(math.sqrt(_squared_distance(points, r, anchors, a, skip_missing)))
@@ -273,7 +276,8 @@ def add_distances(
     """`counts` has copies, as in `add_offsets`."""
     copy = cuda.grid(1) % counts.shape[0]
     for r in range(cuda.grid(1), len(groups), cuda.gridsize(1)):
-        if (group := groups[r]) >= 0:
+        group = groups[r]
+        if group >= 0:
             squared = _squared_distance(points, r, anchors, min(group, anchors.shape[0] - 1), skip_missing)
             mantissa, exponent = math.frexp(max(float64(squared), 2.0**-127))
             index = 2 * (exponent - 1) + (1 if mantissa >= 0.75 else 0) - first_bin

@@ -93,7 +93,7 @@ class CardBlock(Block):
 
     def add(self, query: Query, sums: Integers) -> None:
         with _ONE_AT_A_TIME:
-            if (added := self._sum(query)) is not None:
+            if not query.needs and (added := self._sum(query)) is not None:
                 sums += added.copy_to_host().reshape(-1, *sums.shape).sum(axis=0)
                 return
         super().add(query, sums)

@@ -13,7 +13,7 @@ from ..queries.space import Space
 from ..queries.statistics import Count, SampledRows, Total
 from ..study import PlshMethod
 from .means import offsets_from, read_means
-from .sampling import on_sample
+from .sampling import on_some_rows
 from .scaling import Scaling
 from .steps import Budget, Round, Steps, significance
 
@@ -107,7 +107,7 @@ class CoverFinder:
         n_buckets = 0
         for first in range(0, _MAX_RUNGS, _RUNGS_PER_ROUND):
             widths = [2 * self._radius / _STEP**rung for rung in range(first, first + _RUNGS_PER_ROUND)]
-            for hashing in (yield from on_sample(self._count(widths, n_slots), sample)):
+            for hashing in (yield from on_some_rows(self._count(widths, n_slots), sample)):
                 if n_buckets < enough and len(hashing.slots) >= min(1.5 * n_buckets, enough):
                     used.append(hashing)
                     n_buckets = len(hashing.slots)

@@ -101,7 +101,7 @@ def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[list[Column]]:
     budget = clusters.budget
     share = _OUTCOMES_SHARE * budget.left
     portion = budget.portion(share / 4)
-    found = yield from find_bounds(layout, clusters.n_rows, clusters.min_count, portion)
+    found = yield from find_bounds(layout, clusters.n_rows, clusters.min_count, portion, refine_declared=False)
     budget.take_back(portion)
     share -= share / 4 * (1 - portion.left)
     numeric = found.usable & layout.numeric
@@ -109,7 +109,9 @@ def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[list[Column]]:
     columns = yield from _columns(layout, found, clusters, share - means_share)
     if not (numeric.any() and columns):
         return columns
-    only_numbers = replace(found, usable=numeric)
+    room = found.high - found.low  # Under noise the bulk misses the tails, and clipping them would bias a mean.
+    low, high = np.maximum(found.low - room / 2, found.floor), np.minimum(found.high + room / 2, found.ceiling)
+    only_numbers = replace(found, usable=numeric, low=low, high=high)
     measured = yield from profile(layout, only_numbers, clusters.grouping, budget, means_share, STAGE, 0.99)
     means = safe_centers(layout, measured.means, measured.observed, measured.binary, clusters.min_count)
     rounding = measured.binary * clusters.min_count / 3 / measured.observed.clip(1)

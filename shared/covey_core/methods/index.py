@@ -19,7 +19,7 @@ from ..study import IndexMethod, Study
 from .fingerprints import Columns, automatic_tolerance, drop_satellites, resolve
 from .primary import Column, automatic_runs, level_runs, threshold_runs
 from .profiles import level_depth, profile
-from .sampling import choose_sample, on_sample
+from .sampling import choose_sample, on_some_rows
 from .stability import fingerprint_stabilities
 from .steps import Budget, Findings, Round, Steps, Survey, significance
 from .survey import survey
@@ -40,7 +40,7 @@ def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> S
     # Thresholds that the study sets are counts over all rows.
     automatic = method.min_density is None and method.min_cluster_size is None and method.depth is None
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS if automatic else n_rows, budget)
-    resolved = yield from on_sample(_resolve(study, method, n_rows / 2**sample, budget), sample)
+    resolved = yield from on_some_rows(_resolve(study, method, n_rows / 2**sample, budget), sample)
     found, fingerprints = replace(resolved.found, n_rows=n_rows), resolved.fingerprints
 
     layout, (grouping, _) = Layout(study), resolved.rule.grouping(study)

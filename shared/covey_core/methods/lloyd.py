@@ -6,7 +6,7 @@ from ..kernels.arrays import Floats, Integers
 from ..queries.groupings import Nearest
 from ..queries.query import Query
 from .means import distances_from, offsets_from, quantile, read_means, supported
-from .sampling import on_sample
+from .sampling import on_some_rows
 from .scaling import Scaling
 from .steps import Round, Steps
 
@@ -55,7 +55,7 @@ def refine_exactly(
     while sample and scaling.n_rows / 2**sample < _ROWS_PER_CENTER * k:
         sample -= 1
     if sample and not n_rounds:
-        centers = yield from on_sample(_approach(scaling, centers, reach), sample)
+        centers = yield from on_some_rows(_approach(scaling, centers, reach), sample)
     space, radii = scaling.space, np.full(len(centers), 2 * reach)
     n_rounds, n_reseeds = n_rounds or _MAX_EXACT_ROUNDS, 0
     for number in range(n_rounds):

@@ -24,7 +24,7 @@ from .lloyd import refine_exactly
 from .means import distances_from, offsets_from, quantile, read_means, supported
 from .private_lloyd import PrivateLloyd
 from .profiles import profile
-from .sampling import choose_sample, on_sample
+from .sampling import choose_complete_rows, choose_sample, on_some_rows
 from .scaling import Scaling, fit_scaling
 from .stability import has_valley, part_stabilities
 from .steps import Budget, Findings, PointSpace, Round, Steps, Survey
@@ -51,7 +51,7 @@ def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Ste
     solution = yield from _Search(study, method, scaling, radius, sample, budget).solve()
     findings = yield from _measure(study, found, scaling, solution, budget)
     if 1 < len(solution.centers) <= _MAX_JUDGED and not method.max_cluster_share:
-        findings = yield from on_sample(_judge(study, found, scaling, solution, findings, sample, budget), sample)
+        findings = yield from on_some_rows(_judge(study, found, scaling, solution, findings, sample, budget), sample)
     return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
 
 
@@ -91,19 +91,27 @@ class _Search:
             return space
         return space.replace(skip_missing=False, projection=Projection(dims=dims, seed=seed))
 
+    def _explore(self, complete: Scaling) -> Steps[tuple[Cells, PrivateLloyd | None]]:
+        method, budget, rng = self._method, self._budget, self._rng
+        cover = yield from CoverFinder(method, complete, self._space, self._radius, budget, rng).find(self._sample)
+        points, weights = yield from self._representatives(cover)
+        cells = Cells(points, weights, complete.unexplained(points, weights))
+        if not budget.private and (method.max_cluster_share or len(method.ks) > 1):
+            return replace(cells, scatter=(yield from _scatter(complete.space, points, self._radius))), None
+        if budget.private and method.lloyd_rounds != 0:
+            noisy = PrivateLloyd(complete, points, weights, budget, rng)
+            return (yield from noisy.explore(self._k)), noisy
+        return cells, None
+
     def solve(self) -> Steps[_Solution]:
         method, scaling, budget, rng = self._method, self._scaling, self._budget, self._rng
-        cover = yield from CoverFinder(method, scaling, self._space, self._radius, budget, rng).find(self._sample)
         if method.bicriteria:
-            return (yield from self._whole_cover(cover))
-        points, weights = yield from self._representatives(cover)
-        cells, noisy = Cells(points, weights, scaling.unexplained(points, weights)), None
-        if not budget.private and (method.max_cluster_share or len(method.ks) > 1):
-            cells = replace(cells, scatter=(yield from _scatter(scaling.space, points, self._radius)))
-        if budget.private and method.lloyd_rounds != 0:
-            noisy = PrivateLloyd(scaling, points, weights, budget, rng)
-            cells = yield from noisy.explore(self._k)
-
+            finder = CoverFinder(method, scaling, self._space, self._radius, budget, rng)
+            return (yield from self._whole_cover((yield from finder.find(self._sample))))
+        needs, complete = (
+            (None, scaling) if method.max_cluster_share else (yield from choose_complete_rows(scaling, budget))
+        )
+        cells, noisy = yield from on_some_rows(self._explore(complete), needs=needs)
         curve = compare(cells, method.ks, rng) if len(method.ks) > 1 else []
         k, share = max(curve, key=lambda choice: choice.score).k if curve else self._k, _REFINING_SHARE * budget.left
         if cap := method.max_cluster_share:
@@ -111,6 +119,7 @@ class _Search:
             centers, penalties, errors = yield from balance(scaling, cells, k, cap, radius, budget, share, rng)
             return _Solution(centers, errors, penalties)
         if noisy:
+            noisy.take_in(scaling)
             yield from noisy.polish(k, method.lloyd_rounds, share)
             return _Solution(noisy.centers, noisy.errors, curve=curve)
         centers, _ = weighted_kmeans(cells.points, cells.weights, k, rng, self._min_rows)

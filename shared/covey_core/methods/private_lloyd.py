@@ -54,6 +54,10 @@ class PrivateLloyd:
             yield from self.step(share, 0.5 + 0.2 * number / len(counts), gap_share=0.4)
         return Cells(self.centers, self.sizes, 0.85 * float(self._distances**2 @ self._shares))
 
+    def take_in(self, scaling: Scaling) -> None:
+        """Go on with more rows than were explored."""
+        self.sizes, self._scaling = self.sizes * scaling.n_rows / self._scaling.n_rows, scaling
+
     def polish(self, k: int, n_rounds: int | None, share: float) -> Steps[None]:
         n_rounds = n_rounds or int(np.clip(round(1.6 * math.log2(1 + self._clarity(k)) - 1), 2, 12))
         shares = 3 ** np.linspace(0, 1, n_rounds)

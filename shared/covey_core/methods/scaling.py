@@ -21,6 +21,7 @@ class Scaling:
     used: Integers  # Which of `Study.columns` its coordinates are.
     binary: Array  # Per coordinate: exact moments show that it holds only 0 and 1.
     n_rows: float
+    n_values: float  # The mean number of features that a row has a value of.
     spread: float  # The root mean square distance from the origin.
     unit: float  # The length of one unit of the study's scale.
     notes: list[str]
@@ -63,8 +64,10 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
     )
     recorded = np.zeros(len(layout.names))
     np.maximum.at(recorded, features, overall.observed[0, used])
+    lacking = (overall.sizes.values[0, 0] - recorded)[found.usable]
+    n_values = float(len(lacking) - lacking[lacking > 3 * overall.sizes.noise].sum() / n_rows)
     notes = [
         f"{layout.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
         for feature in np.flatnonzero(found.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
     ]
-    return Scaling(space, used, overall.binary[used], n_rows, spread * unit, unit, notes)
+    return Scaling(space, used, overall.binary[used], n_rows, n_values, spread * unit, unit, notes)

@@ -21,7 +21,7 @@ def rounded(value: float, digits: int = 4) -> float:
 def safe_counts(counts: Floats, min_count: int) -> tuple[Floats, float]:
     """Parts of a known whole, and the error of their rounding. If one is small, it would follow from the others."""
     counts = counts.clip(0).round()
-    if ((counts > 0) & (counts < min_count)).any():
+    if min_count > 1 and (counts < min_count).any():
         return (counts / min_count).round() * min_count, min_count / 3
     return counts, 0.0
 
@@ -35,8 +35,8 @@ def dense_counts(counts: Floats, noise: float, min_count: int) -> Integers:
 
 def shares_of(counts: Floats, others: float, noise: float, min_count: int) -> list[Estimate | None]:
     """Each count's share of them all, as Wilson's interval with the noise counted as a loss of rows."""
-    safe, rounding = safe_counts(np.append(counts, others), min_count)
-    counts, total = safe[:-1], safe[:-1].sum()
+    safe, rounding = safe_counts(np.append(counts, others) if others >= 1 else counts, min_count)
+    counts, total = safe[: len(counts)], safe[: len(counts)].sum()
     if total < max(min_count, 3 * noise):
         return [None] * len(counts)
     estimates: list[Estimate | None] = []

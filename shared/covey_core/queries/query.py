@@ -9,9 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from ..documents import Document
-from ..kernels.arrays import Integers
+from ..kernels.arrays import Array, Groups, Integers
 from ..kernels.pool import map_shares
 from ..kernels.rows import MAX_SAMPLE
+from ..limits import MAX_FEATURES
+from .fields import Whole
 from .groupings import Grouping
 from .statistics import Statistic
 from .table import Block, Table
@@ -23,11 +25,26 @@ MAX_CELLS = 1 << 24  # per round
 MAX_NOISY_CELLS = 1 << 20  # per round: about half a minute of drawing noise
 
 
+class Completeness(Document):
+    """A row counts only if it has values in at least `least` of the columns."""
+
+    columns: Whole
+    least: Annotated[int, Field(ge=1, le=MAX_FEATURES)]
+
+    def restrict(self, block: Block, groups: Groups) -> Groups:
+        def derive() -> Array:
+            sparse: Array = np.isnan(block.take(self.columns)).sum(axis=1) > len(self.columns) - self.least
+            return sparse
+
+        return np.where(block.remember("sparse", self.digest, derive), np.int32(-1), groups)
+
+
 class Query(Document):
     grouping: Grouping
     statistic: Statistic
     cost: Annotated[int, Field(ge=0, le=BUDGET_PARTS)] = 0  # In millionths of the study's budget.
     sample: Annotated[int, Field(ge=0, le=MAX_SAMPLE)] = 0  # Only about one row in 2^sample counts.
+    needs: Completeness | None = None
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -367,6 +367,7 @@ class SampledRows(_Statistic):
     def rows(self, total: Total) -> tuple[Floats, Integers]:
         """The sampled points, and the group of each."""
         kept = total.values.reshape(len(total.values), self.per_group, -1)
+        kept = np.take_along_axis(kept, np.argsort(-kept[:, :, :1], axis=1), axis=1)  # However they were merged.
         filled = kept[:, :, 0] > 0
         return kept[filled][:, 1:].astype(np.int32).view(np.float32).astype(np.float64), filled.nonzero()[0]
 

@@ -84,7 +84,8 @@ class Block:
         return grouping.assign(self)
 
     def add(self, query: "Query", sums: Integers) -> None:
-        query.statistic.add(self, self.assign(query.grouping), sums)
+        groups = self.assign(query.grouping)
+        query.statistic.add(self, query.needs.restrict(self, groups) if query.needs else groups, sums)
 
 
 class Table:

@@ -15,7 +15,7 @@ from ...study import ModesMethod, Study
 from ..boundaries import Boundaries
 from ..lattice import lattice_steps
 from ..profiles import profile
-from ..sampling import choose_sample, on_sample
+from ..sampling import choose_complete_rows, choose_sample, on_some_rows
 from ..scaling import Scaling, fit_scaling
 from ..stability import has_valley, part_stabilities
 from ..steps import Budget, Findings, Steps, Survey
@@ -33,8 +33,10 @@ def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> S
     found = yield from survey(study, n_rows, budget)
     scaling = yield from fit_scaling(study, found, budget)
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS, budget)
-    sampled = replace(found, n_rows=n_rows / 2**sample), replace(scaling, n_rows=scaling.n_rows / 2**sample)
-    rule, boundaries = yield from on_sample(_find_rule(study, method, *sampled, budget), sample)
+    needs, complete = yield from choose_complete_rows(scaling, budget)
+    n_seen = complete.n_rows / 2**sample
+    sampled = replace(found, n_rows=n_seen), replace(scaling, n_rows=n_seen)
+    rule, boundaries = yield from on_some_rows(_find_rule(study, method, *sampled, budget), sample, needs)
     grouping = rule.grouping(study)[0]
     clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.95)
     return replace(
