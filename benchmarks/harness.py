@@ -50,3 +50,7 @@ def print_header(title, *cells):
     print(f"\n{title}\n")
     print_row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def best_seconds(work, n_runs=5):
+    return min(seconds(work) for _ in range(n_runs))

@@ -144,6 +144,18 @@ def test_an_admin_issues_and_revokes_tokens_and_a_monitor_reads_metrics(server):
     )
 
 
+def test_a_request_whose_body_comes_after_a_revocation_is_refused(server):
+    url, body = httpx.URL(server.local.url), b'{"name": "again", "role": "admin"}'
+    token = server.call("POST", "/v1/tokens", "admin", json={"name": "leaving", "role": "admin"}).json()["token"]
+    head = f"POST /v1/tokens HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {len(body)}\r\n"
+    with socket.create_connection((url.host, url.port)) as connection:
+        connection.sendall(f"{head}Content-Type: application/json\r\nExpect: 100-continue\r\n\r\n".encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        server.call("POST", "/v1/revocations", "admin", json={"name": "leaving"})
+        connection.sendall(body)
+        assert connection.recv(12) == b"HTTP/1.1 401"
+
+
 def test_an_oversized_request_is_refused_before_its_body_is_read(server):
     url, token = httpx.URL(server.local.url), server.tokens["analyst"]
     with socket.create_connection((url.host, url.port)) as connection:

@@ -74,6 +74,22 @@ def test_small_counts_and_extremes_are_not_published():
     assert min(cell[3] for cell in description.map.cells) >= 10
 
 
+@pytest.mark.parametrize(("privacy", "n_events"), [(EXACT, 4), ({}, 40)])
+def test_a_rare_numeric_outcome_is_hidden_with_a_note_and_not_called_zero(privacy, n_events):
+    frame = patients().with_columns(event=(pl.int_range(5000) < n_events).cast(int))
+    model = covey.simulate(study_of(2, {"k": 2}, privacy, describe={"event": {}}), [frame])
+    assert [one.mean for one in model.file.description.columns[-1].clusters] == [None, None]
+    assert "give it levels" in model.notes[-1]
+
+
+def test_a_small_count_does_not_follow_from_a_column_of_ones_and_twos():
+    def model_with(n_odd):
+        frame = patients().with_columns(x2=1 + ((pl.int_range(5000) < n_odd) | (pl.int_range(5000) >= 4000)))
+        return covey.simulate(study_of(3, {"k": 2}, scale="none"), [frame])
+
+    assert model_with(3).centers[:, 2].tolist() == model_with(0).centers[:, 2].tolist() == [1, 1.5]
+
+
 def test_a_weight_decides_which_feature_splits_the_rows():
     rows, truth = blobs([[0, 0], [0, 9], [9, 0], [9, 9]], [300] * 4)
     for weighted, expected in (("x0", truth // 2), ("x1", truth % 2)):

@@ -221,6 +221,7 @@ def test_a_site_that_stays_away(fed, privacy):
     [
         (study_of(3, K2, {}), "its data has no column 'x2'"),
         (study_of(2, K2, {}, report={"site_shares": True}), "does not allow its share"),
+        (study_of(2, K2, {}, cohort={"WHO": {"not_levels": ["x"]}}), "does not allow column 'WHO'"),
         (study_of(2, K2, {}, dataset="other"), "no data set of that name"),
         (study_of(2, K2, {"epsilon": 101}), "too little of its privacy budget"),
         (study_of(2, {"k": 2, "representatives": "rows"}), "does not allow sampled rows"),
@@ -251,6 +252,13 @@ def test_a_study_that_would_misread_waits_for_the_operator_and_that_decision_is_
     study.wait(120)
     assert all(home.ledger.committed("default") - rho <= spent for home, spent in zip(homes, before, strict=True))
     assert not any(home.ledger.owes() for home in homes)
+
+
+def test_an_exact_study_of_a_cohort_is_left_to_the_operator(fed):
+    study = fed.analyst.submit(study_of(2, K2, cohort={"x0": {"max": 7.3}}))
+    home = fed.local.homes["a"]
+    assert not approval.approve(home, approval.fetch_proposal(home, study.id), by_policy=True)
+    study.cancel()
 
 
 def swap_a_key(request):

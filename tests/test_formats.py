@@ -124,8 +124,8 @@ def test_the_documented_omop_query_on_postgresql(postgres, monkeypatch):
         db.execute("""
             CREATE TABLE person (person_id int, gender_concept_id int, year_of_birth int);
             CREATE TABLE death (person_id int, death_date date);
-            CREATE TABLE visit_occurrence (
-                visit_occurrence_id int, person_id int, visit_concept_id int, visit_start_date date, visit_end_date date);
+            CREATE TABLE visit_occurrence (visit_occurrence_id int, person_id int, visit_concept_id int,
+                visit_start_date date, visit_end_date date);
             CREATE TABLE measurement (
                 visit_occurrence_id int, measurement_concept_id int, value_as_number numeric, unit_concept_id int);
             INSERT INTO person VALUES (1, 8532, 1950), (2, 0, 1990);
@@ -155,6 +155,20 @@ def test_a_sites_names_codes_units_and_header(tmp_path):
     with pytest.raises(DataError, match="no column 'years'") as error:
         read_table(dataset.replace(columns={"age": {"source": "years"}}), STUDY)
     assert error.value.missing_columns == ["age"]
+
+
+def test_a_map_holds_in_any_letter_case_and_its_missing_codes_are_the_sites_own(tmp_path):
+    (tmp_path / "a.csv").write_text("lab,died\n10,1\n-1,2\n20,0\n")
+    columns = {"lab": {"factor": 0.1, "missing": [-1]}, "died": {"missing": [0], "levels": {"1": "0", "2": "1"}}}
+    study = load_study({"features": {"LAB": {}, "Died": {"levels": [0, 1]}}})
+    assert_reads(Dataset(path=tmp_path / "a.csv", columns=columns), [[1, 0], [NAN, 1], [2, NAN]], study)
+
+
+def test_a_cohort_takes_none_for_an_answer_and_remarks_on_a_level_that_is_nowhere():
+    frame = pl.DataFrame({"age": [1, 2, 3], "sex": ["m"] * 3, "event": ["none", "bleed", ""]})
+    _, reading = read_table(frame, STUDY.replace(cohort={"event": {"not_levels": ["bleed", "stroke"]}}))
+    assert reading.counted.tolist() == [True, False, False]
+    assert "'stroke', which no cell" in reading.remarks[0]
 
 
 @pytest.mark.parametrize(("decimal", "ages"), [(",", [1234, 1.234]), (".", [1.234, 1234])])

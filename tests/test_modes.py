@@ -173,7 +173,7 @@ def test_a_curved_boundary_is_said_to_be_made_of_cells():
 def test_rows_of_a_hidden_cluster_are_noise():
     rows, _ = CLUSTERED["moons"]()
     model, labels = fit(rows)
-    hidden = model.replace(clusters=model.clusters[1:], rule=model.rule.keeping([1]))
+    hidden = model.replace(clusters=model.clusters[1:], rule=model.rule.keeping([1]), description=None)
     np.testing.assert_array_equal(hidden.label(Table(rows)), labels - 1)
 
 

@@ -27,7 +27,7 @@ MARGINS = Margins(
     ranks=2,
 )
 # Column 0 at least 0.25; if it is not, whether column 2 holds level 1.
-TREE = CutTree(columns=[0, 2], levels=[-1, 1], thresholds=[0.25, 0], branches=[1, 2, 2, 3, 4, 3])
+TREE = CutTree(columns=[0, 2], levels=[-1, 1], thresholds=[0.25, 0], branches=[1, 2, 3, 4])
 REGIONS = Regions(
     space=SPACE.replace(skip_missing=True),
     tree=TREE,
@@ -85,7 +85,8 @@ def test_regions_match_numpy():
     rows[rng.random(rows.shape) < 0.1] = np.nan
     leaves = np.where(~(rows[:, 0] < 0.25), 0, np.where(rows[:, 2] == 1, 2, 1))
     squares = np.nansum((rows[:, None] - CENTERS) ** 2, axis=2)
-    cells = np.where(leaves[:, None] == REGIONS.leaf_of_cell, squares, np.inf).argmin(axis=1)
+    lacking = np.isnan(rows[:, 0]) | (leaves > 0) & np.isnan(rows[:, 2])
+    cells = np.where((leaves[:, None] == REGIONS.leaf_of_cell) | lacking[:, None], squares, np.inf).argmin(axis=1)
     np.testing.assert_array_equal(assign_rows(REGIONS, Table(rows)), REGIONS.group_of_cell[cells])
 
 
@@ -111,8 +112,8 @@ def test_a_query_names_the_columns_that_its_cuts_read():
         (MARGINS, {"units": [1]}),
         (MARGINS, {"units": [1, 1, 0, 1, 1]}),
         (MARGINS, {"edges": [1, np.nan]}),
-        (TREE, {"branches": [1, 2, 2, 1, 4, 3]}),
-        (TREE, {"branches": [1, 2, 2, 3, 5, 3]}),
+        (TREE, {"branches": [1, 2, 1, 4]}),
+        (TREE, {"branches": [1, 2, 3, 5]}),
         (TREE, {"branches": [1, 2, 2]}),
         (TREE, {"thresholds": [0]}),
         (REGIONS, {"centers": CENTERS[:, :2]}),

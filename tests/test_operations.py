@@ -113,7 +113,9 @@ def test_an_older_ledger_voids_open_studies_waits_and_forgets_no_spending(tmp_pa
             site.agent.terminate()
             site.agent.wait(30)
             if how == "restore":
+                local.administer("revoke", "a")
                 assert site_command(older, "restore", tmp_path / "backup")[0] == 0
+                assert site_command(older, "rejoin", *local.administer("invite", "a"))[0] == 0
             else:
                 (tmp_path / "copy").rename(older)
 

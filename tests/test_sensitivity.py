@@ -79,7 +79,7 @@ GROUPINGS = {
             columns=COLUMNS.map(lambda columns: columns[:1]),
             levels=arrays(int, 1, elements=st.integers(-1, 1)),
             thresholds=numbers(-1e100, 1e100, 1),
-            branches=arrays(int, 3, elements=st.integers(1, 2)),
+            branches=arrays(int, 2, elements=st.integers(1, 2)),
         ),
         "centers": POINTS,
         "leaf_of_cell": st.just([0, 1, 1]),

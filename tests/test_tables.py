@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from covey.tables.dataset import Dataset
 from covey.tables.reading import DataWarning, read_own
 from covey.tables.sources import open_source
 from covey_core.errors import DataError
@@ -139,6 +140,23 @@ def test_a_bad_file_names_the_cause(saved, content, cause):
     assert "data.csv" in str(error.value)
     assert cause in str(error.value)
     assert "secret" not in str(error.value)
+
+
+@pytest.mark.parametrize("top", ["", "Export\n\n", "Ward,North\nWho,Age in years,HIV\n"])
+def test_guessed_values_never_make_a_patients_row_the_header(saved, top):
+    rows = "".join(f"M{n},{30 + n},pos\n" for n in range(9))
+    path = saved(f"{top}who,age,hiv\n{rows}")
+    assert read(path, study_with(age={})).values[:, 0].tolist() == list(range(30, 39))
+    for content in (f"{top}who,age,hiv\n{rows}", rows.replace("pos", "1")):
+        for guesses in (["M0", "30", "pos"], ["M3", "33", "pos"]):
+            with pytest.raises(DataError) as error:
+                read(saved(content), study_with(**{guess: {} for guess in guesses}))
+            assert error.value.missing_columns == guesses
+
+
+def test_header_row_pins_a_header_of_numbers(saved):
+    source = Dataset(path=saved("Export\n\n0,1\n5,6\n"), header_row=3)
+    assert read(source, study_with(**{"1": {}})).values.tolist() == [[6]]
 
 
 def test_other_bad_sources(tmp_path):

@@ -47,8 +47,8 @@ class Transport:
     def close(self) -> None:
         self._client.close()
 
-    def get(self, path: str, kind: type[Reply], **parameters: Any) -> Reply:
-        return self.parse(self._request("GET", path, params=parameters), kind)
+    def get(self, path: str, kind: type[Reply], headers: dict[str, str] | None = None, **parameters: Any) -> Reply:
+        return self.parse(self._request("GET", path, params=parameters, headers=headers), kind)
 
     def post(self, path: str, body: Document | bytes = b"", headers: dict[str, str] | None = None) -> bytes:
         kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"

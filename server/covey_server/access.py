@@ -1,6 +1,7 @@
 """Who may call what. The guard runs before routing, so no route is open by mistake and no body is read for free."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPBearer
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -15,7 +17,7 @@ from covey_core.errors import CoordinatorError
 from covey_core.queries.query import MAX_CELLS
 from covey_core.tokens import hash_token
 
-from .credentials import authenticate
+from .credentials import authenticate, require_unrevoked
 from .problems import explain
 from .rates import Rates
 from .scheduler import Scheduler
@@ -37,6 +39,12 @@ class Services:
     store: Store
     scheduler: Scheduler
     signals: Signals
+
+    @contextmanager
+    def acting_as(self, caller: Credential) -> Iterator[Session]:
+        with self.store.transaction() as session:
+            require_unrevoked(session, caller)
+            yield session
 
 
 class Guard:

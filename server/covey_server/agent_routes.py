@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Query, Response
-from pydantic import ValidationError
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session, contains_eager
 
@@ -18,7 +17,6 @@ from covey_core.messages import (
     OPEN_STATES,
     Attempt,
     KeyOffer,
-    LedgerMark,
     Proposal,
     RefusalNotice,
     RoundNumber,
@@ -29,11 +27,14 @@ from covey_core.messages import (
 from covey_core.privacy.keys import is_signed
 from covey_core.rounds import RoundRequest
 
+from . import marks
 from .access import Agent, Services, Shared
 from .credentials import DAY
 from .schema import Participant, RoundRecord, Site, StudyRecord
 
 router = APIRouter(prefix="/v1/agent")
+
+MarkHeader = Annotated[str | None, Header(alias=MARK_HEADER, description="A LedgerMark, as JSON.")]
 
 
 def _participations(session: Session, site: str, **conditions: object) -> list[Participant]:
@@ -76,21 +77,28 @@ def _task(participant: Participant) -> Task | None:
 
 @router.get("/tasks")
 async def poll_tasks(
-    caller: Agent, services: Shared, cursor: str = "", wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0
+    caller: Agent,
+    services: Shared,
+    cursor: str = "",
+    wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0,
+    mark: MarkHeader = None,
 ) -> Tasks:
+    sent = marks.parse(mark)
+
     def look() -> Tasks:
         with services.store.reading() as session:
             tasks = [task for task in map(_task, _participations(session, caller.name, done=False)) if task]
-            site = session.get(Site, caller.name)
-        if site is None:
-            raise CoordinatorError("the token was revoked", 401)
-        if (site.last_seen or 0) < time.time() - MAX_WAIT:
+            if (site := session.get(Site, caller.name)) is None:
+                raise CoordinatorError("the token was revoked", 401)
+            kept = marks.latest(session, site)
+        if (site.last_seen or 0) < time.time() - MAX_WAIT or marks.is_newer(sent, kept):
             with services.store.transaction() as session:
                 session.execute(update(Site).filter_by(name=site.name).values(last_seen=time.time()))
+                marks.keep(session, site.name, sent)
         return Tasks(
             tasks=tasks,
             cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16],
-            mark=LedgerMark.model_validate_json(site.mark) if site.mark else None,
+            mark=kept,
             renew_token=caller.expires - time.time() < services.settings.token_days * DAY / 2,
         )
 
@@ -149,17 +157,6 @@ def get_round(study_id: StudyId, attempt: Attempt, number: RoundNumber, caller: 
         return Response(session.get_one(RoundRecord, (study_id, number)).request, media_type="application/json")
 
 
-def _keep_mark(services: Services, name: str, text: str) -> None:
-    try:
-        mark = LedgerMark.model_validate_json(text)
-    except ValidationError:
-        raise CoordinatorError(f"the {MARK_HEADER} header is malformed", 422) from None
-    with services.store.transaction() as session:
-        site = session.get(Site, name)
-        if site and (not site.mark or LedgerMark.model_validate_json(site.mark).number < mark.number):
-            site.mark = mark.model_dump_json()
-
-
 @router.post("/studies/{study_id}/attempts/{attempt}/rounds/{number}/answer", status_code=204)
 def answer_round(
     study_id: StudyId,
@@ -168,11 +165,10 @@ def answer_round(
     answer: Annotated[bytes, Body(media_type="application/octet-stream")],
     caller: Agent,
     services: Shared,
-    mark: Annotated[str | None, Header(alias=MARK_HEADER, description="A LedgerMark, as JSON.")] = None,
+    mark: MarkHeader = None,
 ) -> None:
-    if mark:  # In its own transaction: the answer has left the site even if it is refused here.
-        _keep_mark(services, caller.name, mark)
     with _own_part(services, study_id, caller.name) as (session, participant):
+        marks.keep(session, caller.name, marks.parse(mark))
         _require_turn(participant, attempt, number)
         if len(answer) != (size := session.get_one(RoundRecord, (study_id, number)).answer_size):
             raise CoordinatorError(f"the answer must have {size} bytes, not {len(answer)}", 422)

@@ -26,30 +26,30 @@ class Issued(Document):
 
 
 @router.post("/invitations", status_code=201)
-def invite(site: Holder, _: Admin, services: Shared) -> Issued:
-    with services.store.transaction() as session:
+def invite(site: Holder, caller: Admin, services: Shared) -> Issued:
+    with services.acting_as(caller) as session:
         return Issued(token=credentials.invite(session, site.name))
 
 
 @router.post("/tokens", status_code=201)
-def issue_token(wanted: TokenRequest, _: Admin, services: Shared) -> Issued:
-    with services.store.transaction() as session:
+def issue_token(wanted: TokenRequest, caller: Admin, services: Shared) -> Issued:
+    with services.acting_as(caller) as session:
         return Issued(token=credentials.issue(session, wanted.role, wanted.name, services.settings.token_days))
 
 
 @router.post("/revocations", status_code=204)
-def revoke(holder: Holder, _: Admin, services: Shared) -> None:
-    with services.store.transaction() as session:
+def revoke(holder: Holder, caller: Admin, services: Shared) -> None:
+    with services.acting_as(caller) as session:
         credentials.revoke(session, holder.name)
 
 
 @router.post("/sites", status_code=201)
 def join(enrolment: Enrolment, caller: Invitee, services: Shared) -> SiteInfo:
-    with services.store.transaction() as session:
+    with services.acting_as(caller) as session:
         return credentials.enrol(session, caller, enrolment, services.settings.token_days)
 
 
 @router.post("/agent/token", status_code=204)
 def renew_token(renewal: Renewal, caller: Agent, services: Shared) -> None:
-    with services.store.transaction() as session:
+    with services.acting_as(caller) as session:
         credentials.renew(session, caller, renewal.token_hash, services.settings.token_days)

@@ -28,7 +28,14 @@ def issue(session: Session, role: Role, name: str, days: float) -> str:
     return token
 
 
+def require_unrevoked(session: Session, caller: Credential) -> None:
+    """The guard looked before the body arrived, which can be long ago."""
+    if not session.get(Credential, caller.token_hash):
+        raise CoordinatorError("the token was revoked", 401)
+
+
 def open_session(session: Session, caller: Credential) -> str:
+    require_unrevoked(session, caller)
     days = min(_SESSION_DAYS, (caller.expires - time.time()) / DAY)
     _add(session, hash_token(token := new_token()), caller.role, caller.name, days, browser=True)
     return token
@@ -62,9 +69,9 @@ def authenticate(session: Session, token: str, *, browser: bool = False) -> Cred
 
 def enrol(session: Session, invitation: Credential, enrolment: Enrolment, days: float) -> SiteInfo:
     """An invitation admits one token. Only that same request may be repeated."""
-    name, invitation = invitation.name, session.get(Credential, invitation.token_hash) or invitation
+    name, invitation = invitation.name, session.get_one(Credential, invitation.token_hash)
     site = session.get(Site, name)
-    fresh = invitation in session and not invitation.used_for and not session.get(Credential, enrolment.token_hash)
+    fresh = not invitation.used_for and not session.get(Credential, enrolment.token_hash)
     repeated = (
         site and (known := session.get(Credential, enrolment.token_hash)) and (known.role, known.name) == ("site", name)
     )
@@ -80,8 +87,6 @@ def enrol(session: Session, invitation: Credential, enrolment: Enrolment, days: 
 
 def renew(session: Session, caller: Credential, token_hash: str, days: float) -> None:
     """Leaves the site two tokens, the caller's and the new one; so a call with the new one ends the old."""
-    if not session.get(Credential, caller.token_hash):
-        raise CoordinatorError("the token was revoked", 401)
     others = (
         select(Credential).filter_by(role="site", name=caller.name).where(Credential.token_hash != caller.token_hash)
     )

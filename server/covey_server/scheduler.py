@@ -91,9 +91,9 @@ class Scheduler:
                 if was_down:
                     self._extend_deadlines()
                 stalled, was_down = self._poke_due(stalled), False
-            except DBAPIError as error:
+            except Exception as error:  # If this thread ended, no deadline would ever pass.
                 if not was_down:
-                    log.warning("the database failed: %s", first_line(error))
+                    log.warning("cannot check the studies: %s", type(error).__name__)
                 was_down = True
             self._stopping.wait(_TICK_SECONDS)
 

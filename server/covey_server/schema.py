@@ -35,11 +35,20 @@ class Site(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     identity_key: Mapped[str]
     last_seen: Mapped[float | None]
-    mark: Mapped[str | None]  # The latest `LedgerMark`.
 
     @property
     def online(self) -> bool:
         return (self.last_seen or 0) > time.time() - 3 * MAX_WAIT
+
+
+class Mark(Base):
+    """A site's latest `LedgerMark`. It outlives a revocation, since a site that comes back needs it most."""
+
+    __tablename__ = "marks"
+
+    site: Mapped[str] = mapped_column(primary_key=True)
+    identity_key: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[str]
 
 
 class StudyRecord(Base):

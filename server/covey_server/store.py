@@ -5,7 +5,7 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ class Store:
 
     def forget_deleted(self) -> None:
         """Empty the write-ahead log, which still holds old copies of deleted rows."""
-        with self._turn, closing(self._writer.raw_connection()) as connection:
+        with suppress(sqlite3.OperationalError), self._turn, closing(self._writer.raw_connection()) as connection:
             connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def announce(self, study_id: str) -> None:

@@ -40,7 +40,7 @@ def _status(record: StudyRecord) -> StudyStatus:
 
 
 def submit(services: Services, caller: Credential, study: Study) -> StudyStatus:
-    with services.store.transaction() as session:
+    with services.acting_as(caller) as session:
         is_open = select(func.count()).where(StudyRecord.analyst == caller.name, StudyRecord.state.in_(OPEN_STATES))
         if (session.scalar(is_open) or 0) >= (limit := services.settings.max_open_studies):
             raise CoordinatorError(f"you have {limit} open studies, the limit; cancel one first", 409)
@@ -63,7 +63,7 @@ def status(services: Services, caller: Credential, study_id: str) -> StudyStatus
 
 
 def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus:
-    with services.store.transaction() as session:
+    with services.acting_as(caller) as session:
         record = _visible(session, study_id, caller)
         if record.state in ("finished", "failed"):
             raise CoordinatorError(f"study {study_id} has already {record.state}", 409)

@@ -174,7 +174,7 @@ class Study(Document):
     def report_share(self) -> float:
         if self.method.name == "validate":
             return 1.0
-        return (0.3 if self.describe else 0.1) if self.report.share is None else self.report.share
+        return (0.3 if self.describe else 0.08) if self.report.share is None else self.report.share
 
     @property
     def private(self) -> bool:

@@ -242,11 +242,14 @@ def restore(file: Path, folder: HomePath = _DEFAULT_HOME) -> None:
 
 
 @app.command()
-def resume(folder: HomePath = _DEFAULT_HOME) -> None:
+def resume(
+    spent: Annotated[float | None, typer.Option(min=0, max=1e6, help="The epsilon spent since the backup.")] = None,
+    folder: HomePath = _DEFAULT_HOME,
+) -> None:
     """Take studies again after a restore. Spending that the ledger forgot is charged to every data set."""
     from ..site import recovery
 
-    print(f"Resumed; forgotten spending of rho {recovery.resume(_open(folder)):.3g} was charged.")
+    print(f"Resumed; forgotten spending of rho {float(recovery.resume(_open(folder), spent)):.3g} was charged.")
 
 
 def _print_reading(reading: "Reading") -> None:

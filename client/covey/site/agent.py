@@ -46,7 +46,11 @@ class Agent:
         cursor, pause = "", _FIRST_PAUSE
         while True:
             try:
-                news = self._home.transport.get("/agent/tasks", Tasks, cursor=cursor, wait=MAX_WAIT if cursor else 0)
+                if not cursor:  # At the start, and after any trouble.
+                    approval.close_forgotten(self._home)
+                ledger, wait = self._home.ledger, MAX_WAIT if cursor else 0
+                mark = {} if ledger.halted or not cursor else {MARK_HEADER: ledger.audit.mark().model_dump_json()}
+                news = self._home.transport.get("/agent/tasks", Tasks, mark, cursor=cursor, wait=wait)
                 if self._handle(news):
                     cursor, pause = news.cursor, _FIRST_PAUSE
                     continue
@@ -125,7 +129,7 @@ class Agent:
             log.info("approved by policy", extra={"study": study_id})
             return
         self._held.add(study_id)
-        why = "may misread this site's data, and " if automatic else ""
+        why = "may misread the data or single people out, and " if automatic else ""
         log.warning("the study %swaits for `covey site approve %s`", why, study_id, extra={"study": study_id})
 
     def _label(self, study_id: str) -> None:

@@ -10,6 +10,7 @@ from covey_core.errors import CoordinatorError, DataError, Refusal, RefusalCode
 from covey_core.messages import Proposal, RefusalNotice, Tasks
 from covey_core.study import Study
 
+from ..tables.columns import plain
 from ..tables.dataset import Dataset
 from ..tables.reading import Reading, read
 from ..tables.sources import open_source
@@ -40,9 +41,13 @@ def check_policy(home: Home, proposal: Proposal) -> None:
     """The checks that read no data."""
     policy = home.config().policy
     policy.check(proposal)
+    dataset = _dataset(home, proposal.study)
+    identifiers = {plain(name) for name in (dataset.person, dataset.id) if name}
+    if named := [one for one in proposal.study.column_names if plain(dataset.map_of(one).source or one) in identifiers]:
+        raise Refusal("column", f"{named[0]!r} identifies people, so no study may use it", named)
     if len(home.ledger.open_studies()) >= policy.max_open_studies:
         raise Refusal("busy", f"policy.max_open_studies is {policy.max_open_studies}")
-    home.ledger.check_room(proposal, policy.lifetime_rho, _dataset(home, proposal.study).origin)
+    home.ledger.check_room(proposal, policy.lifetime_rho, dataset.origin)
 
 
 @contextmanager
@@ -74,7 +79,10 @@ def approve(home: Home, proposal: Proposal, *, by_policy: bool = False) -> bool:
     checked = by_policy and policy.hold_misread
     with _one_approval_at_a_time(home):
         if home.ledger.entry(proposal.id) is None:
-            if checked and home.ledger.was_held(proposal.id):
+            # Without noise, two cohorts that differ by one patient show that patient.
+            if checked and (
+                home.ledger.was_held(proposal.id) or (proposal.study.cohort and not proposal.study.private)
+            ):
                 return False
             try:
                 with _refusing_bad_data():
@@ -90,6 +98,17 @@ def approve(home: Home, proposal: Proposal, *, by_policy: bool = False) -> bool:
                     home.snapshots.delete(proposal.id)
     confirm(home, proposal)
     return True
+
+
+def close_forgotten(home: Home) -> None:
+    """A coordinator that was restored, or that revoked the site, will never close the studies that it has lost."""
+    for study_id in home.ledger.open_studies():
+        try:
+            fetch_proposal(home, study_id)
+        except CoordinatorError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            close(home, study_id)
 
 
 def sweep(home: Home) -> None:

@@ -213,11 +213,11 @@ class Ledger:
                 self._db.execute(f"UPDATE studies SET {void} WHERE open")
                 self.audit.add(None, "halted", f"{cause}; open studies are void")
 
-    def resume(self, latest: LedgerMark | None) -> Fraction:
+    def resume(self, latest: LedgerMark | None, at_least: Fraction) -> Fraction:
         """Charge every data set with what was spent up to the latest mark but forgotten. Returns that ρ."""
         with self._transaction():
             known = Fraction(self.audit.mark().total_rho)
-            forgotten = max(Fraction(latest.total_rho) - known, Fraction()) if latest else Fraction()
+            forgotten = max(Fraction(latest.total_rho) - known, at_least) if latest else at_least
             self._db.execute("INSERT INTO charges (rho) VALUES (?)", (str(forgotten),))
             self._db.execute("DELETE FROM halts")
             detail = "by the operator; forgotten spending is charged to every data set"

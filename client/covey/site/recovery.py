@@ -7,12 +7,14 @@ ledger would draw fresh noise for rounds that were answered, and would forget bu
 import io
 import zipfile
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from covey_core.errors import ConfigError
 from covey_core.messages import LedgerMark, Tasks
+from covey_core.privacy.accounting import rho_for
 
 from ..files import replacing
 from .home import Home
@@ -42,14 +44,21 @@ def halt_if_stale(home: Home, coordinators: LedgerMark | None) -> bool:
     return home.ledger.halted
 
 
-def resume(home: Home) -> float:
-    """Returns the ρ that the ledger had forgotten."""
-    coordinators = home.transport.get("/agent/tasks", Tasks).mark
-    if not halt_if_stale(home, coordinators):
+def resume(home: Home, stated_epsilon: float | None) -> Fraction:
+    """Returns the ρ that the ledger had forgotten. Where no mark tells, the operator must."""
+    mark = home.transport.get("/agent/tasks", Tasks).mark
+    if not halt_if_stale(home, mark):
         raise ConfigError("this site is not waiting for its operator")
-    forgotten = home.ledger.resume(max(lost_marks(home, coordinators), key=lambda mark: mark.number, default=None))
+    last_sent = max((entry.number for entry in home.ledger.audit.entries() if entry.n_bytes), default=0)
+    if stated_epsilon is None and not (mark and home.ledger.audit.is_own(mark) and mark.number >= last_sent):
+        raise ConfigError(
+            "the coordinator has no recent record of what this site sent; "
+            "give --spent with the epsilon that was spent since the backup, or 0"
+        )
+    stated = rho_for(stated_epsilon, home.config().policy.max_delta) if stated_epsilon else Fraction()
+    forgotten = home.ledger.resume(max(lost_marks(home, mark), key=lambda one: one.number, default=None), stated)
     leave_mark(home)
-    return float(forgotten)
+    return forgotten
 
 
 def back_up(home: Home, path: Path) -> None:

@@ -12,11 +12,12 @@ from covey_core.kernels.arrays import Array, Floats
 from covey_core.study import Study
 
 from .cells import Converted, to_levels, to_numbers
-from .columns import Cells, Wanted
+from .columns import MISSING, Cells, Wanted
 from .dataset import Dataset
 from .decimals import DecimalMarks
 
 MAX_EXAMPLES = 3
+_NOT_RECORDED = MISSING - {"none", "unknown"}  # In a condition, these two are answers.
 Oddity = Literal["unreadable", "outside"]
 
 
@@ -38,6 +39,7 @@ class Tally:
     marks: DecimalMarks
     people: pl.Series | None
     ids: pl.Series | None
+    matched: set[tuple[str, str]] = field(default_factory=set)  # The columns and levels of the cohort that were seen.
 
 
 class Converter:
@@ -93,7 +95,7 @@ class Converter:
 
     def _read(self, cells: Cells, name: str, feature: Feature) -> Converted:
         column, own = self._column(cells, name), self._maps[name]
-        if feature.levels is not None:
+        if feature.levels:
             return to_levels(column, feature, own, cells.labels.get(self.own_names.get(name, ""), {}))
         return to_numbers(column, feature, own, self._dataset.decimal)
 
@@ -120,8 +122,14 @@ class Converter:
             )
             within: Array = (values >= low) & (values <= high)
             return within
-        listing = Feature.model_construct(levels=condition.levels or condition.not_levels or [], missing=codes)
-        read = self._read(cells, name, listing)  # A value that is not listed is "unreadable".
+        listed, own = condition.levels or condition.not_levels or [], self._maps[name]
+        labels, listing = (
+            cells.labels.get(self.own_names.get(name, ""), {}),
+            Feature.model_construct(levels=listed, missing=codes),
+        )
+        read = to_levels(self._column(cells, name), listing, own, labels, _NOT_RECORDED)
+        tally.matched |= {(name, listed[int(number)]) for number in np.unique(read.values[~np.isnan(read.values)])}
+        unlisted: Array = read.unreadable
         if condition.present is not None:
-            return read.unreadable == condition.present  # type: ignore[no-any-return]
-        return ~np.isnan(read.values) if condition.levels else read.unreadable
+            return unlisted if condition.present else ~unlisted
+        return ~np.isnan(read.values) if condition.levels else unlisted

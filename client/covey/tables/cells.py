@@ -1,7 +1,7 @@
 """Convert cells by the study's types. Each cell's value depends on that cell alone; a bad one is missing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,34 +11,10 @@ from covey_core.features import Feature
 from covey_core.kernels.arrays import Array, Floats
 from covey_core.layout import FORWARD
 
-from .columns import plain
+from .columns import MISSING, plain
 from .dataset import ColumnMap
 from .decimals import UNCLEAR
 
-MISSING = (
-    "",
-    "?",
-    ".",
-    "-",
-    "--",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "missing",
-    "\\n",
-    "–",
-    "—",
-    "#null!",
-    "#div/0!",
-    "#value!",
-    "nat",
-    "unknown",
-)
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 _GROUPED_WITH_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$|^[+-]?[1-9]\d{0,2}(\.\d{3}){2,}$"
@@ -65,24 +41,26 @@ def _canonical(cell: object) -> str | float:
     return number if math.isfinite(number) else text
 
 
-def to_levels(column: pl.Series, feature: Feature, own: ColumnMap, labels: Mapping[object, str]) -> Converted:
+def to_levels(
+    column: pl.Series, feature: Feature, own: ColumnMap, labels: Mapping[object, str], gaps: Set[str] = MISSING
+) -> Converted:
     levels = feature.levels or []
     exact = {level: float(number) for number, level in enumerate(levels)}
     spellings = [_canonical(level) for level in levels]
     alike = {spelling: float(n) for n, spelling in enumerate(spellings) if spellings.count(spelling) == 1}
-    gaps = {_canonical(code) for code in [*feature.missing, *own.missing]}
+    study_gaps, own_gaps = (set(map(_canonical, codes)) for codes in (feature.missing, own.missing))
     renamed, labelled = ({_canonical(code): name for code, name in codes.items()} for codes in (own.levels, labels))
 
     def level_of(text: str) -> float | None:
         text = own.levels.get(text.strip(), renamed.get(_canonical(text), text))
-        return math.nan if _canonical(text) in gaps else exact.get(text.strip(), alike.get(_canonical(text)))
+        return math.nan if _canonical(text) in study_gaps else exact.get(text.strip(), alike.get(_canonical(text)))
 
     def number_of(cell: str) -> float:
-        if (spelling := _canonical(cell)) in gaps:
+        if (spelling := _canonical(cell)) in own_gaps or (spelling in study_gaps and spelling not in renamed):
             return math.nan
         # A label comes first: a code could by chance spell another label.
         known = (level_of(text) for text in (labelled.get(spelling), cell) if text is not None)
-        return next((one for one in known if one is not None), math.nan if spelling in MISSING else math.inf)
+        return next((one for one in known if one is not None), math.nan if spelling in gaps else math.inf)
 
     text = column.cast(pl.String).fill_null("")
     cells = text.unique()

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -10,6 +11,8 @@ from pydantic import Field, model_validator
 from covey_core.documents import Document, Name
 from covey_core.errors import ConfigError
 from covey_core.features import Bound, LevelName, MissingCodes
+
+from .columns import MAX_TITLE_ROWS, plain
 
 
 class ColumnMap(Document):
@@ -34,6 +37,7 @@ class Dataset(Document):
     url: str | None = None  # SQLAlchemy's form. ${NAME} is taken from the environment.
     query: str | None = None
     header: Annotated[list[Name], Field(min_length=1)] | None = None  # For a file that has none.
+    header_row: Annotated[int, Field(ge=1, le=MAX_TITLE_ROWS)] | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     missing: MissingCodes = []
@@ -78,7 +82,12 @@ class Dataset(Document):
         )
 
     def map_of(self, name: str) -> ColumnMap:
-        return self.columns.get(name, _AS_IT_IS)
+        """Names match as they do in a header, or a study could bypass the map by its letter case."""
+        return self.columns.get(name) or self._maps.get(plain(name), _AS_IT_IS)
+
+    @cached_property
+    def _maps(self) -> dict[str, ColumnMap]:
+        return {plain(name): own for name, own in self.columns.items()}
 
 
 _AS_IT_IS = ColumnMap()

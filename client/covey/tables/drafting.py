@@ -10,8 +10,8 @@ from covey_core.errors import DataError
 from covey_core.features import Feature
 from covey_core.limits import MAX_LEVELS
 
-from .cells import MISSING, to_numbers
-from .columns import Wanted, plain
+from .cells import to_numbers
+from .columns import MISSING, Wanted, plain
 from .dataset import ColumnMap
 from .sources import Opened
 
@@ -43,8 +43,6 @@ def draft_study(source: Opened, name: str) -> str:
             break
     if not n_rows:
         raise DataError(f"{source.name} has no rows")
-    if 2 * sum(any(map(str.isalpha, title)) for title in columns) <= len(columns):
-        raise DataError(f"{source.name} seems to have no header row; name its columns in the data set's `header`")
     lines = _feature_lines({title: pl.concat(parts) for title, parts in columns.items() if title.isprintable()})
     return tomli_w.dumps({"name": name, "dataset": "default"}) + _PREAMBLE + "".join(lines)
 
@@ -56,7 +54,7 @@ def _quoted(text: str) -> str:
 def _feature_lines(columns: dict[str, pl.Series]) -> Iterator[str]:
     for title, column in columns.items():
         key = tomli_w.dumps({title: 0}).removesuffix(" = 0\n")
-        cells = column.filter(~column.str.to_lowercase().fill_null("").is_in(MISSING))
+        cells = column.filter(~column.str.to_lowercase().fill_null("").is_in(list(MISSING)))
         numbers = to_numbers(cells, Feature(), ColumnMap(), None).values
         numeric, levels = np.isfinite(numbers).sum() > 0.9 * len(cells), _common_levels(cells)
         whole, n_distinct = bool((numbers == numbers.round()).all()), cells.n_unique()

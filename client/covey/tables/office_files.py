@@ -10,7 +10,16 @@ import polars as pl
 from covey_core.errors import DataError
 from covey_core.extras import import_extra
 
-from .columns import MAX_TITLE_ROWS, Cells, Wanted, header_score, positions, refuse_totals_row, without_blank_rows
+from .columns import (
+    MAX_TITLE_ROWS,
+    Cells,
+    Wanted,
+    find_header,
+    header_score,
+    positions,
+    refuse_totals_row,
+    without_blank_rows,
+)
 from .dataset import Dataset
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -59,8 +68,9 @@ def _find_sheet(path: Path, book: Any, dataset: Dataset, wanted: Wanted) -> tupl
         if rows and dataset.header:
             candidates.append((1, sheet, dataset.header, 0))
         elif rows:
-            scores = [header_score(row, wanted) for row in rows]
-            candidates.append((max(scores), sheet, rows[np.argmax(scores)], int(np.argmax(scores)) + 1))
+            at = find_header(rows, wanted, dataset.header_row and dataset.header_row - 1)
+            header = [] if at is None else rows[at]
+            candidates.append((header_score(header, wanted.names or header), sheet, header, (at or 0) + 1))
     if not candidates:
         raise DataError(f"{path} is empty")
     best = [one for one in candidates if one[0] == max(score for score, *_ in candidates)]

@@ -94,6 +94,14 @@ def sum_up(source: Opened, study: Study, tallies: list[Tally]) -> Reading:
     reading.missing = {name: sum(tally.missing[name] for tally in tallies) for name in study.all_features}
     _describe_odd_cells(reading, study, tallies)
     n_selected = sum(tally.n_selected for tally in tallies)
+    matched = set().union(*(tally.matched for tally in tallies))
+    for name, condition in study.cohort.items():
+        if unseen := [
+            level for level in condition.levels or condition.not_levels or () if (name, level) not in matched
+        ]:
+            reading.remarks.append(
+                f"the cohort names {unseen[0]!r}, which no cell of {name!r} holds; is it coded otherwise?"
+            )
     if study.cohort and not n_selected:
         reading.remarks.append("no row is in the study's cohort")
     if (n_empty := n_selected - int(usable.sum())) and study.missing_values != "drop":

@@ -1,10 +1,13 @@
-"""CSV and TSV files, plain or gzipped. The wanted names identify the header row and the separator."""
+"""CSV and TSV files, plain or gzipped."""
 
 import csv
 import gzip
 import io
 import zlib
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,13 +19,22 @@ import polars as pl
 from covey_core.errors import DataError
 from covey_core.kernels.arrays import Array
 
-from .columns import MAX_TITLE_ROWS, Cells, Wanted, header_score, positions, refuse_totals_row, without_blank_rows
+from .columns import (
+    MAX_TITLE_ROWS,
+    Cells,
+    Wanted,
+    find_header,
+    header_score,
+    positions,
+    refuse_totals_row,
+    without_blank_rows,
+)
 from .dataset import Dataset
 
 MAX_DECODED_BYTES = 1 << 29  # A larger file is streamed, and must be UTF-8.
 _CHUNK_BYTES = 1 << 24
 _MAX_ROW_BYTES = 1 << 26
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"  # On a tie a comma is more likely to be a decimal mark.
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,7 @@ def _parse(path: Path, file: IO[bytes], dataset: Dataset, wanted: Wanted) -> Ite
     texts = [line.decode("utf-8-sig", "replace") for line in first_lines]
     if not any(map(str.strip, texts)):
         raise DataError(f"{path} is empty")
-    layout = _given_layout(texts, dataset.header) if dataset.header else _find_layout(texts, wanted)
+    layout = _find_layout(texts, dataset, wanted)
     found = positions(path, layout.header, wanted)
     file.seek(sum(map(len, first_lines[: layout.n_lines])))
     numeric = {found[name] for name in wanted.numeric} if dataset.decimal != "," and layout.separator != ";" else set()
@@ -140,28 +152,27 @@ def _row_starts(text: str, first_line: int, layout: _Layout) -> Iterator[int]:
         raise DataError(f"line {line} has a quote that is not closed") from None
 
 
-def _rows_by_separator(lines: list[str]) -> Iterator[tuple[str, list[str], int]]:
-    for separator in _SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        try:
-            for row in reader:
-                yield separator, row, reader.line_num
-        except csv.Error:
-            continue
+def _rows(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
+    """Each with the number of lines up to its end."""
+    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append((row, reader.line_num))
+    return rows
 
 
-def _find_layout(lines: list[str], wanted: Wanted) -> _Layout:
-    """The first line and separator that look most like a header."""
-    candidates = _rows_by_separator(lines)
-    best = max(candidates, key=lambda one: (header_score(one[1], wanted), -one[2], len(one[1])), default=(",", [], 0))
-    return _Layout(*best)
+def _find_layout(lines: list[str], dataset: Dataset, wanted: Wanted) -> _Layout:
+    """The separator is the one that gives most rows one width."""
 
+    def agreement(separator: str) -> tuple[int, bool]:
+        widths = Counter(len(row) for row, _ in _rows(lines, separator) if len(row) > 1)
+        count = widths[len(dataset.header)] if dataset.header else max(widths.values(), default=0)
+        return count, separator == "," and not count
 
-def _given_layout(lines: list[str], header: list[str]) -> _Layout:
-    """The separator that gives most rows the header's width. A header row that is there after all is skipped."""
-    rows = [one for one in _rows_by_separator(lines) if len(one[1]) == len(header)]
-    separator = max(_SEPARATORS, key=[separator for separator, _, _ in rows].count)
-    repeated = (
-        end for used, row, end in rows if used == separator and 2 * header_score(row, Wanted(header)) > len(header)
-    )
-    return _Layout(separator, header, next(repeated, 0))
+    separator = max(_SEPARATORS, key=agreement)
+    rows, ends = zip(*_rows(lines, separator) or [([], 0)], strict=True)
+    if header := dataset.header:  # A header row that is there after all is skipped.
+        repeated = (end for row, end in zip(rows, ends, strict=True) if 2 * header_score(row, header) > len(header))
+        return _Layout(separator, header, next(repeated, 0))
+    number = find_header(rows, wanted, dataset.header_row and bisect_left(ends, dataset.header_row))
+    return _Layout(separator, [], 0) if number is None else _Layout(separator, rows[number], ends[number])

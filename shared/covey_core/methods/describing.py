@@ -10,7 +10,6 @@ from ..kernels.arrays import Array, Floats
 from ..layout import Layout
 from ..model import ModelFile
 from ..privacy import summaries
-from ..privacy.publication import safe_centers
 from ..queries.grid import Grid
 from ..queries.groupings import Grouping
 from ..queries.query import Query
@@ -54,7 +53,7 @@ def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile
         return model.replace(notes=[*notes, f"More than {MAX_CLUSTERS} clusters are not described."])
     grouping, cluster_of_group = model.rule.grouping(study)
     clusters = _Clusters(grouping, np.array(cluster_of_group), study.privacy.min_rows, budget, found.n_rows)
-    outcomes = (yield from _outcomes(Layout(study, described=True), clusters)) if study.describe else []
+    outcomes, remarks = (yield from _outcomes(Layout(study, described=True), clusters)) if study.describe else ([], [])
 
     whole, by_site = budget.left, study.report.site_shares
     counts = clusters.query(
@@ -71,7 +70,7 @@ def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile
         summaries.quantile_of(row, edges, 0.5, spreads.noise, clusters.min_count) for row in clusters.of(spreads)
     ]
 
-    features = yield from _columns(Layout(study), found, clusters, 0.75 * budget.left)
+    features, _ = yield from _columns(Layout(study), found, clusters, 0.75 * budget.left)
     typical = float(np.median([median for median in medians if median] or [spread / 6]))
     description = Description(
         shares=_cluster_shares(sizes, clusters),
@@ -82,7 +81,7 @@ def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile
     )
     if (found.usable.any() and not features) or (study.describe and not outcomes):
         notes.append("Some columns are not described: they are too many for so many clusters, or have no values.")
-    return model.replace(description=description, notes=notes)
+    return model.replace(description=description, notes=notes + remarks)
 
 
 def _cluster_shares(sizes: Total, clusters: _Clusters) -> list[Estimate | None]:
@@ -97,7 +96,8 @@ def _site_shares(sizes: Total, sites: list[str], clusters: _Clusters) -> dict[st
     return {site: [one and one.value for one in row] for site, *row in zip(sites, *shares, strict=True)}
 
 
-def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[list[Column]]:
+def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[tuple[list[Column], list[str]]]:
+    """The described columns, and any notes about them."""
     budget = clusters.budget
     share = _OUTCOMES_SHARE * budget.left
     portion = budget.portion(share / 4)
@@ -106,24 +106,27 @@ def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[list[Column]]:
     share -= share / 4 * (1 - portion.left)
     numeric = found.usable & layout.numeric
     means_share = share / 2 * numeric.sum() / max(1, found.usable.sum())
-    columns = yield from _columns(layout, found, clusters, share - means_share)
+    columns, varied = yield from _columns(layout, found, clusters, share - means_share)
     if not (numeric.any() and columns):
-        return columns
+        return columns, found.notes
     room = found.high - found.low  # Under noise the bulk misses the tails, and clipping them would bias a mean.
     low, high = np.maximum(found.low - room / 2, found.floor), np.minimum(found.high + room / 2, found.ceiling)
     only_numbers = replace(found, usable=numeric, low=low, high=high)
     measured = yield from profile(layout, only_numbers, clusters.grouping, budget, means_share, STAGE, 0.99)
-    means = safe_centers(layout, measured.means, measured.observed, measured.binary, clusters.min_count)
-    rounding = measured.binary * clusters.min_count / 3 / measured.observed.clip(1)
-    halves = summaries.Z * np.sqrt(measured.errors**2 + measured.variances / measured.observed.clip(1) + rounding**2)
-    means[measured.observed < 10 * measured.sizes.noise] = np.nan
+    halves = summaries.Z * np.sqrt(measured.errors**2 + measured.variances / measured.observed.clip(1))
+    means = np.where(measured.observed < max(clusters.min_count, 10 * measured.sizes.noise), np.nan, measured.means)
+    notes = list(found.notes)
     for position, column in enumerate(columns):
         if numeric[feature := layout.names.index(column.name)]:
             rows = np.argsort(clusters.cluster_of_group), layout.starts[feature]
             spans = layout.value_in_data_units(feature, means[rows][:, None] + halves[rows][:, None] * [0, -1, 1])
+            # Where nearly all rows share a value, an exact mean counts the others, and estimated bounds clip them.
+            if not (budget.private and layout.features[feature].range) and not varied[feature].all():
+                spans[~varied[feature]] = np.nan
+                notes.append(f"{column.name!r} hardly varies within a cluster, so a mean is hidden; give it levels.")
             with_means = [one.replace(mean=_estimate(span)) for one, span in zip(column.clusters, spans, strict=True)]
             columns[position] = column.replace(clusters=with_means)
-    return columns
+    return columns, notes
 
 
 def _estimate(span: Floats) -> Estimate | None:
@@ -131,14 +134,16 @@ def _estimate(span: Floats) -> Estimate | None:
     return None if math.isnan(value) else Estimate(value=value, low=low, high=high)
 
 
-def _columns(layout: Layout, found: Survey, clusters: _Clusters, share: float) -> Steps[list[Column]]:
-    """Every usable column's distribution per cluster; none if the totals would be too many."""
+def _columns(
+    layout: Layout, found: Survey, clusters: _Clusters, share: float
+) -> Steps[tuple[list[Column], dict[int, Array]]]:
+    """Every usable column's distribution per cluster, and whether it varies there; none if they are too many."""
     budget, n_columns, n_groups = clusters.budget, int(found.usable.sum()), clusters.grouping.n_groups
     numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric)
     room = (_NOISY_CELLS if budget.private else _EXACT_CELLS) / n_groups
     room -= len(categorical) * (2 ** level_depth(layout) + 1)
     if not n_columns or room < 9 * len(numeric):
-        return []
+        return [], {}
     # As many bins as keep the error of a quartile's rank near 3%.
     clear_bins = (0.06 * clusters.n_rows / clusters.count / max(budget.noise(share, n_columns), 1e-9)) ** 2
     n_bins = min(max(clear_bins, 16), 64 if budget.private else 1024, room / max(1, len(numeric)) - 1)
@@ -153,12 +158,14 @@ def _columns(layout: Layout, found: Survey, clusters: _Clusters, share: float) -
         STAGE, 0.99, [clusters.query(Histograms(grid=g), share * len(g.columns) / n_columns) for g in grids]
     )
 
-    columns: dict[int, Column] = {}
+    columns, varied = dict[int, Column](), dict[int, Array]()
     for grid, total in zip(grids, totals, strict=True):
         histograms = clusters.of(total).reshape(clusters.count, len(grid.columns), -1).swapaxes(0, 1)
         for feature, counts, edges in zip(grid.columns - layout.in_table[0], histograms, grid.edges, strict=True):
             columns[feature] = _column(layout, feature, counts, edges, total.noise, clusters.min_count)
-    return [columns[feature] for feature in sorted(columns)]
+            others = counts[:, :-1].sum(axis=1) - counts[:, :-1].max(axis=1)
+            varied[feature] = others >= max(clusters.min_count, 3 * total.noise * math.sqrt(grid.n_bins))
+    return [columns[feature] for feature in sorted(columns)], varied
 
 
 def _column(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: float, min_count: int) -> Column:

@@ -13,7 +13,7 @@ from ..queries.space import Space
 from ..queries.statistics import Histograms
 from .steps import Budget, Round, Steps, Survey
 
-_MAX_SHARE = 0.05
+_MAX_SHARE = 0.03
 _MAX_NOISY_COLUMNS = 40
 _IN_SPIKES = 0.8  # A column is discrete if this share of its values is in isolated bins.
 
@@ -27,7 +27,7 @@ def lattice_steps(layout: Layout, found: Survey, space: Space, budget: Budget) -
     """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
     steps = np.where(layout.numeric, 0, math.sqrt(2))  # Two levels differ in two coordinates.
     columns = np.flatnonzero(layout.numeric & found.usable)
-    share = min(budget.share_for(found.n_rows / 300, max(1, len(columns))), _MAX_SHARE)
+    share = min(budget.share_for(found.n_rows / 200, max(1, len(columns))), _MAX_SHARE)
     if len(columns) and not (budget.private and len(columns) > _MAX_NOISY_COLUMNS):
         grid = grid_over(found, columns, 7 if budget.private else 10)
         query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))

@@ -26,7 +26,7 @@ class Profiles:
     means: Floats
     errors: Floats  # Of the means.
     variances: Floats
-    binary: Array  # Per column: it is numeric, and exact moments show that it holds only 0 and 1.
+    binary: Array  # Per column: it is numeric, and exact moments show that it holds two neighbouring whole numbers.
 
     def findings(
         self, rule: PointSpace | RegionRule, found: Survey, scale: Floats, n_clusters: int | None = None
@@ -93,9 +93,11 @@ def profile(
             totals[-1].noise * np.sqrt((1 - means[:, at_levels]) ** 2 + others) / observed[:, at_levels].clip(1)
         )
         variances[:, at_levels] = means[:, at_levels] * (1 - means[:, at_levels])
-    spans_both = (layout.numeric & (found.low <= 0) & (found.high >= 1))[layout.feature_of]
-    two_valued = ((abs(variances - means * (1 - means)) < 1e-3) | (observed == 0)).all(axis=0)
-    return Profiles(sizes, observed, means, errors, variances, spans_both & two_valued & (not budget.private))
+    above = means - np.floor(means + 1e-3)
+    two_valued = ((abs(variances - above * (1 - above)) < 1e-3) | (observed == 0)).all(axis=0)
+    two_valued &= (layout.numeric & (found.high - found.low >= 1))[layout.feature_of]
+    two_valued &= (found.high - found.low < 3)[layout.feature_of] & (not budget.private)
+    return Profiles(sizes, observed, means, errors, variances, two_valued)
 
 
 def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moments:

@@ -19,7 +19,7 @@ class Scaling:
 
     space: Space
     used: Integers  # Which of `Study.columns` its coordinates are.
-    binary: Array  # Per coordinate: exact moments show that it holds only 0 and 1.
+    binary: Array  # Per coordinate: exact moments show that it holds two neighbouring whole numbers.
     n_rows: float
     n_values: float  # The mean number of features that a row has a value of.
     spread: float  # The root mean square distance from the origin.

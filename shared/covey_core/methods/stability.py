@@ -9,6 +9,7 @@ from ..kernels.arrays import Array, Floats
 from ..kernels.fingerprints import MISSING
 from .boundaries import Boundaries
 from .primary import Column
+from .steps import significance
 
 _LEAST_ROWS_PER_NOISE = 25
 _FILLED = 0.7  # A valley that is at least this full parts nothing.
@@ -16,7 +17,7 @@ _FILLED = 0.7  # A valley that is at least this full parts nothing.
 
 def _fills(boundaries: Boundaries) -> Floats:
     verdicts = boundaries.verdicts
-    touching = verdicts["contact"] > 2 * np.sqrt(8 * boundaries.variances)
+    touching = verdicts["contact"] > max(2, significance(len(verdicts) + 1, 0.05)) * np.sqrt(8 * boundaries.variances)
     # The best of many windows dips by chance alone, so a valley counts in full only once it stands out.
     certainty = (1 + verdicts["evidence"] / 3).clip(0, 1)
     fills: Floats = touching * boundaries.prominence * (1 - certainty * (1 - verdicts["ratio"].clip(0, 1)))

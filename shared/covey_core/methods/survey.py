@@ -69,6 +69,10 @@ def find_bounds(
     fences = _fences(*(unzoomed if budget.private else (low, high)))
     floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
     notes = [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
+    notes += [
+        f"{layout.names[feature]!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
+        for feature in np.flatnonzero(usable & (high - low <= 2.0**-62))
+    ]
     return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes)
 
 

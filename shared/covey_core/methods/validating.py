@@ -42,7 +42,9 @@ def validate(
     means = safe_centers(layout, new.means, new.observed, new.binary, study.privacy.min_rows)[order]
     shifts = ((means - centers) * scale).round(2)
     frozen_errors = (layout.from_data_units(frozen.centers + np.nan_to_num(frozen.center_margins)) - centers) / Z
-    errors = np.sqrt((new.errors**2 + new.variances / new.observed.clip(1))[order] + frozen_errors**2)
+    share = means % 1  # A share's true variance would give back the count that was blurred.
+    variances = np.where((layout.level_of >= 0) | new.binary, share * (1 - share), new.variances[order])
+    errors = np.sqrt(new.errors[order] ** 2 + variances / new.observed[order].clip(1) + frozen_errors**2)
     margins = (Z * errors * scale + 0 * shifts).round(2)
 
     sizes = np.array([cluster.size for cluster in frozen.clusters])

@@ -68,8 +68,7 @@ def safe_centers(layout: Layout, means: Floats, observed: Floats, binary: Array 
         levels = layout.levels_of(feature)
         centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], min_count)
     for column in np.flatnonzero(binary) if binary is not None else ():
-        shares = np.column_stack([centers[:, column], 1 - centers[:, column]])
-        centers[:, column] = blur_shares(shares, observed[:, column], min_count)[:, 0]
+        centers[:, column] = blur_two_valued(centers[:, column], observed[:, column], min_count)
     centers[observed < min_count] = np.nan
     return centers
 
@@ -90,6 +89,13 @@ def blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
         counts = (counts / min_count).round()
     totals = counts.sum(axis=1, keepdims=True)
     blurred: Floats = counts / np.where(totals > 0, totals, np.nan)
+    return blurred
+
+
+def blur_two_valued(means: Floats, rows: Floats, min_count: int) -> Floats:
+    """A mean of two neighbouring whole numbers, such as 0 and 1, is a share too."""
+    lower = np.floor(means + 1e-3)
+    blurred: Floats = lower + blur_shares(np.column_stack([means - lower, 1 + lower - means]), rows, min_count)[:, 0]
     return blurred
 
 

@@ -60,13 +60,15 @@ def quantile_of(counts: Floats, edges: Floats, level: float, noise: float, min_c
     running = (np.maximum.accumulate(running) + np.minimum.accumulate(running[::-1])[::-1]) / 2
     at = int(np.searchsorted(running, level * total)) - 1
     beside = np.pad(counts, 1)[[at, at + 2]].max()
-    if beside < counts[at] / 5 and edges[at] == round(edges[at]):  # A whole number, alone on its bin's lower edge.
+    if (
+        beside < counts[at] / 5 and edges[at] == round(edges[at]) > edges[at + 1] - 1
+    ):  # A whole number, alone in its bin.
         return float(edges[at])
     return float(np.interp(level * total, running[at : at + 2], edges[at : at + 2]))
 
 
 def _missing_share(present: float, missing: float, noise: float, min_count: int) -> float | None:
-    (present, missing), _ = safe_counts(np.array([present, missing * (missing > 2 * noise)]), min_count)
+    (present, missing), _ = safe_counts(np.array([present, missing * (missing > 3.5 * noise)]), min_count)
     return round(missing / (present + missing), 2) if present + missing >= max(min_count, 10 * noise) else None
 
 

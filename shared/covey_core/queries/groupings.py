@@ -186,7 +186,7 @@ class FingerprintList(_Grouping):
 
 
 class CutTree(Document):
-    """One entry per cut, and three in `branches`; `kernels.cuts.follow_cuts` gives their meaning."""
+    """One entry per cut, and two in `branches`; `kernels.cuts.follow_cuts` gives their meaning."""
 
     columns: Whole
     levels: Whole
@@ -198,14 +198,14 @@ class CutTree(Document):
         n_cuts = len(self.columns)
         require(n_cuts < MAX_CENTERS, "too many cuts")
         require(len(self.levels) == len(self.thresholds) == n_cuts, "arrays differ in length")
-        require(len(self.branches) == 3 * n_cuts, "needs three branches per cut")
-        require((self.branches > np.arange(n_cuts).repeat(3)).all(), "a branch leads back")
+        require(len(self.branches) == 2 * n_cuts, "needs two branches per cut")
+        require((self.branches > np.arange(n_cuts).repeat(2)).all(), "a branch leads back")
         require(self.branches.max() <= 2 * n_cuts, "a branch leads to no leaf")
         return self
 
 
 class Regions(_Grouping):
-    """The group of the nearest cell in the row's leaf, by the values that the row has. No tree means one leaf."""
+    """The group of the nearest cell in the row's leaf, or in any leaf if it lacks a value that a cut needs."""
 
     words = "per region"
     kind: Literal["regions"] = "regions"
@@ -233,8 +233,15 @@ class Regions(_Grouping):
     def _assign(self, block: Block, groups: Groups) -> None:
         if tree := self.tree:
             cuts.follow_cuts(block.values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
-        cuts.nearest_in_leaf(block.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, groups)
-        groups[:] = np.append(self.group_of_cell, -1).take(groups)
+        cuts.nearest_in_leaf(
+            block.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, self._sole_cells, groups
+        )
+        groups[:] = self.group_of_cell.take(groups)
+
+    @cached_property
+    def _sole_cells(self) -> Array:
+        leaves = [np.flatnonzero(self.leaf_of_cell == leaf) for leaf in range(self.leaf_of_cell.max() + 1)]
+        return np.array([*(cells[0] if np.ptp(self.group_of_cell[cells]) == 0 else -1 for cells in leaves), -1])
 
 
 Grouping = Annotated[

@@ -22,7 +22,6 @@ class Cut(Document):
     threshold: float
     failed: int  # Where the row goes next: a later cut, or the number of cuts plus a leaf.
     passed: int
-    missing_passes: bool
 
     def conditions(self, study: Study) -> tuple[str, str]:
         """What failing and passing say, in the data's units."""
@@ -44,7 +43,7 @@ class Cell(Document):
 class ModesRule(Document):
     """A row follows the cuts to a leaf, and joins the cluster of the nearest of that leaf's cells.
 
-    Distances leave out the coordinates that the row lacks.
+    A row that lacks the value for a cut joins the nearest of all cells.
     """
 
     kind: Literal["modes"] = "modes"
@@ -68,7 +67,7 @@ class ModesRule(Document):
         n_clusters, tree = self._n_clusters, None
         if cuts := self.cuts:
             layout, columns = Layout(study), [cut.column for cut in cuts]
-            branches = [(cut.failed, cut.passed, cut.passed if cut.missing_passes else cut.failed) for cut in cuts]
+            branches = [(cut.failed, cut.passed) for cut in cuts]
             tree = CutTree(
                 columns=layout.feature_of[columns],
                 levels=layout.level_of[columns],

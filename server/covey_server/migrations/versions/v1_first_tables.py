@@ -1,4 +1,4 @@
-"""Credentials, sites, studies, participants and rounds."""
+"""Credentials, sites, marks, studies, participants and rounds."""
 
 from alembic import op
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, LargeBinary, String
@@ -22,7 +22,12 @@ def upgrade() -> None:
         Column("name", String, primary_key=True),
         Column("identity_key", String, nullable=False),
         Column("last_seen", Double),
-        Column("mark", String),
+    )
+    op.create_table(
+        "marks",
+        Column("site", String, primary_key=True),
+        Column("identity_key", String, primary_key=True),
+        Column("content", String, nullable=False),
     )
     op.create_table(
         "studies",

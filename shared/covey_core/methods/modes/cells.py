@@ -14,8 +14,9 @@ from ..means import distances_from, offsets_from, quantile, read_means
 from ..scaling import Scaling
 from ..steps import Budget, Round, Steps
 
-_BUDGET_SHARE = 0.42  # Of what is left.
+_BUDGET_SHARE = 0.36  # Of what is left.
 _USUAL_CELLS = 256  # More only for a large k.
+_SETTLING_ROUNDS = 3
 _FEWEST_ROWS = 6
 _NOISY_VALUES = 6_000  # Per round.
 _EXACT_VALUES = 1 << 18
@@ -36,18 +37,17 @@ def grow_cells(
     """Enough cells to trace the shape of the rows, and several for each of k clusters."""
     n_rows = scaling.n_rows
     least = float(max(min_count, _FEWEST_ROWS))
-    # Growth per round, and the rounds in which the cells settle afterwards.
-    growth, n_settling, per_root = (1.0, 3, 1.3) if budget.private else (0.6, 4, 1.5)
+    growth, per_root = (1.0, 1.3) if budget.private else (0.6, 1.5)  # New cells per cell and round; cells per √row.
     wanted = min(per_root * math.sqrt(n_rows), _USUAL_CELLS, 32 * space.n_dims**3)
     wanted, share = min(max(wanted, 3 * k), n_rows / least), _BUDGET_SHARE * budget.left
     if budget.private:
         noise = budget.noise(share / 8)
-        wanted = min(wanted, n_rows / (8 * noise * space.n_dims**0.36))
+        wanted = min(wanted, n_rows / (6 * noise * space.n_dims**0.42))
         least = max(least, 2 * noise)
     wanted = min(wanted, (_NOISY_VALUES if budget.private else _EXACT_VALUES) / (space.n_dims + 1))
     n_cells = max(round(wanted), k, 2)
     n_growing = math.ceil(math.log(n_cells, 1 + growth))
-    shares = np.linspace(0.3, 1, n_growing + n_settling - 1) ** 2
+    shares = np.linspace(0.3, 1, n_growing + _SETTLING_ROUNDS) ** 2
     shares *= share / shares.sum()
 
     cells = Cells(

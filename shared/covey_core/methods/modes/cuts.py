@@ -16,6 +16,7 @@ from ..profiles import level_depth
 from ..steps import Budget, Round, Steps, Survey
 
 _EXACT_TOLERANCE, _NOISY_TOLERANCE = 0.005, 0.02  # The share of a cluster's rows that a cut may misplace.
+_MAX_MISSING = 0.2
 _MAX_SHARE = 0.08
 _NOISY_VALUES = 8_000
 _EXACT_VALUES = 1 << 22
@@ -72,17 +73,17 @@ def _candidates(layout: Layout, features: Integers, edges: Floats, shares: Float
     return _Candidates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
 
 
-def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> tuple[int, bool, Array] | None:
-    """The cut with most room around it, whether missing values pass it, and which of the clusters do."""
+def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> tuple[int, Array] | None:
+    """The cut with most room around it and fewest missing values, and which of the clusters pass it."""
     passing, missing = candidates.passing[clusters], candidates.missing[clusters]
     passes = passing > (1 - missing) / 2
-    missing_passes = (missing * passes).sum(axis=0) > (missing * ~passes).sum(axis=0)
-    misplaced = abs(passing + missing * missing_passes - passes)
-    fit = (misplaced.max(axis=0) <= tolerance) & passes.any(axis=0) & ~passes.all(axis=0)
+    misplaced = abs(passing - passes * (1 - missing))
+    fit = (misplaced.max(axis=0) <= tolerance) & (missing.max(axis=0) <= _MAX_MISSING)
+    fit &= passes.any(axis=0) & ~passes.all(axis=0)
     if not fit.any():
         return None
-    best = int(np.where(fit, (misplaced + candidates.crowding[clusters]).sum(axis=0), np.inf).argmin())
-    return best, bool(missing_passes[best]), passes[:, best]
+    best = int(np.where(fit, (misplaced + missing + candidates.crowding[clusters]).sum(axis=0), np.inf).argmin())
+    return best, passes[:, best]
 
 
 def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tuple[list[Cut], Integers]:
@@ -90,8 +91,8 @@ def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tup
     splits, leaves = {}, []
     for node, clusters in enumerate(nodes):  # The list grows as it is walked.
         if len(clusters) > 1 and (choice := _best_cut(candidates, clusters, tolerance)):
-            best, missing_passes, passes = choice
-            splits[node] = best, missing_passes, len(nodes)
+            best, passes = choice
+            splits[node] = best, len(nodes)
             nodes += clusters[~passes], clusters[passes]
         else:
             leaves.append(node)
@@ -102,9 +103,8 @@ def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tup
             threshold=_roundest(layout, candidates.columns[best], candidates.thresholds[best], candidates.widths[best]),
             failed=number_of[child],
             passed=number_of[child + 1],
-            missing_passes=missing_passes,
         )
-        for best, missing_passes, child in splits.values()
+        for best, child in splits.values()
     ]
     leaf_of_cluster = np.empty(len(candidates.passing), np.int64)
     for leaf, node in enumerate(leaves):

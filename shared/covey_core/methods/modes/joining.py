@@ -11,6 +11,7 @@ from ..steps import Budget, Steps
 
 _MAX_EXACT_ROUNDS = 16
 _NOISY_ROUNDS = 6, 14
+_CONFIRMING = 0.7  # The last look at the finished boundaries, in rounds.
 _STRETCH_WEIGHT = 3  # A gap that is wider than the cells' spacing is evidence of a valley too,
 _SCARCITY_WEIGHT = 2.5  # and so is a boundary with far fewer rows than a cell.
 _PRIOR_CONTACT = 10  # Added to every contact, so that chance does not rank the boundaries that are nearly empty.
@@ -28,7 +29,7 @@ class _Caution:
 
 
 _EXACT = _Caution(apart=0.4, structure=0.6, contact_errors=0, part_scarcity_weight=0)
-_NOISY = _Caution(apart=-0.45, structure=0.9, contact_errors=1.75, part_scarcity_weight=0.6)
+_NOISY = _Caution(apart=-0.8, structure=1.2, contact_errors=1.4, part_scarcity_weight=1)
 
 
 def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: float) -> Steps[None]:
@@ -36,21 +37,23 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
     n_rounds, caution = _MAX_EXACT_ROUNDS, _EXACT
     if budget.private:
         affordable = 0.9 * math.sqrt(boundaries.sizes.mean() / budget.noise(share))
-        n_rounds, caution = int(np.clip(round(affordable), *_NOISY_ROUNDS)), _NOISY
+        n_rounds, caution = (int(np.clip(round(affordable), *_NOISY_ROUNDS)), _NOISY)
     for number in range(n_rounds):
         if boundaries.n_parts == 1:
             return
-        yield from boundaries.measure(budget, share / n_rounds, 0.85 - 0.35 * 0.75**number)
+        yield from boundaries.measure(budget, share / (n_rounds + _CONFIRMING), 0.85 - 0.35 * 0.75**number)
         # Added-up histograms are rough, so a part grows only so much before it is measured again.
         growth = math.inf if number == n_rounds - 1 else 2 + number // 6
         if budget.private:  # Rounds are few, and the last must not be left with most of the joining.
-            growth = max(2, 1.1 * boundaries.n_parts ** (1 / (n_rounds - number)))
+            growth = max(2, 1.2 * boundaries.n_parts ** (1 / (n_rounds - number)))
         if boundaries.n_parts <= (k or 1) or not (_join_open(boundaries, k, growth, caution) or budget.private):
             break
     while k and boundaries.n_parts > k:
         if not len(boundaries.pairs):
             boundaries.list_neighbours()
         boundaries.join(int(_ties(boundaries).argmax()))
+    if budget.private and boundaries.n_parts > 1:  # The last joins left only added-up histograms to judge by.
+        yield from boundaries.measure(budget, share * _CONFIRMING / (n_rounds + _CONFIRMING), 0.86)
     if not k and not (_evidence(boundaries) > caution.structure).any():
         boundaries.parts[:] = 0
         boundaries.list_neighbours()
@@ -59,7 +62,7 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
 def _ties(boundaries: Boundaries) -> Floats:
     """The rows on a boundary, relative to the parts' sizes, and higher for cells that lie close together."""
     smaller, larger = np.sort(boundaries.sizes[boundaries.pairs], axis=1).T
-    contact = boundaries.verdicts["contact"] + _PRIOR_CONTACT + 2.5 * np.sqrt(boundaries.variances)
+    contact = boundaries.verdicts["contact"] + np.hypot(_PRIOR_CONTACT, 1.8 * np.sqrt(boundaries.variances))
     ties: Floats = contact / boundaries.gaps**2 / smaller**0.65 / larger**0.35
     return ties
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...kernels.arrays import Array, Floats, Integers
 from ...kernels.tiles import NUMERIC
 from ...layout import Layout
-from ...privacy.publication import blur_shares
+from ...privacy.publication import blur_two_valued
 from ...queries.space import Space
 from ...rules.cells import Cell, ModesRule
 from ...rules.centers import Coordinate
@@ -26,7 +26,7 @@ from .joining import join_parts
 
 _SAMPLE_ROWS = 200_000
 _RANKS = 4
-_JOINING_SHARE = 0.8  # Of what the cells leave. The rest is for cuts, sizes and centres.
+_JOINING_SHARE = 0.85  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
 def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
@@ -70,7 +70,8 @@ def _find_rule(
     )
     sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
     cuts, leaf_of_cluster = yield from find_cuts(layout, found, rule.grouping(study)[0], sizes, budget)
-    return rule.replace(cuts=cuts, cells=_placed(rule.cells, cluster_of_cell, leaf_of_cluster)), boundaries
+    placed = [cell.replace(leaf=leaf) for cell, leaf in zip(rule.cells, leaf_of_cluster[cluster_of_cell], strict=True)]
+    return rule.replace(cuts=cuts, cells=placed), boundaries
 
 
 def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
@@ -83,8 +84,10 @@ def _without_small_counts(cells: Cells, space: Space, binary: Array, min_count: 
     """The cells are published, and an exact mean of 0s and 1s could show that one row has a rare value."""
     centers, values = cells.centers.copy(), cells.centers / space.scale + space.fill
     for axis in np.flatnonzero(binary | (space.levels != NUMERIC)):
-        shares = blur_shares(np.column_stack([values[:, axis], 1 - values[:, axis]]), cells.sizes, min_count)[:, 0]
-        centers[:, axis] = (np.nan_to_num(shares) - space.fill[axis]) * space.scale[axis]
+        blurred = blur_two_valued(values[:, axis], cells.sizes, min_count)
+        centers[:, axis] = (
+            np.where(np.isnan(blurred), values[:, axis].round(), blurred) - space.fill[axis]
+        ) * space.scale[axis]
     return centers
 
 
@@ -98,15 +101,3 @@ def _with_coarse_fill(space: Space, found: Survey) -> Space:
 def _coordinates(space: Space, used: Integers) -> list[Coordinate]:
     axes = zip(used.tolist(), space.low, space.high, space.fill, space.scale, strict=True)
     return [Coordinate(column=c, low=low, high=high, fill=fill, scale=scale) for c, low, high, fill, scale in axes]
-
-
-def _placed(cells: list[Cell], cluster_of_cell: Integers, leaf_of_cluster: Integers) -> list[Cell]:
-    """Put cells in their leaves. A cluster with a leaf to itself needs one cell, and that can lie anywhere."""
-    alone = np.bincount(leaf_of_cluster)[leaf_of_cluster] == 1
-    origin = [0.0] * len(cells[0].point)
-    placed = [Cell(point=origin, leaf=leaf_of_cluster[cluster], cluster=cluster) for cluster in np.flatnonzero(alone)]
-    return placed + [
-        cell.replace(leaf=leaf_of_cluster[cluster])
-        for cell, cluster in zip(cells, cluster_of_cell, strict=True)
-        if not alone[cluster]
-    ]
