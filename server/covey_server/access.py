@@ -1,5 +1,6 @@
 """Who may call what. The guard runs before routing, so no route is open by mistake and no body is read for free."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from .store import Store
 HEALTH_PATH, LOGIN_PATH, DASHBOARD_PATH = "/healthz", "/login", "/dashboard"
 SESSION_COOKIE = "covey_session"
 MAX_JSON_BYTES = 4 << 20
+_TRUSTED_SECONDS = 1
 _MAX_LOGIN_BYTES = 1 << 10
 _STRANGERS_PER_SECOND = 50  # Per address, for requests without a good credential.
 
@@ -51,6 +53,7 @@ class Guard:
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app, self._store = app, services.store
         self._callers, self._strangers = Rates(services.settings.requests_per_second), Rates(_STRANGERS_PER_SECOND)
+        self._agents, self._forget_at = dict[tuple[str, bool], Credential](), 0.0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         handler = self._app
@@ -73,7 +76,7 @@ class Guard:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         token = request.cookies.get(SESSION_COOKIE, "") if browser else token * (scheme.lower() == "bearer")
         self._pace(self._callers, hash_token(token) if token else "", count=False)
-        caller = await run_in_threadpool(self._look_up, token, browser) if token else None
+        caller = await self._identify(token, browser) if token else None
         if caller is None:
             self._pace(self._strangers, request.client.host if request.client else "")
             if browser:
@@ -89,6 +92,16 @@ class Guard:
             raise CoordinatorError(f"more than {rates.per_second:g} requests per second; slow down", 429)
         if count:
             rates.count(key)
+
+    async def _identify(self, token: str, browser: bool) -> Credential | None:
+        """An agent makes many requests a second, so its credential is trusted for a moment."""
+        if time.monotonic() > self._forget_at:
+            self._agents, self._forget_at = {}, time.monotonic() + _TRUSTED_SECONDS
+        agents, key = self._agents, (hash_token(token), browser)
+        caller = agents.get(key) or await run_in_threadpool(self._look_up, token, browser)
+        if caller and caller.role == "site":
+            agents[key] = caller
+        return caller
 
     def _look_up(self, token: str, browser: bool) -> Credential | None:
         with self._store.reading() as session:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Query, Response
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, false, select, update
 from sqlalchemy.orm import Session, contains_eager
 
 from covey_core.errors import CoordinatorError, explain_refusal
@@ -37,11 +37,24 @@ router = APIRouter(prefix="/v1/agent")
 MarkHeader = Annotated[str | None, Header(alias=MARK_HEADER, description="A LedgerMark, as JSON.")]
 
 
-def _participations(session: Session, site: str, **conditions: object) -> list[Participant]:
-    """Loads no other site's row, so that a request's cost does not grow with the federation."""
-    query = select(Participant).filter_by(site=site, **conditions).join(Participant.study)
-    study_alone = contains_eager(Participant.study).lazyload(StudyRecord.participants)
-    return list(session.scalars(query.options(study_alone).order_by(StudyRecord.submitted)))
+# Built once, since building a query takes longer than running it. They load no other site's row, so that a
+# request's cost does not grow with the federation.
+_PARTS = (
+    select(Participant)
+    .filter_by(site=bindparam("site"))
+    .join(Participant.study)
+    .options(contains_eager(Participant.study).lazyload(StudyRecord.participants))
+)
+_OWN_PART = _PARTS.where(Participant.study_id == bindparam("study"))
+_UNDONE_PARTS = _PARTS.where(Participant.done == false()).order_by(StudyRecord.submitted)
+_ROUND = RoundRecord.study_id == bindparam("study"), RoundRecord.number == bindparam("number")
+_REQUEST, _ANSWER_SIZE = (select(column).where(*_ROUND) for column in (RoundRecord.request, RoundRecord.answer_size))
+_ONE_BEHIND = (
+    select(Participant.site)
+    .filter_by(study_id=bindparam("study"), standing="approved")
+    .where(Participant.answered < bindparam("number"))
+    .limit(1)
+)
 
 
 @contextmanager
@@ -49,7 +62,7 @@ def _own_part(
     services: Services, study_id: str, site: str, *, writing: bool = True
 ) -> Iterator[tuple[Session, Participant]]:
     with services.store.transaction() if writing else services.store.reading() as session:
-        found = _participations(session, site, study_id=study_id)
+        found = session.scalars(_OWN_PART, {"site": site, "study": study_id}).all()
         if not found or (found[0].done and found[0].refusal):
             raise CoordinatorError(f"this site has no study {study_id}", 404)
         yield session, found[0]
@@ -87,14 +100,12 @@ async def poll_tasks(
 
     def look() -> Tasks:
         with services.store.reading() as session:
-            tasks = [task for task in map(_task, _participations(session, caller.name, done=False)) if task]
-            if (site := session.get(Site, caller.name)) is None:
-                raise CoordinatorError("the token was revoked", 401)
-            kept = marks.latest(session, site)
+            tasks = [task for task in map(_task, session.scalars(_UNDONE_PARTS, {"site": caller.name})) if task]
+            site, kept = marks.site_and_mark(session, caller.name)
         if (site.last_seen or 0) < time.time() - MAX_WAIT or marks.is_newer(sent, kept):
             with services.store.transaction() as session:
-                session.execute(update(Site).filter_by(name=site.name).values(last_seen=time.time()))
-                marks.keep(session, site.name, sent)
+                session.execute(update(Site).filter_by(name=caller.name).values(last_seen=time.time()))
+                marks.keep(session, caller.name, sent)
         return Tasks(
             tasks=tasks,
             cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16],
@@ -154,7 +165,7 @@ def offer_key(study_id: StudyId, attempt: Attempt, offer: KeyOffer, caller: Agen
 def get_round(study_id: StudyId, attempt: Attempt, number: RoundNumber, caller: Agent, services: Shared) -> Response:
     with _own_part(services, study_id, caller.name, writing=False) as (session, participant):
         _require_turn(participant, attempt, number)
-        return Response(session.get_one(RoundRecord, (study_id, number)).request, media_type="application/json")
+        return Response(session.scalar(_REQUEST, {"study": study_id, "number": number}), media_type="application/json")
 
 
 @router.post("/studies/{study_id}/attempts/{attempt}/rounds/{number}/answer", status_code=204)
@@ -170,18 +181,13 @@ def answer_round(
     with _own_part(services, study_id, caller.name) as (session, participant):
         marks.keep(session, caller.name, marks.parse(mark))
         _require_turn(participant, attempt, number)
-        if len(answer) != (size := session.get_one(RoundRecord, (study_id, number)).answer_size):
+        if len(answer) != (size := session.scalar(_ANSWER_SIZE, {"study": study_id, "number": number})):
             raise CoordinatorError(f"the answer must have {size} bytes, not {len(answer)}", 422)
         if participant.study.awaits(participant):
             participant.answer, participant.answered = answer, number
         elif participant.answer != answer:
             raise CoordinatorError("this round already has another answer from this site", 409)
-        behind = (
-            select(Participant.site)
-            .filter_by(study_id=study_id, standing="approved")
-            .where(Participant.answered < number)
-        )
-        complete = session.scalar(behind.limit(1)) is None
+        complete = session.scalar(_ONE_BEHIND, {"study": study_id, "number": number}) is None
     if complete:
         services.scheduler.poke(study_id)
 

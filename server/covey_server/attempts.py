@@ -35,6 +35,7 @@ class Attempt:
     number: int
     roster: Roster
     run: Run
+    saved: int = 0  # The latest round that this very run wrote, and so need not compare.
 
     @classmethod
     def begin(cls, store: Store, record: StudyRecord, proposal: Proposal) -> "Attempt":
@@ -56,7 +57,7 @@ class Attempt:
 
     def catch_up(self, store: Store, record: StudyRecord) -> None:
         """Replay stored totals up to the current round. A total serves only the very request that it answered."""
-        for number in range(self.run.number, record.round + 1):
+        for number in range(self.run.number, record.round + (self.saved != record.round)):
             with store.reading() as session:
                 unchanged(session, record)
                 stored = session.get(RoundRecord, (record.id, number))

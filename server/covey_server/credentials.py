@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from covey_core.errors import CoordinatorError
@@ -14,6 +14,7 @@ from .schema import Credential, Participant, Role, Site, StudyRecord
 DAY = 24 * 3600
 _INVITATION_DAYS = 7
 _SESSION_DAYS = 0.5
+_BY_HASH = select(Credential).filter_by(token_hash=bindparam("hash"))
 
 
 def _add(session: Session, token_hash: str, role: Role, name: str, days: float, *, browser: bool = False) -> None:
@@ -63,7 +64,7 @@ def revoke(session: Session, name: str) -> None:
 
 
 def authenticate(session: Session, token: str, *, browser: bool = False) -> Credential | None:
-    credential = session.get(Credential, hash_token(token))
+    credential = session.scalar(_BY_HASH, {"hash": hash_token(token)})
     return credential if credential and credential.browser == browser and credential.expires > time.time() else None
 
 

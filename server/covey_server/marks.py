@@ -1,12 +1,25 @@
 """Keep each site's latest ledger mark, by which the site can tell that it was restored from an older copy."""
 
+from typing import Any
+
 from pydantic import ValidationError
+from sqlalchemy import Row, bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from covey_core.errors import CoordinatorError
 from covey_core.messages import MARK_HEADER, LedgerMark
 
 from .schema import Mark, Site
+
+_SITE = (
+    select(Site.identity_key, Site.last_seen, Mark.content)
+    .outerjoin(Mark, (Mark.site == Site.name) & (Mark.identity_key == Site.identity_key))
+    .where(Site.name == bindparam("name"))
+)
+_ADD = insert(Mark).values(site=bindparam("name"), identity_key=bindparam("key"), content=bindparam("text"))
+_REPLACE = (
+    update(Mark).filter_by(site=bindparam("name"), identity_key=bindparam("key")).values(content=bindparam("text"))
+)
 
 
 def parse(text: str | None) -> LedgerMark | None:
@@ -16,9 +29,11 @@ def parse(text: str | None) -> LedgerMark | None:
         raise CoordinatorError(f"the {MARK_HEADER} header is malformed", 422) from None
 
 
-def latest(session: Session, site: Site) -> LedgerMark | None:
-    kept = session.get(Mark, (site.name, site.identity_key))
-    return parse(kept.content) if kept else None
+def site_and_mark(session: Session, name: str) -> tuple[Row[Any], LedgerMark | None]:
+    """The site's `identity_key` and `last_seen`, and its mark."""
+    if (site := session.connection().execute(_SITE, {"name": name}).first()) is None:
+        raise CoordinatorError("the token was revoked", 401)
+    return site, parse(site.content)
 
 
 def is_newer(mark: LedgerMark | None, kept: LedgerMark | None) -> bool:
@@ -26,5 +41,7 @@ def is_newer(mark: LedgerMark | None, kept: LedgerMark | None) -> bool:
 
 
 def keep(session: Session, name: str, mark: LedgerMark | None) -> None:
-    if mark and (site := session.get(Site, name)) and is_newer(mark, latest(session, site)):
-        session.merge(Mark(site=name, identity_key=site.identity_key, content=mark.model_dump_json()))
+    site, kept = site_and_mark(session, name)
+    if mark and is_newer(mark, kept):
+        values = {"name": name, "key": site.identity_key, "text": mark.model_dump_json()}
+        session.connection().execute(_REPLACE if kept else _ADD, values)

@@ -202,4 +202,5 @@ class Scheduler:
             record.round, record.spent = request.number, record.spent + request.cost
             record.stage, record.progress = attempt.run.round.stage, max(record.progress, attempt.run.round.progress)
             record.deadline = time.time() + attempt.proposal.study.federation.round_timeout
+        attempt.saved = request.number
         return record

@@ -15,6 +15,7 @@ from .columns import MISSING, plain
 from .dataset import ColumnMap
 from .decimals import UNCLEAR
 
+_USUAL_SPELLINGS = [*MISSING, *map(str.upper, MISSING)]
 _TRUTHS = {"true": 1.0, "false": 0.0}
 
 _GROUPED_WITH_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$|^[+-]?[1-9]\d{0,2}(\.\d{3}){2,}$"
@@ -98,8 +99,10 @@ def _parse(text: pl.Series, missing_codes: list[str], decimal: str | None) -> tu
         other = "." if decimal == "," else ","
         text = text.str.replace(other, "", literal=True).zip_with(text.str.contains(UNCLEAR.format(mark=other)), text)
     numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     values, unreadable = numbers.to_numpy(writable=True), np.zeros(len(text), bool)
-    odd = (numbers.is_null() & text.is_not_null()).arg_true()
+    odd = (numbers.is_null() & text.is_not_null() & ~text.is_in(_USUAL_SPELLINGS)).arg_true()
     if len(odd):
         cell = pl.col("cell")
         ungrouped = (

@@ -26,6 +26,8 @@ class DecimalMarks:
             return
         for name, text in texts.items():
             for mark in ".,":
+                if not text.str.contains(mark, literal=True).any():
+                    continue
                 unclear = text.str.contains(UNCLEAR.format(mark=mark))
                 if mark not in self.proven and (text.str.contains(rf"^\s*[+-]?\d*[{mark}]\d+\s*$") & ~unclear).any():
                     self.proven.add(mark)

@@ -34,6 +34,7 @@ from .dataset import Dataset
 MAX_DECODED_BYTES = 1 << 29  # A larger file is streamed, and must be UTF-8.
 _CHUNK_BYTES = 1 << 24
 _MAX_ROW_BYTES = 1 << 26
+_USUAL_GAPS = "NA", "?", "N/A", "NULL", "null", "n/a", "\\N", ".", "-"
 _SEPARATORS = "\t;|,"  # On a tie a comma is more likely to be a decimal mark.
 
 
@@ -42,6 +43,11 @@ class _Layout:
     separator: str
     header: list[str]
     n_lines: int  # Before the first row of data.
+
+    @property
+    def own_header(self) -> bytes:
+        """With one column to spare, since some programs end each row with a separator."""
+        return f"{self.separator.join(map(str, range(len(self.header) + 1)))}\n".encode()
 
 
 def from_text(path: Path, dataset: Dataset, wanted: Wanted) -> Iterator[Cells]:
@@ -53,15 +59,15 @@ def from_text(path: Path, dataset: Dataset, wanted: Wanted) -> Iterator[Cells]:
 
 
 def _as_utf8(file: IO[bytes], path: Path) -> IO[bytes]:
-    if path.stat().st_size > MAX_DECODED_BYTES or len(content := file.read(MAX_DECODED_BYTES + 1)) > MAX_DECODED_BYTES:
-        file.seek(0)
+    size, plain_ascii = 0, True
+    while size <= MAX_DECODED_BYTES and (part := file.read(1 << 18)):
+        size, plain_ascii = size + len(part), plain_ascii and part.isascii() and (size > 0 or b"\n" in part)
+    file.seek(0)
+    if plain_ascii or size > MAX_DECODED_BYTES:
         return file
-    if not content.isascii():
-        from bs4.dammit import UnicodeDammit
+    from bs4.dammit import UnicodeDammit
 
-        content = (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
-    if b"\0" in content:
-        raise DataError(f"{path} is not a text table; a file of another format needs that format's extension")
+    content = (UnicodeDammit(file.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
     return io.BytesIO(content if b"\n" in content else content.replace(b"\r", b"\n"))
 
 
@@ -70,14 +76,20 @@ def _parse(path: Path, file: IO[bytes], dataset: Dataset, wanted: Wanted) -> Ite
     texts = [line.decode("utf-8-sig", "replace") for line in first_lines]
     if not any(map(str.strip, texts)):
         raise DataError(f"{path} is empty")
+    if any("\0" in text for text in texts):
+        raise DataError(f"{path} is not a text table; a file of another format needs that format's extension")
     layout = _find_layout(texts, dataset, wanted)
     found = positions(path, layout.header, wanted)
     file.seek(sum(map(len, first_lines[: layout.n_lines])))
-    numeric = {found[name] for name in wanted.numeric} if dataset.decimal != "," and layout.separator != ";" else set()
-    line, last_row = layout.n_lines + 1, tuple[object, ...]()
-    for chunk in _chunks(file):
+    numeric, line, last_row = {found[name] for name in wanted.numeric}, layout.n_lines + 1, tuple[object, ...]()
+    gap = next(
+        (one for one in _USUAL_GAPS if any(f"{layout.separator}{one}{layout.separator}" in text for text in texts)),
+        "NA",
+    )
+    for chunk in _chunks(file, layout.own_header):
         # Numbers parse fastest as numbers. One odd cell sends the rest of the file the careful way.
-        frame = _read_chunk(chunk, layout, numeric)
+        mark = _sure_decimal_mark(chunk, layout.separator, dataset.decimal)
+        frame = _read_chunk(chunk, layout, numeric if mark else set(), gap, mark == ",")
         if frame is None and numeric:
             frame = _read_chunk(chunk, layout, numeric := set())
         frame, places, line = _checked(path, chunk, frame, layout, line)
@@ -88,10 +100,18 @@ def _parse(path: Path, file: IO[bytes], dataset: Dataset, wanted: Wanted) -> Ite
     refuse_totals_row(path, last_row)
 
 
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    """Whole rows: a line break inside quotes is no place to stop."""
+def _sure_decimal_mark(chunk: bytes, separator: str, stated: str | None) -> str | None:
+    """The mark that the file's form calls for, unless the chunk may hold numbers with the other."""
+    usual = stated or ("," if separator == ";" else ".")
+    if usual == ",":
+        return usual if separator != "," and b"." not in chunk else None
+    return usual
+
+
+def _chunks(file: IO[bytes], header: bytes) -> Iterator[bytes]:
+    """The header and then whole rows: a line break inside quotes is no place to stop."""
     while chunk := file.read(_CHUNK_BYTES):
-        parts = [chunk, file.readline(_MAX_ROW_BYTES)]
+        parts = [header, chunk, file.readline(_MAX_ROW_BYTES)]
         n_quotes, n_bytes = sum(part.count(b'"') for part in parts if b'"' in part), 0
         while n_quotes % 2 and n_bytes < _MAX_ROW_BYTES and (line := file.readline(_MAX_ROW_BYTES)):
             parts.append(line)
@@ -99,12 +119,14 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
         yield b"".join(parts)
 
 
-def _read_chunk(chunk: bytes, layout: _Layout, numeric: set[int]) -> pl.DataFrame | None:
-    # One column to spare, since some programs end each row with a separator.
+def _read_chunk(
+    chunk: bytes, layout: _Layout, numeric: set[int], gap: str = "", decimal_comma: bool = False
+) -> pl.DataFrame | None:
     schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(len(layout.header) + 1)}
+    gaps = {str(i): gap for i in numeric} or None
     try:
         return pl.read_csv(
-            f"{layout.separator.join(schema)}\n".encode() + chunk, separator=layout.separator, schema=schema
+            chunk, separator=layout.separator, schema=schema, null_values=gaps, decimal_comma=decimal_comma
         )
     except pl.exceptions.PolarsError:  # Its message quotes rows.
         return None
@@ -116,21 +138,21 @@ def _checked(
     """The frame, the line on which each row starts, and the line after the chunk."""
     n_columns, separator = len(layout.header), layout.separator.encode()
     if frame is not None and frame.to_series(-1).null_count() == len(frame):
-        one_line_each = b'"' not in chunk or len(frame) == chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+        one_line_each = b'"' not in chunk or len(frame) == chunk.count(b"\n") - chunk.endswith(b"\n")
         full = not frame.to_series(-2).null_count() or (
-            b'"' not in chunk and chunk.count(separator) == len(frame) * (n_columns - 1)
+            b'"' not in chunk and chunk.count(separator) == n_columns + len(frame) * (n_columns - 1)
         )
         if one_line_each and full:
             return frame, line + np.arange(len(frame)), line + len(frame)
     try:
-        starts = list(_row_starts(chunk.decode(), line, layout))
+        starts = list(_row_starts(chunk.decode().partition("\n")[2], line, layout))
     except UnicodeDecodeError:
         raise DataError(f"{path} is over {MAX_DECODED_BYTES >> 20} MB, so it must be saved as UTF-8") from None
     except DataError as fault:
         raise DataError(f"{path}: {fault}") from None
     if frame is None or len(starts) != len(frame):
         raise DataError(f"{path}: a cell has a quote inside it; put that cell in quotes and double the inner one")
-    return frame, np.array(starts), line + chunk.count(b"\n")
+    return frame, np.array(starts), line + chunk.count(b"\n") - 1
 
 
 def _row_starts(text: str, first_line: int, layout: _Layout) -> Iterator[int]:

@@ -146,7 +146,8 @@ def _columns(
         return [], {}
     # As many bins as keep the error of a quartile's rank near 3%.
     clear_bins = (0.06 * clusters.n_rows / clusters.count / max(budget.noise(share, n_columns), 1e-9)) ** 2
-    n_bins = min(max(clear_bins, 16), 64 if budget.private else 1024, room / max(1, len(numeric)) - 1)
+    finest = 1024 if n_groups * len(numeric) <= 64 else 256
+    n_bins = min(max(clear_bins, 16), 64 if budget.private else finest, room / max(1, len(numeric)) - 1)
     grids = [level_grid(layout.in_table[categorical], level_depth(layout))] if len(categorical) else []
     if len(numeric):
         grids.append(

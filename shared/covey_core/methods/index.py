@@ -38,7 +38,7 @@ class _Resolved:
 
 def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
     # Thresholds that the study sets are counts over all rows.
-    automatic = method.min_density is None and method.min_cluster_size is None and method.depth is None
+    automatic = (method.min_density, method.min_cluster_size, method.depth) == (None,) * 3 and not budget.private
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS if automatic else n_rows, budget)
     resolved = yield from on_some_rows(_resolve(study, method, n_rows / 2**sample, budget), sample)
     found, fingerprints = replace(resolved.found, n_rows=n_rows), resolved.fingerprints

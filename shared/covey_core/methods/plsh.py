@@ -47,7 +47,7 @@ def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Ste
     found = yield from survey(study, n_rows, budget, refine_declared=study.scale == "standard")
     scaling = yield from fit_scaling(study, found, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
-    sample = yield from choose_sample(found.n_rows, _SAMPLE_ROWS, budget)
+    sample = 0 if budget.private else (yield from choose_sample(found.n_rows, _SAMPLE_ROWS, budget))
     solution = yield from _Search(study, method, scaling, radius, sample, budget).solve()
     findings = yield from _measure(study, found, scaling, solution, budget)
     if 1 < len(solution.centers) <= _MAX_JUDGED and not method.max_cluster_share:

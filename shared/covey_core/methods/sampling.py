@@ -13,18 +13,20 @@ from .scaling import Scaling
 from .steps import Budget, Result, Round, Steps
 
 _SIZE_TOLERANCE = 0.03
+_ROWS_PER_NOISE = 50_000  # With fewer, a sample would let the noise show.
 _USUAL_SHARE = 0.8  # Of the mean number of values in a row.
 
 
 def choose_sample(n_rows: float, enough: float, budget: Budget) -> Steps[int]:
-    """The largest s for which one row in 2^s leaves enough rows; 0 is all rows, as noise needs.
+    """The largest s for which one row in 2^s leaves enough rows; 0 is all rows.
 
     Equal rows are sampled together, so a sample of the wrong size shows that there are too many for it to be fair.
     """
     sample = min(math.floor(math.log2(max(n_rows / enough, 1))), MAX_SAMPLE)
-    if budget.private or not sample:
+    if not sample or n_rows / 2**sample < _ROWS_PER_NOISE * budget.noise(1.0):
         return 0
-    (total,) = yield Round("drawing a sample", 0.03, [Query(grouping=AllRows(), statistic=Count(), sample=sample)])
+    query = Query(grouping=AllRows(), statistic=Count(), sample=sample, cost=budget.spend(0.002))
+    (total,) = yield Round("drawing a sample", 0.03, [query])
     return sample if abs(total.values[0, 0] * 2**sample / n_rows - 1) < _SIZE_TOLERANCE else 0
 
 

@@ -46,7 +46,10 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
         growth = math.inf if number == n_rounds - 1 else 2 + number // 6
         if budget.private:  # Rounds are few, and the last must not be left with most of the joining.
             growth = max(2, 1.2 * boundaries.n_parts ** (1 / (n_rounds - number)))
-        if boundaries.n_parts <= (k or 1) or not (_join_open(boundaries, k, growth, caution) or budget.private):
+        if boundaries.n_parts <= (k or 1):
+            break
+        # Where the noise limits the rounds, another look may show a boundary to be open after all.
+        if not _join_open(boundaries, k, growth, caution) and n_rounds >= _NOISY_ROUNDS[1]:
             break
     while k and boundaries.n_parts > k:
         if not len(boundaries.pairs):
