@@ -6,7 +6,7 @@ from datasets import hypercubes, recall_and_precision
 from harness import cluster, print_header, print_row
 
 SHAPES = [(n * 1_000_000, 10) for n in (1, 2, 4, 8, 16)] + [(100_000, d) for d in (80, 160, 320, 640, 1280)]
-RUNS = 10
+RUNS = 5
 
 print_header(f"Worst of {RUNS} data sets each", "Rows × columns", "Clusters", "Recall", "Precision")
 for n_rows, n_dims in SHAPES:

@@ -15,7 +15,7 @@ from covey_core.privacy.publication import publish
 from covey_core.queries.space import Space
 from covey_core.study import Study
 
-_MAX_WORK = 4e6  # rows × columns × k
+_MAX_WORK = 5e7  # rows × columns × k
 _FAR = 1e90
 
 

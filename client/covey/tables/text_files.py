@@ -136,11 +136,11 @@ def _checked(
     path: Path, chunk: bytes, frame: pl.DataFrame | None, layout: _Layout, line: int
 ) -> tuple[pl.DataFrame, Array, int]:
     """The frame, the line on which each row starts, and the line after the chunk."""
-    n_columns, separator = len(layout.header), layout.separator.encode()
+    n_columns = len(layout.header)
     if frame is not None and frame.to_series(-1).null_count() == len(frame):
-        one_line_each = b'"' not in chunk or len(frame) == chunk.count(b"\n") - chunk.endswith(b"\n")
+        one_line_each = b'"' not in chunk or len(frame) == _count(chunk, "\n") - chunk.endswith(b"\n")
         full = not frame.to_series(-2).null_count() or (
-            b'"' not in chunk and chunk.count(separator) == n_columns + len(frame) * (n_columns - 1)
+            b'"' not in chunk and _count(chunk, layout.separator) == n_columns + len(frame) * (n_columns - 1)
         )
         if one_line_each and full:
             return frame, line + np.arange(len(frame)), line + len(frame)
@@ -152,7 +152,12 @@ def _checked(
         raise DataError(f"{path}: {fault}") from None
     if frame is None or len(starts) != len(frame):
         raise DataError(f"{path}: a cell has a quote inside it; put that cell in quotes and double the inner one")
-    return frame, np.array(starts), line + chunk.count(b"\n") - 1
+    return frame, np.array(starts), line + _count(chunk, "\n") - 1
+
+
+def _count(chunk: bytes, letter: str) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(letter)))
 
 
 def _row_starts(text: str, first_line: int, layout: _Layout) -> Iterator[int]:

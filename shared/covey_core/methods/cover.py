@@ -22,7 +22,7 @@ _RUNGS_PER_ROUND = 4
 _RUNGS_AFTER_SAMPLE = 2
 _MAX_RUNGS = 64
 _BUCKETS_PER_CLUSTER = 4
-_MIN_BUCKETS = 800
+_MIN_BUCKETS, _MANY_BUCKETS = 800, 2_000
 _SLOTS_PER_BUCKET = 10
 _MEANS_SHARE, _RUNG_SHARE = 0.12, 0.012  # Of the budget.
 
@@ -103,6 +103,8 @@ class CoverFinder:
             n_slots = min(MAX_SLOTS, MAX_CELLS // n_runs, 64 * self._enough)
             return (yield from self._count([method.width * self._scaling.unit] * n_runs, n_slots))
         n_slots, enough = _SLOTS_PER_BUCKET * self._enough, min(self._enough, self._scaling.n_rows / 2)
+        if sample:  # All rows will fill more buckets, and each two that share a slot make a false representative.
+            enough = min(enough, max(2 * method.ks[-1], _MANY_BUCKETS))
         used: list[_Filled] = []
         n_buckets = 0
         for first in range(0, _MAX_RUNGS, _RUNGS_PER_ROUND):
