@@ -1,18 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PIP := $(BIN)/python -m pip install --quiet
 
 .PHONY: install demo test lint bench lock
 
-install: $(READY)
+install: .venv/.installed
 
-$(READY): pyproject.toml requirements.lock
+.venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --requirement requirements.lock
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(PIP) --constraint requirements.lock --editable .
 	touch $@
 
-demo: $(READY)
+$(READY): .venv/.installed
+	$(PIP) --requirement requirements.lock
+	touch $@
+
+demo: install
 	$(BIN)/covey demo
 
 test: $(READY)
@@ -25,9 +29,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/index_paper.py
-	$(BIN)/python benchmarks/plsh_paper.py
+	for name in heart clinical index_paper plsh_paper kmeans_quality shapes privacy_audit speed load faults; do \
+		$(BIN)/python benchmarks/$$name.py || exit; done
 
 lock: $(READY)
 	$(BIN)/python -m pip install --quiet uv

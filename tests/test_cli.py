@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -92,6 +93,18 @@ def test_bad_input_gets_one_line_that_names_the_cause(folder, arguments, cause):
     assert re.fullmatch(r"error: .*\n", done.stderr)
     assert cause in done.stderr
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_the_tutorial_runs_as_written(tmp_path):
+    text = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text("utf-8").partition("## Run it for real")[0]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+    for name, language, content in re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "toml":
+            (tmp_path / name).write_text(content, "utf-8")
+        else:
+            subprocess.run(["sh", "-ec", content], cwd=tmp_path, env=environment, check=True, stdout=subprocess.DEVNULL)
+    assert "died = yes" in (tmp_path / "result" / "report.html").read_text("utf-8")
+    assert covey.load_model(tmp_path / "validation" / "model.json").file.validation
 
 
 def test_simulate_compares_values_of_epsilon(folder):

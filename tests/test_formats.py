@@ -73,6 +73,12 @@ def test_workbooks(tmp_path):
     assert (values[0, 0], "'?!' in row 3" in reading.remarks[0]) == (1.2345678912345e-7, True)
 
 
+@pytest.mark.parametrize(("rows", "cause"), [([], "has no rows"), ([["1.234", "m"], ["2,5", "m"]], "decimal mark")])
+def test_a_workbook_without_rows_or_with_ambiguous_text(tmp_path, rows, cause):
+    with pytest.raises(DataError, match=cause):
+        read_table(write_workbook(tmp_path / "a.xlsx", data=[["age", "sex"], *rows]), STUDY)
+
+
 @pytest.mark.parametrize("kind", ["sav", "dta"])
 def test_spss_and_stata_levels_match_by_label_or_by_code(tmp_path, kind):
     path = tmp_path / f"a.{kind}"

@@ -1,11 +1,15 @@
-"""A synthetic cohort for the plain demo. No real patient is behind any row."""
+"""A synthetic cohort for the demo and the tutorial. No real patient is behind any row."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from covey_core.errors import ConfigError
 from covey_core.study import Study, load_study
+
+from .files import write_text
 
 # Per made-up phenotype: mean age, heart rate and systolic pressure, median lactate, and the share ventilated.
 _PHENOTYPES = np.array([[38, 78, 122, 1.1, 0.05], [76, 72, 152, 1.3, 0.1], [63, 118, 88, 4.5, 0.8]])
@@ -35,3 +39,23 @@ def write_cohort(folder: Path) -> tuple[Study, list[Path]]:
     }
     columns_used = {"features": features, "describe": {"died": {"levels": ["no", "yes"]}}}
     return load_study({"name": "synthetic cohort", "method": {"k": len(_PHENOTYPES)}, **columns_used}), paths
+
+
+def write_exports(folder: Path) -> list[Path]:
+    """The same cohort as three hospitals might export it: each in its own form, and one in its own units."""
+    with tempfile.TemporaryDirectory() as scratch:
+        north, harbour, valley = map(pl.read_csv, write_cohort(Path(scratch))[1])
+    valley = valley.with_columns(
+        pl.col("lactate").mul(9).round(1), pl.col("ventilated", "died").eq("yes").cast(pl.Int8)
+    )
+    texts = {
+        folder / "north.csv": north.write_csv(),
+        folder / "harbour.csv": "Intensive care export\n\n"
+        + harbour[:, ::-1].rename(str.upper).write_csv(separator=";", decimal_comma=True),
+        folder / "valley.txt": valley.write_csv(separator="\t", include_header=False, null_value="?"),
+    }
+    if existing := [path for path in texts if path.exists()]:
+        raise ConfigError(f"{existing[0]} exists; choose another folder")
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)

@@ -62,6 +62,13 @@ def demo(
     _deliver(model, out)
 
 
+def sample(folder: Path) -> None:
+    """Write three synthetic hospitals' exports to try Covey on."""
+    from ..cohort import write_exports
+
+    print(*write_exports(folder), sep="\n")
+
+
 def simulate(
     study_file: Annotated[Path, typer.Argument(metavar="STUDY.toml")],
     files: Annotated[list[Path], typer.Argument(metavar="DATA...")],

@@ -38,9 +38,12 @@ def from_workbook(path: Path, dataset: Dataset, wanted: Wanted) -> Iterator[Cell
         book = fastexcel.read_excel(path.read_bytes())
         sheet, header, n_skipped = _find_sheet(path, book, dataset, wanted)
         found, texts = positions(path, header, wanted), _load(book, sheet, "string")[n_skipped:]
-        numbers = _load(book, sheet, "float")[n_skipped:]
+        # Only a cell that holds a number, and not its text, can be loaded as a truth value.
+        numbers, truths = (_load(book, sheet, kind)[n_skipped:] for kind in ("float", "boolean"))
     except fastexcel.FastExcelError:
         raise DataError(f"{path} is not a whole workbook, or is protected by a password") from None
+    if texts.is_empty():
+        return
     if texts.width < len(header):
         raise DataError(f"{path} has {texts.width} column(s), but the header has {len(header)}")
     texts, rows = (
@@ -50,7 +53,7 @@ def from_workbook(path: Path, dataset: Dataset, wanted: Wanted) -> Iterator[Cell
     columns = {name: texts.to_series(at) for name, at in found.items()}
     for name in wanted.numeric:  # A number's text has lost digits, and must not be taken for one with separators.
         exact = numbers.to_series(found[name]).gather(rows).cast(pl.String).str.replace(r"^([^e]*\.\d+)$", "${1}0000")
-        columns[name] = exact.zip_with(exact.is_not_null(), columns[name])
+        columns[name] = exact.zip_with(truths.to_series(found[name]).gather(rows).is_not_null(), columns[name])
     yield Cells(columns, rows + n_skipped + 1)
 
 
