@@ -80,7 +80,7 @@ def generated():
         frame = standardised(frame_of(rows))
         labels = HDBSCAN(max(5, len(rows) // 100), copy=True).fit_predict(frame.to_numpy())
         sets.append((name, frame, truth, adjusted_rand_score(truth, labels)))
-    compare("Sets that the defaults were not tuned on", sets)
+    compare("Other sets", sets)
 
 
 def blobs():

@@ -57,6 +57,8 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
         boundaries.join(int(_ties(boundaries).argmax()))
     if budget.private and boundaries.n_parts > 1:  # The last joins left only added-up histograms to judge by.
         yield from boundaries.measure(budget, share * _CONFIRMING / (n_rounds + _CONFIRMING), 0.86)
+        while not k and (level := _level(boundaries, caution)).any():
+            boundaries.join(int((level * _ties(boundaries)).argmax()))
     if not k and not (_evidence(boundaries) > caution.structure).any():
         boundaries.parts[:] = 0
         boundaries.list_neighbours()
@@ -83,14 +85,27 @@ def _scarcity(boundaries: Boundaries, rows: Array) -> Floats:
     return scarcity
 
 
+def _touching(boundaries: Boundaries, caution: _Caution, share_of_peak: float) -> Array:
+    verdicts = boundaries.verdicts
+    least = share_of_peak * verdicts["peak"] + caution.contact_errors * np.sqrt(8 * boundaries.variances + 4)
+    touching: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1)
+    return touching
+
+
+def _level(boundaries: Boundaries, caution: _Caution) -> Array:
+    """The pairs across which the density is plainly level. A thin shape's pieces touch too little to seem open."""
+    plain = (boundaries.verdicts["evidence"] < -0.5) & (boundaries.stretch < 1.5)
+    level: Array = plain & _touching(boundaries, caution, 2 * _LEAST_CONTACT)
+    return level
+
+
 def _open(boundaries: Boundaries, caution: _Caution) -> Array:
     """The pairs with no valley between them, which touch along a fair share of one part's boundary."""
-    verdicts, sizes = boundaries.verdicts, boundaries.sizes
-    least = _LEAST_CONTACT * verdicts["peak"] + caution.contact_errors * np.sqrt(8 * boundaries.variances + 4)
+    sizes = boundaries.sizes
     rows_per_cell = sizes / np.bincount(boundaries.parts, minlength=len(sizes)).clip(1)
     evidence = _evidence(boundaries) + _SCARCITY_WEIGHT * _scarcity(boundaries, rows_per_cell)
     evidence += caution.part_scarcity_weight * _scarcity(boundaries, sizes)
-    is_open: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1) & (evidence < caution.apart)
+    is_open: Array = _touching(boundaries, caution, _LEAST_CONTACT) & (evidence < caution.apart)
     return is_open
 
 
