@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
 from covey_core.errors import CoordinatorError
@@ -29,7 +29,7 @@ def parse(text: str | None) -> LedgerMark | None:
         raise CoordinatorError(f"the {MARK_HEADER} header is malformed", 422) from None
 
 
-def site_and_mark(session: Session, name: str) -> tuple[Row[Any], LedgerMark | None]:
+def site_and_mark(session: Session, name: str) -> tuple[Any, LedgerMark | None]:
     """The site's `identity_key` and `last_seen`, and its mark."""
     if (site := session.connection().execute(_SITE, {"name": name}).first()) is None:
         raise CoordinatorError("the token was revoked", 401)

@@ -171,6 +171,7 @@ def _columns(
 
 def _column(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: float, min_count: int) -> Column:
     name, (bins, missing) = layout.names[feature], (counts[:, :-1], counts[:, -1])
+    missing = missing * (missing.sum() > 3 * noise * math.sqrt(len(missing)))  # Noise alone is no sign of gaps.
     if n_levels := layout.n_levels[feature]:
         by_level = zip(bins[:, :n_levels], missing, strict=True)
         return Column(name=name, clusters=[summaries.level_summary(*pair, noise, min_count) for pair in by_level])

@@ -68,7 +68,7 @@ def quantile_of(counts: Floats, edges: Floats, level: float, noise: float, min_c
 
 
 def _missing_share(present: float, missing: float, noise: float, min_count: int) -> float | None:
-    (present, missing), _ = safe_counts(np.array([present, missing * (missing > 3.5 * noise)]), min_count)
+    (present, missing), _ = safe_counts(np.array([present, missing]), min_count)
     return round(missing / (present + missing), 2) if present + missing >= max(min_count, 10 * noise) else None
 
 
