@@ -26,12 +26,13 @@ from .private_lloyd import PrivateLloyd
 from .profiles import profile
 from .sampling import choose_complete_rows, choose_sample, on_some_rows
 from .scaling import Scaling, fit_scaling
-from .stability import has_valley, part_stabilities
+from .stability import LEAST_ROWS_PER_NOISE, has_valley, part_stabilities
 from .steps import Budget, Findings, PointSpace, Round, Steps, Survey
 from .survey import survey
 
 _REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters and their boundaries.
 _SAMPLE_ROWS = 50_000
+_NOISY_RANKS, _EXACT_RANKS = 2, 4
 _MAX_JUDGED = 100  # More clusters than this are a quantisation, which has no use for stabilities.
 
 
@@ -49,8 +50,11 @@ def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Ste
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
     sample = 0 if budget.private else (yield from choose_sample(found.n_rows, _SAMPLE_ROWS, budget))
     solution = yield from _Search(study, method, scaling, radius, sample, budget).solve()
-    findings = yield from _measure(study, found, scaling, solution, budget)
-    if 1 < len(solution.centers) <= _MAX_JUDGED and not method.max_cluster_share:
+    k = len(solution.centers)
+    judged = 1 < k <= _MAX_JUDGED and not method.max_cluster_share
+    judged &= n_rows / k > LEAST_ROWS_PER_NOISE * budget.noise(budget.left / 2, _NOISY_RANKS)  # Or sizes need it all.
+    findings = yield from _measure(study, found, scaling, solution, budget, budget.left / (1 + judged))
+    if judged:
         findings = yield from on_some_rows(_judge(study, found, scaling, solution, findings, sample, budget), sample)
     return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
 
@@ -170,14 +174,16 @@ class _Search:
         return supported(means, counts, max(1, total.noise / offsets.count_unit))
 
 
-def _measure(study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget) -> Steps[Findings]:
+def _measure(
+    study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget, share: float
+) -> Steps[Findings]:
     nearest = Nearest(space=scaling.space, centers=solution.centers, penalties=solution.penalties)
     rule, stage = PointSpace(scaling.space, scaling.used, solution.penalties), "measuring clusters"
     centers, scale = scaling.unscaled(solution.centers, len(study.columns)), scaling.column_scales(len(study.columns))
     if not budget.private:  # With no noise to hide it, publication must know how few values are behind a coordinate.
         clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
         return replace(clusters.findings(rule, found, scale), centers=centers)
-    cost = budget.spend(budget.left / 2)
+    cost = budget.spend(share)
     (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=cost)])
     errors = np.zeros(centers.shape)
     errors[:, scaling.used] = np.reshape(solution.errors, (-1, 1)) / scaling.space.scale
@@ -192,7 +198,7 @@ def _judge(
     lattice = (
         np.zeros(space.n_dims) if budget.private else (yield from lattice_steps(Layout(study), found, space, budget))
     )
-    ranks = 2 if budget.private else 4
+    ranks = _NOISY_RANKS if budget.private else _EXACT_RANKS
     boundaries = Boundaries(
         space, solution.centers, (findings.sizes / 2**sample).clip(1), lattice, ranks, private=budget.private
     )

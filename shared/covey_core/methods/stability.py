@@ -10,7 +10,7 @@ from .boundaries import Boundaries
 from .primary import Column
 from .steps import significance
 
-_LEAST_ROWS_PER_NOISE = 25
+LEAST_ROWS_PER_NOISE = 25
 _FILLED = 0.7  # A valley that is at least this full parts nothing.
 
 
@@ -26,7 +26,7 @@ def _fills(boundaries: Boundaries) -> Floats:
 def part_stabilities(boundaries: Boundaries) -> Floats:
     """NaN where the noise hides a part's boundaries, or where it has none."""
     noise = boundaries.highest(np.sqrt(boundaries.variances))
-    measured = (boundaries.sizes > _LEAST_ROWS_PER_NOISE * noise) & (boundaries.n_parts > 1)
+    measured = (boundaries.sizes > LEAST_ROWS_PER_NOISE * noise) & (boundaries.n_parts > 1)
     stabilities: Floats = np.where(measured, 1 - boundaries.highest(_fills(boundaries)), np.nan)[boundaries.sizes > 0]
     return stabilities
 
