@@ -7,7 +7,7 @@ from datasets import cost_of, mixture, optimum
 from harness import cluster, print_header, print_row
 
 UNHIDDEN = {"level": "exact", "min_count": 1}  # The paper's cover has every bucket, however small.
-SEEDS = range(100, 105)
+SEEDS = range(100, 103)
 
 
 def sorted_mixture(n_rows, k, seed):

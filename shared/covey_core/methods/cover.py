@@ -100,7 +100,7 @@ class CoverFinder:
         n_runs = method.runs or 2
         if method.width:
             # Nothing limits the buckets at a given width, so leave room for many.
-            n_slots = min(MAX_SLOTS, MAX_CELLS // n_runs, 64 * self._enough)
+            n_slots = min(MAX_SLOTS, MAX_CELLS // n_runs, 1024 * self._enough)
             return (yield from self._count([method.width * self._scaling.unit] * n_runs, n_slots))
         n_slots, enough = _SLOTS_PER_BUCKET * self._enough, min(self._enough, self._scaling.n_rows / 2)
         if sample:  # All rows will fill more buckets, and each two that share a slot make a false representative.
