@@ -17,7 +17,7 @@ from covey_core.queries.query import answer_exactly
 from covey_core.queries.table import Table
 from harness import frame_of, print_header, print_row, study_of
 
-RUNS, DELTA = 105, 1e-6
+RUNS, DELTA = 180, 1e-6
 OTHERS = np.random.default_rng(0).normal(size=(1200, 2)) + np.repeat([[0, 0], [6, 6]], 600, axis=0)
 PLANTED = np.array([[9.0, 9.0]])  # At the edge of a cluster: counted with it, and clipped.
 STUDIES = {
