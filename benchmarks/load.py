@@ -26,6 +26,7 @@ from postgres import Postgres
 
 POLICY = Policy(auto_approve=True, levels=["private", "exact"], lifetime_epsilon=10**6)
 AGENT_PROCESSES = 4
+INDEX = {"name": "index"}
 
 
 def two_blobs(n_rows, n_columns, seed):
@@ -55,12 +56,13 @@ def run_agents(folders, log):
     logging.basicConfig(filename=log, level=logging.WARNING)
     for folder in folders:
         threading.Thread(target=lambda folder=folder: Agent(Home(folder)).run()).start()
+    threading.Event().wait()  # Once the main thread ends, no thread can use a pool.
 
 
 def crowd():
     print_header("Many sites", "Store", "Sites", "Studies at once", "Seconds", "Requests", "Failed", "Agents' warnings")
     with closing(Postgres()) as postgres:
-        for database, n_sites, n_studies in [(None, 200, 1), (postgres.new_database(), 100, 10)]:
+        for database, n_sites, n_studies in [(postgres.new_database(), 100, 10), (None, 200, 1)]:
             with federation_of(n_sites, database) as federation:
                 folders, log = [home.folder for home in federation.homes.values()], federation.folder / "agents.txt"
                 spawn = multiprocessing.get_context("spawn").Process
@@ -71,7 +73,10 @@ def crowd():
                     for host in hosts:
                         host.start()
                     analyst, start = federation.analyst(), time.monotonic()
-                    studies = [analyst.submit(study_of(2, {"k": 2}, {} if n % 2 else EXACT)) for n in range(n_studies)]
+                    studies = [
+                        analyst.submit(study_of(2, INDEX, {} if n % 2 else EXACT, report={"share": 0}))
+                        for n in range(n_studies)
+                    ]
                     assert all(len(study.wait().sites) == n_sites for study in studies)
                     duration, (token,) = (
                         time.monotonic() - start,
@@ -91,14 +96,14 @@ def crowd():
 
 def endurance():
     print_header("Heap over many studies, MB", "Studies", "Coordinator", "Agent")
-    methods = [({"k": 2}, EXACT), ({"k": 2}, {}), ({"name": "index"}, EXACT), ({"name": "modes"}, EXACT)]
+    methods = [({"name": "modes"}, EXACT), ({"k": 2}, {}), *[(INDEX, EXACT), (INDEX, {})] * 4]
     with federation_of(1) as federation:
         processes, analyst = (
             [federation.processes["the coordinator"], federation.start_agent("site-0")],
             federation.analyst(),
         )
         for number in range(1, 501):
-            analyst.submit(study_of(2, *methods[number % 4], seed=number)).wait()
+            analyst.submit(study_of(2, *methods[number % len(methods)], seed=number)).wait()
             if number in (50, 100, 250, 500):
                 print_row(number, *(f"{heap_megabytes(process):.0f}" for process in processes))
 
