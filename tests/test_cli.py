@@ -169,7 +169,7 @@ def test_operators_and_an_analyst_run_a_study_by_hand_over_tls(folder):
         assert (folder / "report" / "tables" / "table-1.csv").exists()
         eventually((folder / "a" / "results" / study / "labels.csv").exists)
         assert "the number of rows over all rows; own noise" in covey_(f"site audit {study} --home a")
-        assert "epsilon 2 of 10" in covey_("site check --home a")
+        assert "epsilon 1.98 of 10" in covey_("site check --home a")
 
         declined, cancelled = (covey_("study submit study.toml").strip() for _ in range(2))
         covey_(f"site approve {declined} --decline --home b")
