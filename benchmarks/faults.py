@@ -20,11 +20,9 @@ import numpy as np
 
 import covey
 from covey.local_federation import LocalFederation
-from covey.site.config import Policy
-from covey.tables.dataset import Dataset
 from covey_core.errors import Unreachable
-from covey_core.queries.query import CHECK_PARTS
-from harness import EXACT, frame_of, print_header, print_row, study_of
+from covey_core.queries.query import SITE_PARTS
+from harness import EXACT, frame_of, one_row_each, print_header, print_row, study_of, trusting
 from postgres import Postgres
 from relay import Relay
 
@@ -118,9 +116,7 @@ def check_ledgers(federation, relay):
         assert sorted(logged) == sorted(digest for (digest,) in bodies.values())
         for path in bodies:
             spent[path.split("/")[4]] += costs[path]
-        assert all(
-            home.ledger.entry(study).spent == parts + CHECK_PARTS * (parts > 0) for study, parts in spent.items()
-        )
+        assert all(home.ledger.entry(study).spent == parts + SITE_PARTS * (parts > 0) for study, parts in spent.items())
         assert home.ledger.audit.first_edit() is None and not home.ledger.halted
 
 
@@ -133,8 +129,8 @@ def run_faults(folder, database, n_faults, seed):
         federation.start_coordinator()
         with closing(Relay(direct := federation.url)) as relay:
             federation.url = relay.url
-            policy = Policy(auto_approve=True, levels=["private", "exact"], lifetime_epsilon=1000)
-            federation.enrol({site: {"default": Dataset(path=path)} for site, path in files.items()}, policy)
+            policy = trusting(lifetime_epsilon=1000)
+            federation.enrol({site: {"default": one_row_each(path)} for site, path in files.items()}, policy)
             federation.url = direct
             analyst = federation.analyst()
             for site in SITES:

@@ -9,6 +9,8 @@ import numpy as np
 import polars as pl
 
 import covey
+from covey.site.config import Policy
+from covey.tables.dataset import Dataset
 
 EXACT = {"level": "exact"}
 
@@ -27,6 +29,16 @@ def frame_of(rows):
 def study_of(n_features, method, privacy=EXACT, **settings):
     features = {f"x{j}": {} for j in range(n_features)}
     return {"method": method, "privacy": privacy, "features": features, **settings}
+
+
+def trusting(**settings):
+    """A policy that approves private and exact studies unasked, at a lone site too."""
+    unasked = {"auto_approve": True, "auto_approve_exact": True, "levels": ["private", "exact"], "site_shares": True}
+    return Policy(**unasked | settings)
+
+
+def one_row_each(path):
+    return Dataset(path=path, one_row_per_person=True)
 
 
 def cluster(rows, method, privacy=EXACT, n_sites=1, **settings):

@@ -18,13 +18,11 @@ import numpy as np
 
 from covey.local_federation import LocalFederation
 from covey.site.agent import Agent
-from covey.site.config import Policy
 from covey.site.home import Home
-from covey.tables.dataset import Dataset
-from harness import EXACT, frame_of, print_header, print_row, seconds, study_of
+from harness import EXACT, frame_of, one_row_each, print_header, print_row, seconds, study_of, trusting
 from postgres import Postgres
 
-POLICY = Policy(auto_approve=True, levels=["private", "exact"], lifetime_epsilon=10**6)
+POLICY = trusting(lifetime_epsilon=10**6)
 AGENT_PROCESSES = 4
 INDEX = {"name": "index"}
 
@@ -47,7 +45,7 @@ def federation_of(n_sites, database=None):
         for number, (site, invitation) in enumerate(zip(sites, federation.administer("invite", *sites), strict=True)):
             frame_of(two_blobs(500, 2, number)).write_csv(path := folder / f"{site}.csv")
             federation.homes[site] = Home(folder / site)
-            federation.homes[site].join(federation.url, invitation, {"default": Dataset(path=path)}, POLICY)
+            federation.homes[site].join(federation.url, invitation, {"default": one_row_each(path)}, POLICY)
         yield federation
 
 
@@ -117,7 +115,7 @@ def large_site():
                 folder / "data" / f"{number}.parquet", compression="lz4"
             )
         federation.start_coordinator()
-        federation.enrol({"large": {"default": Dataset(path=folder / "data")}}, POLICY)
+        federation.enrol({"large": {"default": one_row_each(folder / "data")}}, POLICY)
         agent, analyst = federation.start_agent("large"), federation.analyst()
         for method in ({"k": 2}, {"name": "index"}):
             study, heap = analyst.submit(study_of(20, method)), []

@@ -8,13 +8,13 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
-from scipy.stats import beta
 
 import covey
 from covey_core.driver import Run
 from covey_core.privacy.noise import add_noise
 from covey_core.queries.query import answer_exactly
 from covey_core.queries.table import Table
+from distinguishing import epsilon_shown
 from harness import frame_of, print_header, print_row, study_of
 
 RUNS, DELTA = 180, 1e-6
@@ -50,20 +50,10 @@ def evidence(method, n_sites, rows, noise_factor):
     return sum(leanings)
 
 
-def bound_at(threshold, without, with_person):
-    """From Clopper-Pearson limits on both error rates, which hold together with 95% confidence."""
-    n, false, true = len(without), (without > threshold).sum(), (with_person > threshold).sum()
-    most_false = beta.ppf(0.975, false + 1, n - false) if false < n else 1
-    fewest_true = beta.ppf(0.025, true, n - true + 1) if true else 0
-    return np.log(max((fewest_true - DELTA) / most_false, 1))
-
-
 def lower_bound(method, n_sites, noise_factor):
-    """A third of the runs choose the threshold, and the rest measure it."""
     tables = OTHERS, np.vstack([OTHERS, PLANTED])
-    scores = np.array([[evidence(method, n_sites, rows, noise_factor) for _ in range(RUNS)] for rows in tables])
-    trial, test = np.split(scores, [RUNS // 3], axis=1)
-    return bound_at(max(trial[0], key=lambda threshold: bound_at(threshold, *trial)), *test)
+    scores = [[evidence(method, n_sites, rows, noise_factor) for _ in range(RUNS)] for rows in tables]
+    return epsilon_shown(*scores, DELTA)
 
 
 print_header(f"Lower bound on ε; stated ε = 2; {RUNS} studies each way", "Study", "As shipped", "A tenth of the noise")

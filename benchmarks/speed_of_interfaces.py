@@ -14,11 +14,9 @@ from sklearn.datasets import make_blobs
 
 import covey
 from covey.local_federation import LocalFederation
-from covey.site.config import Policy
-from covey.tables.dataset import Dataset
 from covey.tables.reading import read
 from covey.tables.sources import open_source
-from harness import EXACT, best_seconds, frame_of, print_header, print_row, seconds, study_of
+from harness import EXACT, best_seconds, frame_of, one_row_each, print_header, print_row, seconds, study_of, trusting
 
 METHODS = {"plsh": {"k": 8}, "index": {"name": "index"}, "modes": {"name": "modes"}}
 ESTIMATORS = {"plsh": covey.PLSHKMeans, "index": covey.IndexClustering, "modes": covey.ModeClustering}
@@ -45,9 +43,9 @@ def interfaces():
                 frame_of(rows[number::3]).write_parquet(path)
         federation.start_coordinator()
         datasets = {
-            site: {title: Dataset(path=paths[n]) for title, paths in files.items()} for n, site in enumerate(SITES)
+            site: {title: one_row_each(paths[n]) for title, paths in files.items()} for n, site in enumerate(SITES)
         }
-        federation.enrol(datasets, Policy(auto_approve=True, levels=["private", "exact"], lifetime_epsilon=1000))
+        federation.enrol(datasets, trusting(lifetime_epsilon=1000))
         for site in SITES:
             federation.start_agent(site)
         analyst = federation.analyst()

@@ -76,7 +76,8 @@ def agent(name, invitation):
             with tempfile.TemporaryDirectory() as scratch:
                 write_cohort(Path(scratch))
                 write_secret(data, Path(scratch, f"{name}.csv").read_text())
-        settings = {"default": Dataset(path=data)}, Policy(auto_approve=True), Path(os.environ["COVEY_CA_BUNDLE"])
+        datasets = {"default": Dataset(path=data, one_row_per_person=True)}
+        settings = datasets, Policy(auto_approve=True), Path(os.environ["COVEY_CA_BUNDLE"])
         home.join(os.environ["COVEY_URL"], Path(invitation).read_text(), *settings)
     os.execvp("covey", ["covey", "site", "run"])
 

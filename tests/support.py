@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from covey.site import approval
 from covey.tables.reading import read
 from covey.tables.sources import open_source
 from covey_core.queries.query import Query, answer_exactly
@@ -51,6 +52,11 @@ def assign_rows(grouping, table):
 def run(module, *arguments, **options):
     command = [sys.executable, "-m", module, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def approve_by_hand(home, study_id):
+    with approval.reviewing(home, home.config(), approval.fetch_proposal(home, study_id)) as review:
+        approval.approve(home, review)
 
 
 def eventually(condition, seconds=120):

@@ -75,6 +75,10 @@ def test_a_study_on_files_writes_a_model_and_labels_that_predict_repeats(folder,
         ("predict future.json a.csv", "newer Covey"),
         ("simulate study.toml a.csv --epsilon 1;2", "numbers with commas"),
         ("simulate study.toml a.csv --epsilon 0", "epsilon: Input should be greater"),
+        ("site join {closed} covey_0 --dataset d=a.csv", "give --person COLUMN, or --one-row-per-person"),
+        ("site join {closed} covey_0 --dataset d=a.csv --person x0 --one-row-per-person", "not both"),
+        ("site join {closed} covey_0 --dataset d=a.csv --person mrn", "no column 'mrn'"),
+        ("site join {closed} covey_0 --dataset d=empty.csv --one-row-per-person", "empty.csv is empty"),
         ("site run", "run `covey site join`"),
         ("site join {closed} covey_0", "cannot reach the coordinator"),
         ("study submit study.toml --url {closed} --token covey_0", "cannot reach the coordinator"),
@@ -145,7 +149,7 @@ def test_operators_and_an_analyst_run_a_study_by_hand_over_tls(folder):
 
         url = start("covey_server run --port 0 --tls-cert tls.pem --tls-key tls.pem").stdout.readline().split()[-1]
         for site, invitation in zip("ab", succeed("covey_server", "invite", "a", "b", **options).split(), strict=True):
-            covey_(f"site join {url} {invitation} --home {site} --dataset ward={site}.csv")
+            covey_(f"site join {url} {invitation} --home {site} --dataset ward={site}.csv --one-row-per-person")
             start(f"covey site run --home {site}")
         covey_(f"site trust b {covey_('site trust --home b').split()[-1]} --home a")
         assert "2,500 rows" in covey_("site check study.toml --home a")
@@ -169,7 +173,7 @@ def test_operators_and_an_analyst_run_a_study_by_hand_over_tls(folder):
         assert (folder / "report" / "tables" / "table-1.csv").exists()
         eventually((folder / "a" / "results" / study / "labels.csv").exists)
         assert "the number of rows over all rows; own noise" in covey_(f"site audit {study} --home a")
-        assert "epsilon 1.98 of 10" in covey_("site check --home a")
+        assert "epsilon 2 of 10" in covey_("site check --home a")
 
         declined, cancelled = (covey_("study submit study.toml").strip() for _ in range(2))
         covey_(f"site approve {declined} --decline --home b")

@@ -14,19 +14,16 @@ from sqlalchemy import text
 
 import covey
 from covey.local_federation import LocalFederation
-from covey.site import approval
 from covey.site.config import Policy
-from covey.site.gate import Gate
 from covey.site.home import Home
-from covey.tables.dataset import Dataset
 from covey_core.errors import ConfigError, CoordinatorError, StudyFailed
 from covey_core.rounds import RoundRequest
 from covey_core.tokens import hash_token
 from covey_server.dashboard import routes as dashboard
 from covey_server.schema import Base
 from covey_server.store import open_store
-from harness import study_of
-from support import eventually, run
+from harness import one_row_each, study_of
+from support import approve_by_hand, eventually, run
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -41,7 +38,7 @@ def server(tmp_path_factory, database):
     (folder / "data.csv").write_text("x0\n" + "1\n" * 50)
     with LocalFederation(folder, database()) as local:
         local.start_coordinator()
-        local.enrol({name: {"default": Dataset(path=folder / "data.csv")} for name in "ab"}, Policy())
+        local.enrol({name: {"default": one_row_each(folder / "data.csv")} for name in "ab"}, Policy())
         tokens = {
             "analyst": local.administer("token", "first")[0],
             "admin": local.administer("token", "root", options=["--role", "admin"])[0],
@@ -56,10 +53,6 @@ def server(tmp_path_factory, database):
 
             analyst = covey.Coordinator(local.url, tokens["analyst"])
             yield SimpleNamespace(local=local, client=client, call=call, tokens=tokens, analyst=analyst)
-
-
-def approve(home, study_id):
-    approval.approve(home, approval.fetch_proposal(home, study_id))
 
 
 PEOPLE, SITE = {"analyst", "admin"}, {"site"}
@@ -215,20 +208,18 @@ def test_an_approval_that_comes_too_late_keeps_no_budget_and_no_snapshot(server)
     study, home = server.analyst.submit(study_of(1, {"k": 1}, {})), server.local.homes["b"]
     study.cancel()
     with pytest.raises(CoordinatorError, match="no longer waits"):
-        approve(home, study.id)
-    assert home.ledger.committed("default") == 0
+        approve_by_hand(home, study.id)
+    assert home.ledger.committed() == 0
     assert list((home.folder / "snapshots").iterdir()) == []
 
 
 def test_only_the_right_answer_to_the_current_round_is_taken(server):
     study = server.analyst.submit(study_of(1, {"k": 1}, {}))
     attempt, homes = f"/agent/studies/{study.id}/attempts/1", server.local.homes
-    gates = {name: Gate(name, h.secrets.identity_secret, h.ledger, h.snapshots.answer) for name, h in homes.items()}
+    gates = {name: home.gate for name, home in homes.items()}
     for home in homes.values():
-        approve(home, study.id)
+        approve_by_hand(home, study.id)
     eventually(lambda: study.status().state == "running")
-    with pytest.raises(CoordinatorError, match="not signed by this site"):
-        homes["a"].transport.post(f"{attempt}/key", gates["b"].offer_key(study.id, 1))
     for name, home in homes.items():
         home.transport.post(f"{attempt}/key", gates[name].offer_key(study.id, 1))
     eventually(lambda: study.status().stage == "counting rows")
@@ -250,6 +241,17 @@ def test_only_the_right_answer_to_the_current_round_is_taken(server):
     eventually(lambda: study.status().waiting_for != [] or study.status().error)
     with pytest.raises(CoordinatorError, match="not at this step"):
         post(f"{attempt}/rounds/1/answer", answer)
+
+
+def test_a_site_that_offers_a_key_that_is_not_its_own_is_named(server):
+    study, homes = server.analyst.submit(study_of(1, {"k": 1}, {})), server.local.homes
+    for home in homes.values():
+        approve_by_hand(home, study.id)
+    eventually(lambda: study.status().state == "running")
+    with pytest.raises(CoordinatorError, match="not the one it joined with"):
+        homes["a"].transport.post(f"/agent/studies/{study.id}/attempts/1/key", homes["b"].gate.offer_key(study.id, 1))
+    with pytest.raises(StudyFailed, match="site 'a' offered a key"):
+        study.wait(30)
 
 
 def test_plain_http_stays_on_this_machine(tmp_path):

@@ -12,10 +12,9 @@ from distributed import Client, LocalCluster
 
 import covey
 from covey.local_federation import LocalFederation
-from covey.site.config import Policy
 from covey.tables.dataset import Dataset
 from covey_core.errors import StudyFailed
-from harness import EXACT, frame_of, study_of
+from harness import EXACT, frame_of, study_of, trusting
 from relay import Relay
 from support import blobs, eventually
 
@@ -34,7 +33,7 @@ def site(tmp_path_factory):
         direct, relay = local.url, Relay(local.url)
         local.url = relay.url
         dataset = Dataset(path=folder / "data", person="who", engine="dask", scheduler=cluster.scheduler_address)
-        policy = Policy(auto_approve=True, levels=["exact", "private"], share_rows=True)
+        policy = trusting(share_rows=True)
         local.enrol({"data": {"default": dataset}}, policy)
         local.url = direct
         local.start_agent("data")

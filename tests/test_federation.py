@@ -14,19 +14,19 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import covey
 from covey.local_federation import LocalFederation
 from covey.site import approval
-from covey.site.config import Policy
 from covey.tables.dataset import Dataset
 from covey_core.errors import StudyFailed
 from covey_core.methods.profiles import level_grid
 from covey_core.privacy.accounting import rho_for
 from covey_core.queries.statistics import Histograms, Magnitudes
-from harness import EXACT, frame_of, study_of
+from harness import EXACT, frame_of, study_of, trusting
 from relay import Relay
-from support import blobs, eventually, run
+from support import approve_by_hand, blobs, eventually, run
 
 SITES = ("a", "b", "c")
 PLANTED = [7.318264, -3.905172]
@@ -45,7 +45,7 @@ def running(tmp_path_factory):
         federation.start_coordinator()
         direct_url, relay = federation.url, Relay(federation.url)
         federation.url = relay.url
-        policy = Policy(auto_approve=True, levels=["private", "exact"], lifetime_epsilon=100)
+        policy = trusting(lifetime_epsilon=100, site_shares=False, shared_noise=True)
         federation.enrol({name: {"default": Dataset(path=files[name], person="who")} for name in SITES}, policy)
         federation.url = direct_url
         agents = {name: federation.start_agent(name) for name in SITES}
@@ -140,7 +140,7 @@ def test_the_end_of_a_study_deletes_totals_and_snapshots_and_leaves_owner_only_f
 
 def test_http_and_simulation_give_the_same_exact_model(fed):
     for method in (K2, {"name": "index"}):
-        simulated = covey.simulate(study_of(2, method), list(fed.files.values()))
+        simulated = covey.simulate(study_of(2, method), list(fed.files.values()), person="who")
         assert fed.analyst.submit(study_of(2, method)).wait(120).file == simulated.file
 
 
@@ -166,7 +166,7 @@ def test_a_lost_answer_is_sent_again_byte_for_byte_and_charged_once(fed):
 
 
 def test_a_study_outlives_a_killed_coordinator_a_killed_agent_and_edited_data(fed):
-    undisturbed = covey.simulate(study_of(2, {"k": 3}), list(fed.files.values()))
+    undisturbed = covey.simulate(study_of(2, {"k": 3}), list(fed.files.values()), person="who")
     reached, resume = hold_at_round(fed, 8)
     study = fed.analyst.submit(study_of(2, {"k": 3}))
     assert reached.wait(60)
@@ -224,41 +224,66 @@ def test_a_site_that_stays_away(fed, privacy):
         (study_of(2, K2, {}, cohort={"WHO": {"not_levels": ["x"]}}), "does not allow column 'WHO'"),
         (study_of(2, K2, {}, dataset="other"), "no data set of that name"),
         (study_of(2, K2, {"epsilon": 101}), "too little of its privacy budget"),
+        (study_of(2, K2, {}, federation={"sites": ["a"]}), "nor a study of it alone"),
+        (study_of(2, K2, {}, federation={"min_sites": 1}), "nor a study of it alone"),
         (study_of(2, {"k": 2, "representatives": "rows"}), "does not allow sampled rows"),
     ],
 )
 def test_a_refusal_reaches_the_analyst_and_costs_nothing(fed, study, cause):
     ledger = fed.local.homes["a"].ledger
     eventually(lambda: not list((fed.local.homes["a"].folder / "snapshots").glob("*")))
-    before = ledger.committed("default")
+    before = ledger.committed()
     with pytest.raises(StudyFailed, match=cause):
         fed.analyst.submit(study).wait(120)
-    assert ledger.committed("default") == before
+    assert ledger.committed() == before
 
 
 @pytest.mark.parametrize("feature", [{"levels": ["no such", "level"]}, {"range": [100, 200]}])
 def test_a_study_that_would_misread_waits_for_the_operator_and_that_decision_is_paid_for_once(fed, feature):
     homes = fed.local.homes.values()
     eventually(lambda: not any(home.ledger.open_studies() for home in homes))
-    before = [home.ledger.committed("default") for home in homes]
+    before = [home.ledger.committed() for home in homes]
     study = fed.analyst.submit(study_of(2, K2, {}, features={"x0": {}, "x1": feature}))
     eventually(lambda: all(home.ledger.was_held(study.id) for home in homes))
     assert study.status().waiting_for == list(SITES)
     rho = rho_for(2, 1e-6)
-    assert [home.ledger.committed("default") - rho / 50 for home in homes] == before
+    assert [home.ledger.committed() - rho / 50 for home in homes] == before
     for home in homes:
-        assert not approval.approve(home, approval.fetch_proposal(home, study.id), by_policy=True)
-        approval.approve(home, approval.fetch_proposal(home, study.id))
+        assert "misread" in approval.approve_unasked(home, approval.fetch_proposal(home, study.id))
+        approve_by_hand(home, study.id)
     study.wait(120)
-    assert all(home.ledger.committed("default") - rho <= spent for home, spent in zip(homes, before, strict=True))
+    assert all(home.ledger.committed() - rho <= spent for home, spent in zip(homes, before, strict=True))
     assert not any(home.ledger.owes() for home in homes)
 
 
-def test_an_exact_study_of_a_cohort_is_left_to_the_operator(fed):
-    study = fed.analyst.submit(study_of(2, K2, cohort={"x0": {"max": 7.3}}))
-    home = fed.local.homes["a"]
-    assert not approval.approve(home, approval.fetch_proposal(home, study.id), by_policy=True)
-    study.cancel()
+def test_a_changed_key_or_a_wrong_pin_drops_the_right_site(fed):
+    homes, true_key = fed.local.homes, fed.local.homes["c"].secrets.identity_key
+    try:
+        homes["a"].ledger.pin("c", "1" * 64)
+        assert fed.analyst.submit(study_of(2, K2, {})).wait(120).sites == ["b", "c"]
+        homes["b"].ledger.pin("c", "1" * 64)
+        assert fed.analyst.submit(study_of(2, K2, {})).wait(120).sites == ["a", "b"]
+        with pytest.raises(StudyFailed, match="the key of site 'c' is not the one that 'a' has pinned; an exact"):
+            fed.analyst.submit(study_of(2, K2)).wait(120)
+    finally:
+        for name in "ab":
+            homes[name].ledger.pin("c", true_key)
+
+
+def test_a_site_that_signs_a_weak_key_is_dropped_and_the_others_go_on(fed):
+    home = fed.local.homes["c"]
+
+    def weaken(path, token, body):
+        if not (path.endswith("/key") and home.secrets.token in token):
+            return body
+        offer, digest = json.loads(body), home.ledger.entry(path.split("/")[4]).proposal.digest
+        statement = json.dumps(["covey mask key", "c", "0" * 64, digest, 1]).encode()
+        signature = Ed25519PrivateKey.from_private_bytes(home.secrets.identity_secret).sign(statement)
+        offer["member"] |= {"mask_key": "0" * 64, "signature": signature.hex()}
+        return json.dumps(offer, separators=(",", ":")).encode()
+
+    fed.relay.rewrite_request = weaken
+    assert fed.analyst.submit(study_of(2, K2, {})).wait(120).sites == ["a", "b"]
 
 
 def swap_a_key(request):
@@ -300,7 +325,7 @@ def test_agents_release_nothing_to_a_coordinator_that_lies(fed, lie):
     assert {path for path, _, _ in fed.relay.requests if study.id in path and path.endswith("/answer")} == {
         f"/v1/agent/studies/{study.id}/attempts/1/rounds/1/answer"
     }
-    assert max(home.ledger.entry(study.id).spent for home in fed.local.homes.values()) < 30_000
+    assert max(home.ledger.entry(study.id).spent for home in fed.local.homes.values()) <= 30_000
 
 
 def test_different_queries_to_different_sites_leave_the_masks_on(fed):
@@ -330,7 +355,7 @@ def test_a_garbled_answer_fails_its_own_study_and_no_other(fed):
     resume.set()
     with pytest.raises(StudyFailed, match="do not add up"):
         victim[0].wait(120)
-    assert other.wait(120).file == covey.simulate(study_of(2, K2), list(fed.files.values())).file
+    assert other.wait(120).file == covey.simulate(study_of(2, K2), list(fed.files.values()), person="who").file
 
 
 def test_one_agent_holds_a_ledger_and_one_coordinator_a_database(fed):

@@ -8,16 +8,17 @@ import numpy as np
 import opendp.prelude as dp
 import pytest
 
+from covey.site.budget import Account
 from covey.site.config import Policy
 from covey.site.gate import Gate
-from covey.site.ledger import Ledger
+from covey.site.ledger import Ledger, Terms
 from covey_core.errors import ConfigError, Refusal
 from covey_core.messages import Proposal, Roster, make_roster
 from covey_core.privacy.accounting import NoisePlan, epsilon_for, rho_for
 from covey_core.privacy.keys import identity_key
-from covey_core.queries.groupings import AllRows, Buckets
-from covey_core.queries.query import BUDGET_PARTS, Query, answer_exactly
-from covey_core.queries.statistics import Count, Magnitudes, Offsets, SampledRows
+from covey_core.queries.groupings import AllRows, Buckets, Nearest
+from covey_core.queries.query import BUDGET_PARTS, SITE_PARTS, Query, answer_exactly
+from covey_core.queries.statistics import Count, Distances, Magnitudes, Offsets, SampledRows
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, add_up, as_totals, noise_plan
 from covey_core.study import Privacy, load_study
@@ -34,6 +35,10 @@ def propose(sites=("a",), privacy=None, method=None, **settings):
     return Proposal(id=secrets.token_hex(8), analyst="analyst", sites=list(sites), study=study)
 
 
+def terms(lifetime=LIFETIME, shared_noise=True):
+    return Terms(Account(lifetime, "default"), "row", shared_noise)
+
+
 def many_counts(n_slots, cost=TENTH):
     buckets = Buckets(space=plain_space(2), seed=0, hashes=1, hash_dims=1, width=1, slots=n_slots)
     return Query(grouping=buckets, statistic=Count(), cost=cost)
@@ -48,7 +53,7 @@ class Sites:
         self.identities = {name: secrets.token_bytes(32) for name in self.names}
         self.restart()
         for name, ledger in self.ledgers.items():
-            ledger.approve(self.proposal, lifetime, "test")
+            ledger.approve(self.proposal, terms(lifetime), "test")
             for other in set(self.names) - {name} if pinned else ():
                 ledger.pin(other, identity_key(self.identities[other]))
         self.begin(1)
@@ -56,11 +61,11 @@ class Sites:
     def restart(self):
         self.ledgers = {name: Ledger(self.folder / f"{name}.sqlite") for name in self.names}
         self.gates = [
-            Gate(
-                name, self.identities[name], self.ledgers[name], lambda _, queries: answer_exactly(queries, self.table)
-            )
-            for name in self.names
+            Gate(name, self.identities[name], self.ledgers[name], self.sum_rows, delays=False) for name in self.names
         ]
+
+    def sum_rows(self, proposal, queries):
+        return answer_exactly(queries, self.table)
 
     def begin(self, attempt):
         self.attempt, self.roster = (
@@ -141,7 +146,7 @@ def test_a_retry_sends_the_same_bytes_even_after_a_restart_and_is_charged_once(t
     sites.restart()
     assert sites.gates[0].offer_key(sites.proposal.id, 1).member == sites.roster.members[0]
     assert sites.gates[0].answer(RoundRequest.model_validate_json(request.model_dump_json())) == first
-    assert sites.ledgers["a"].entry(sites.proposal.id).spent == TENTH
+    assert sites.ledgers["a"].entry(sites.proposal.id).spent == SITE_PARTS + TENTH
     assert [entry.event for entry in sites.ledgers["a"].audit.entries()] == ["approved", "sent"]
 
 
@@ -152,7 +157,7 @@ def test_nothing_is_sent_unless_the_charge_is_stored(tmp_path):
     with pytest.raises(sqlite3.Error):
         sites.gates[0].answer(sites.request(COUNT))
     entry = sites.ledgers["a"].entry(sites.proposal.id)
-    assert (entry.spent, entry.round, entry.answer) == (0, 0, None)
+    assert (entry.spent, entry.round, entry.answer) == (SITE_PARTS, 0, None)
 
 
 def test_masks_hide_each_answer_and_cancel_only_for_the_same_request(tmp_path):
@@ -201,8 +206,8 @@ def test_a_new_attempt_has_fresh_keys_and_only_the_unspent_budget(tmp_path):
     sites.gates[0].answer(sites.request(COUNT.replace(cost=6 * TENTH)))
     sites.begin(2)
     assert sites.roster.members[0].mask_key != old_key
-    sites.refuses(sites.request(COUNT, COUNT.replace(cost=3 * TENTH + 1)), "more than is left")
-    sites.gates[0].answer(sites.request(COUNT.replace(cost=4 * TENTH)))
+    sites.refuses(sites.request(COUNT, COUNT.replace(cost=3 * TENTH - SITE_PARTS + 1)), "more than is left")
+    sites.gates[0].answer(sites.request(COUNT.replace(cost=4 * TENTH - SITE_PARTS)))
     sites.refuses(sites.request(COUNT.replace(cost=1), number=2), "more than is left")
     with pytest.raises(Refusal, match="later attempt"):
         sites.begin(1)
@@ -222,7 +227,7 @@ def test_a_dishonest_roster_is_refused(tmp_path):
 
     def invent(name):
         ledger = Ledger()
-        ledger.approve(sites.proposal, LIFETIME, "test")
+        ledger.approve(sites.proposal, terms(), "test")
         return Gate(name, secrets.token_bytes(32), ledger, None).offer_key(sites.proposal.id, 1).member
 
     for members, shared, problem in [
@@ -245,14 +250,13 @@ def test_approval_reserves_budget_for_one_use_and_the_end_returns_the_unspent(tm
     sites, rho = Sites(tmp_path), rho_for(2, 1e-6)
     ledger = sites.ledgers["a"]
     with pytest.raises(Refusal, match="approved before"):
-        ledger.approve(sites.proposal, LIFETIME, "test")
+        ledger.approve(sites.proposal, terms(), "test")
     with pytest.raises(Refusal, match="too little"):
-        ledger.approve(propose(), rho * 3 / 2, "test")
-    ledger.approve(propose(dataset="another"), rho, "test")
+        ledger.approve(propose(), terms(rho * 3 / 2), "test")
     sites.gates[0].answer(sites.request(COUNT))
     ledger.end(sites.proposal.id)
-    assert ledger.committed("default") == rho / 10
-    ledger.approve(propose(), rho * 11 / 10, "test")
+    assert ledger.committed() == rho * 12 / 100
+    ledger.approve(propose(), terms(rho * 112 / 100), "test")
 
 
 @pytest.mark.parametrize(
@@ -272,11 +276,31 @@ def test_policy(policy, study, code):
     assert refusal.value.code == code
 
 
-def test_renaming_a_data_set_does_not_renew_its_budget():
-    ledger, rho = Ledger(), rho_for(2, 1e-6)
-    ledger.approve(propose(dataset="old"), rho, "test", "patients.csv")
-    with pytest.raises(Refusal, match="too little"):
-        ledger.approve(propose(dataset="new"), rho, "test", "patients.csv")
+def test_pinned_keys_alone_are_no_consent_to_shared_noise(tmp_path):
+    sites = Sites(tmp_path, 3, pinned=True)
+    assert sites.roster.shared_noise
+    sites.proposal = propose(sites.names)
+    for name, ledger in sites.ledgers.items():
+        ledger.approve(sites.proposal, terms(shared_noise=name != "a"), "test")
+    sites.begin(1)
+    assert not sites.roster.shared_noise
+    sites.refuses(sites.request(COUNT, roster=sites.roster.replace(shared_noise=True)), "not agreed to shared noise")
+
+
+def test_the_epsilon_of_a_person_at_three_of_ten_sites():
+    assert NoisePlan(Privacy(), 10, shared=True).epsilon_at_sites(3) == pytest.approx(6.4, abs=0.05)
+    assert NoisePlan(Privacy(), 10, shared=False).epsilon_at_sites(3) == pytest.approx(3.65, abs=0.05)
+
+
+def test_a_round_whose_work_or_memory_is_past_the_limit_is_refused_whatever_its_size(tmp_path):
+    sites = Sites(tmp_path)
+    one_listed_slot = many_counts(2**22, cost=1000).grouping.replace(listed=[0])
+    sites.refuses(sites.request(*[COUNT.replace(grouping=one_listed_slot, cost=1000)] * 40), "512 MB")
+    pooled = Distances(space=plain_space(2), anchors=[[0, 0]], first_bin=0, n_bins=1, pooled=True)
+    heavy = Query(grouping=Nearest(space=plain_space(2), centers=np.ones((200_000, 2))), statistic=pooled, cost=1000)
+    sites.refuses(sites.request(*[heavy] * 4), "too much work for each row")
+    sites.refuses(sites.request(heavy.replace(cost=1)), "so little budget")
+    assert len(sites.gates[0].answer(sites.request(heavy.replace(cost=TENTH)))) == 8
 
 
 def test_a_ledger_from_a_newer_release_is_left_alone(tmp_path):

@@ -14,12 +14,11 @@ import covey
 from covey.local_federation import LocalFederation
 from covey.site.config import Policy
 from covey.site.home import Home
-from covey.tables.dataset import Dataset
 from covey_core.errors import Refusal, StudyFailed
 from covey_core.messages import Proposal
 from covey_core.study import load_study
 from faults import FAULTS, run_faults
-from harness import frame_of, study_of
+from harness import frame_of, one_row_each, study_of, trusting
 from relay import Relay
 from support import blobs, eventually, run
 
@@ -29,7 +28,7 @@ EXACT_STUDY, PRIVATE_STUDY = study_of(2, {"k": 2}), study_of(2, {"k": 2}, {})
 def start_site(local, url=None):
     frame_of(blobs([[0, 0], [9, 9]], [900, 600])[0]).write_csv(path := local.folder / "a.csv")
     direct, local.url = local.url, url or local.url
-    local.enrol({"a": {"default": Dataset(path=path)}}, Policy(auto_approve=True, levels=["private", "exact"]))
+    local.enrol({"a": {"default": one_row_each(path)}}, trusting())
     local.url = direct
     return SimpleNamespace(agent=local.start_agent("a"), home=local.homes["a"], path=path, analyst=local.analyst())
 
@@ -109,7 +108,7 @@ def test_an_older_ledger_voids_open_studies_waits_and_forgets_no_spending(tmp_pa
             relay.before = save_mid_study
             first, _ = (study for study in (site.analyst.submit(PRIVATE_STUDY) for _ in range(2)) if study.wait(120))
             eventually(lambda: not site.home.ledger.open_studies())
-            spent = site.home.ledger.committed("default")
+            spent = site.home.ledger.committed()
             site.agent.terminate()
             site.agent.wait(30)
             if how == "restore":
@@ -127,7 +126,7 @@ def test_an_older_ledger_voids_open_studies_waits_and_forgets_no_spending(tmp_pa
             assert "waits for its operator" in site_command(older, "check")[1]
             site.analyst.study(waiting.id).cancel()
             assert site_command(older, "resume")[0] == 0
-            assert home.ledger.committed("default") >= spent
+            assert home.ledger.committed() >= spent
             site.analyst.submit(PRIVATE_STUDY).wait(120)
             assert site_command(older, "audit")[1].endswith("The log is intact.\n")
 

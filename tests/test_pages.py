@@ -17,9 +17,8 @@ from covey.files import write_labels
 from covey.local_federation import LocalFederation
 from covey.site import approval
 from covey.site.config import Policy
-from covey.tables.dataset import Dataset
-from harness import EXACT, cluster
-from support import blobs, need
+from harness import EXACT, cluster, one_row_each
+from support import approve_by_hand, blobs, need
 
 HOSTILE = "<img src=x onerror=alert(1)></svg><script>alert(2)</script>"
 FORMULA = '=HYPERLINK("../../x")'
@@ -103,7 +102,7 @@ def test_an_analyst_runs_a_study_from_the_dashboard(page, frame, tmp_path):
     (tmp_path / "study.toml").write_text(tomli_w.dumps(STUDY))
     with LocalFederation(tmp_path) as local:
         local.start_coordinator()
-        local.enrol({"<i>north": {"default": Dataset(path=tmp_path / "a.csv")}}, Policy())
+        local.enrol({"<i>north": {"default": one_row_each(tmp_path / "a.csv")}}, Policy())
         page.goto(local.url)
         for token in ("wrong", *local.administer("token", "lead")):
             page.get_by_label("Token").fill(token)
@@ -124,7 +123,7 @@ def test_an_analyst_runs_a_study_from_the_dashboard(page, frame, tmp_path):
         expect(newer).to_contain_text("cancelled")
 
         local.start_agent("<i>north")
-        approval.approve(home := local.homes["<i>north"], *approval.pending_proposals(home))
+        approve_by_hand(home := local.homes["<i>north"], approval.pending_proposals(home)[0].id)
         expect(older).to_contain_text("finished", timeout=120_000)
         expect(page.get_by_label("Sites")).to_contain_text("online")
         with page.expect_download() as saved:

@@ -51,7 +51,7 @@ def test_a_ledger_keeps_its_budget_pins_and_sealed_log(tmp_path):
     database_from("ledger.sql", tmp_path / "ledger.sqlite")
     shutil.copy(STORED / "secrets.toml", tmp_path)
     ledger = Home(tmp_path).open_ledger()
-    assert ledger.committed("default") == rho_for(2, 1e-6) * 102 / 100  # One study, and one check that held another.
+    assert ledger.committed() == rho_for(2, 1e-6) * 102 / 100  # One study, and one check that held another.
     assert ledger.pins() == {"south": "ab" * 32}
     assert ledger.audit.first_edit() is None and not ledger.owes()
     assert (

@@ -10,18 +10,20 @@ from covey_core.driver import Run
 from covey_core.errors import DataError
 from covey_core.kernels.arrays import Floats
 from covey_core.limits import MAX_SITES
-from covey_core.messages import Proposal, make_roster
+from covey_core.messages import Proposal, make_roster, stated_units
 from covey_core.model import ModelFile
 from covey_core.privacy.keys import identity_key
+from covey_core.queries.blinding import Blinding
 from covey_core.queries.query import answer_exactly
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, add_up, noise_plan
 from covey_core.study import Study, StudySource, load_study
 
 from .model import Model
+from .site.budget import Account
 from .site.config import Policy
 from .site.gate import Gate
-from .site.ledger import Ledger
+from .site.ledger import Ledger, Terms
 from .tables.reading import Reading, read_own
 from .tables.sources import Source, open_source
 
@@ -32,8 +34,10 @@ OnProgress = Callable[[str, float], None]
 def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None, pinned: bool = True) -> Model:
     """Run `study` over `sites`, each a path or a data frame. `person` names the column that says whose row it is.
 
-    It stands in for the sites' operators, who approve the study and, if `pinned`, pin each other's keys so that
-    they can share the noise. It charges no real site's ledger.
+    Without it each person is taken to have one row, and the model says so.
+
+    It stands in for the sites' operators, who approve the study and, if `pinned`, pin each other's keys and agree
+    to share the noise. It charges no real site's ledger.
     """
     study = load_study(study)
     named = name_sites(sites if isinstance(sites, list | tuple) else [sites])
@@ -77,16 +81,19 @@ def run_in_process(
     with ExitStack() as ledgers:
 
         def open_gate(name: str) -> Gate:
+            values, reading = readings[name]
             ledger = ledgers.enter_context(closing(Ledger()))
             for other in pins.keys() - {name}:
                 ledger.pin(other, pins[other])
-            ledger.approve(proposal, Policy.allowing(study).lifetime_rho, "simulation")
-            table = Table(readings[name][0], readings[name][1].counted)
-            return Gate(name, identities[name], ledger, lambda _, queries: answer_exactly(queries, table))
+            account = Account(Policy.allowing(study).lifetime_rho, study.dataset)
+            ledger.approve(proposal, Terms(account, reading.unit, shared_noise=pinned), "simulation")
+            table = Table(values, reading.counted, blinding=Blinding.of(study, secrets.token_bytes(32)))
+            return Gate(name, identities[name], ledger, lambda _, queries: answer_exactly(queries, table), delays=False)
 
         gates = [open_gate(name) for name in proposal.sites]
-        roster = make_roster(gate.offer_key(proposal.id, 1) for gate in gates)
-        run = Run(study, proposal.sites, noise_plan(study, roster))
+        offers = [gate.offer_key(proposal.id, 1) for gate in gates]
+        roster = make_roster(offers)
+        run = Run(study, proposal.sites, noise_plan(study, roster), units=stated_units(offers))
         while True:
             if on_progress:
                 on_progress(run.round.stage, run.round.progress)

@@ -24,7 +24,7 @@ from covey_core.messages import (
     Task,
     Tasks,
 )
-from covey_core.privacy.keys import is_signed
+from covey_core.privacy.keys import is_sound
 from covey_core.rounds import RoundRequest
 
 from . import marks
@@ -63,7 +63,7 @@ def _own_part(
 ) -> Iterator[tuple[Session, Participant]]:
     with services.store.transaction() if writing else services.store.reading() as session:
         found = session.scalars(_OWN_PART, {"site": site, "study": study_id}).all()
-        if not found or (found[0].done and found[0].refusal):
+        if not found or found[0].revoked or (found[0].done and found[0].refusal):
             raise CoordinatorError(f"this site has no study {study_id}", 404)
         yield session, found[0]
 
@@ -152,13 +152,14 @@ def offer_key(study_id: StudyId, attempt: Attempt, offer: KeyOffer, caller: Agen
         _require_turn(participant, attempt, 0)
         site, member = session.get_one(Site, caller.name), offer.member
         digest = Proposal.model_validate_json(participant.study.proposal).digest
-        if (member.site, member.identity_key) != (site.name, site.identity_key) or not is_signed(
-            member, digest, attempt
-        ):
-            raise CoordinatorError("the key is not signed by this site for this study", 422)
-        if participant.study.awaits(participant):
+        is_own = (member.site, member.identity_key) == (site.name, site.identity_key)
+        if not (is_own and is_sound(member, digest, attempt)):
+            participant.refusal = f"site {site.name!r} offered a key that is weak, or is not the one it joined with"
+        elif participant.study.awaits(participant):
             participant.key_offer, participant.answered = offer.model_dump_json(), 0
     services.scheduler.poke(study_id)
+    if participant.refusal:
+        raise CoordinatorError(participant.refusal, 422)
 
 
 @router.get("/studies/{study_id}/attempts/{attempt}/rounds/{number}", response_model=RoundRequest)

@@ -7,9 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from covey_core.driver import Run
-from covey_core.messages import KeyOffer, Proposal, Roster, make_roster
+from covey_core.messages import Proposal, Roster, make_roster, stated_units
 from covey_core.rounds import RoundRequest, noise_plan, unpack
 
+from .lifecycle import key_offers
 from .schema import Participant, RoundRecord, StudyRecord
 from .store import Store
 
@@ -41,10 +42,11 @@ class Attempt:
     def begin(cls, store: Store, record: StudyRecord, proposal: Proposal) -> "Attempt":
         with store.reading() as session:
             unchanged(session, record)
-            offers = session.scalars(select(Participant.key_offer).filter_by(study_id=record.id, standing="approved"))
-            roster = make_roster([KeyOffer.model_validate_json(offer) for offer in offers if offer])
+            offers = key_offers(session, record)
+        roster = make_roster(offers)
         sites, plan = [member.site for member in roster.members], noise_plan(proposal.study, roster)
-        return cls(proposal, record.attempt, roster, Run(proposal.study, sites, plan, record.spent_before_attempt))
+        run = Run(proposal.study, sites, plan, record.spent_before_attempt, stated_units(offers))
+        return cls(proposal, record.attempt, roster, run)
 
     def request(self) -> RoundRequest:
         return RoundRequest(

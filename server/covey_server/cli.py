@@ -93,7 +93,7 @@ def token(
 
 @app.command()
 def revoke(name: str, state: State = _DEFAULT_STATE) -> None:
-    """Revoke every token, session and invitation of a site or a person."""
+    """Revoke every token, session and invitation of a site or a person. The name keeps none of its studies."""
     from . import credentials
 
     with _store(state, name) as store, store.transaction() as session:

@@ -9,6 +9,7 @@ from covey_core.errors import CoordinatorError
 from covey_core.messages import OPEN_STATES, Enrolment, SiteInfo
 from covey_core.tokens import hash_token, new_token
 
+from . import lifecycle
 from .schema import Credential, Participant, Role, Site, StudyRecord
 
 DAY = 24 * 3600
@@ -49,18 +50,23 @@ def invite(session: Session, site: str) -> str:
 
 
 def revoke(session: Session, name: str) -> None:
-    """A site also leaves its studies, so that a later site of that name inherits none."""
+    """The holder also loses its studies, so that a later holder of that name inherits none."""
     if not (session.scalar(select(Credential).filter_by(name=name).limit(1)) or session.get(Site, name)):
         raise CoordinatorError(f"no site or person is called {name!r}", 404)
     session.execute(delete(Credential).filter_by(name=name))
     session.execute(delete(Site).filter_by(name=name))
     for participant in session.scalars(select(Participant).filter_by(site=name)):
         participant.done = True
+        participant.revoked = True
         study: StudyRecord = participant.study
         if study.state in OPEN_STATES:
             participant.refusal = f"site {name!r} was revoked"
         if study.state != "running" or participant.standing != "approved":
             participant.standing = "declined"
+    for submitted in session.scalars(select(StudyRecord).filter_by(analyst=name)).all():
+        submitted.revoked = True
+        if submitted.state in OPEN_STATES:  # Nobody is left to fetch what it would spend the sites' budgets on.
+            lifecycle.end(session, submitted, "cancelled")
 
 
 def authenticate(session: Session, token: str, *, browser: bool = False) -> Credential | None:

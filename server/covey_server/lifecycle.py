@@ -12,7 +12,8 @@ from sqlalchemy.orm import Session
 
 from covey_core.errors import CoordinatorError, StudyFailed
 from covey_core.limits import MAX_SITES
-from covey_core.messages import MAX_ATTEMPTS, Proposal, StudyState
+from covey_core.messages import MAX_ATTEMPTS, KeyOffer, Proposal, StudyState
+from covey_core.privacy.keys import key_faults
 from covey_core.queries.query import BUDGET_PARTS
 from covey_core.study import Study
 
@@ -60,7 +61,17 @@ def settle_approval(session: Session, record: StudyRecord, proposal: Proposal) -
         start_attempt(session, record, proposal, "the study could not start")
 
 
+def key_offers(session: Session, record: StudyRecord) -> list[KeyOffer]:
+    query = select(Participant.key_offer).filter_by(study_id=record.id, standing="approved").order_by(Participant.site)
+    return [KeyOffer.model_validate_json(offer) for offer in session.scalars(query) if offer]
+
+
 def settle_dropouts(session: Session, record: StudyRecord, proposal: Proposal) -> None:
+    """Go on without the sites that refused, are overdue, or have a key that the others would refuse."""
+    if record.round == 0 and not record.awaited:
+        faults = key_faults(key_offers(session, record))
+        for member in record.members:
+            member.refusal = member.refusal or faults.get(member.site)
     overdue = time.time() > record.deadline
     lost = [member for member in record.members if member.refusal or (overdue and record.awaits(member))]
     for member in lost:

@@ -3,7 +3,7 @@
 import time
 from typing import Literal
 
-from sqlalchemy import Double, ForeignKey, Index, String
+from sqlalchemy import Double, ForeignKey, Index, String, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from covey_core.messages import MAX_WAIT, StudyState
@@ -57,6 +57,7 @@ class StudyRecord(Base):
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
     analyst: Mapped[str]
+    revoked: Mapped[bool] = mapped_column(server_default=false())  # A later analyst of that name is someone else.
     submitted: Mapped[float]
     proposal: Mapped[str] = mapped_column(deferred=True)
     state: Mapped[StudyState] = mapped_column(String, index=True)
@@ -107,6 +108,7 @@ class Participant(Base):
     answered: Mapped[int] = mapped_column(default=NO_KEY_YET)  # The last round of this attempt.
     answer: Mapped[bytes | None] = mapped_column(deferred=True)
     done: Mapped[bool] = mapped_column(default=False)  # The site knows that the study has ended.
+    revoked: Mapped[bool] = mapped_column(server_default=false())  # A later site of that name is another one.
 
     study: Mapped[StudyRecord] = relationship(back_populates="participants")
 

@@ -19,8 +19,12 @@ MAX_LISTED = 200
 def _visible(session: Session, study_id: str, caller: Credential) -> StudyRecord:
     """An analyst sees their own studies, a site those that it approved, and an admin all."""
     if record := session.get(StudyRecord, study_id):
-        sites = [one.site for one in record.participants if one.standing in ("approved", "dropped")]
-        if caller.role == "admin" or caller.name in (sites if caller.role == "site" else [record.analyst]):
+        if caller.role == "site":
+            took_part = [one for one in record.participants if one.standing in ("approved", "dropped")]
+            is_own = any(one.site == caller.name and not one.revoked for one in took_part)
+        else:
+            is_own = record.analyst == caller.name and not record.revoked
+        if is_own or caller.role == "admin":
             return record
     raise CoordinatorError(f"you have no study {study_id}", 404)
 
@@ -52,9 +56,10 @@ def submit(services: Services, caller: Credential, study: Study) -> StudyStatus:
 def latest(services: Services, caller: Credential) -> list[StudyStatus]:
     """Oldest first."""
     query = select(StudyRecord).order_by(StudyRecord.submitted.desc()).limit(MAX_LISTED)
+    if caller.role != "admin":
+        query = query.where(StudyRecord.analyst == caller.name, ~StudyRecord.revoked)
     with services.store.reading() as session:
-        records = session.scalars(query if caller.role == "admin" else query.where(StudyRecord.analyst == caller.name))
-        return [_status(record) for record in records][::-1]
+        return [_status(record) for record in session.scalars(query)][::-1]
 
 
 def status(services: Services, caller: Credential, study_id: str) -> StudyStatus:

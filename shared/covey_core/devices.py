@@ -11,6 +11,7 @@ import numpy as np
 from .errors import ConfigError
 from .kernels.arrays import Array
 from .queries import groupings, statistics
+from .queries.blinding import Blinding
 from .queries.grid import Grid, PrimaryClusters
 from .queries.query import Query, answer_exactly
 from .queries.space import Space
@@ -22,15 +23,20 @@ _WORTH_A_CARD = 1 << 22  # values
 
 
 def open_table(
-    values: Array, device: Device, counted: Array | None = None, first_row: int = 0, room: float = math.inf
+    values: Array,
+    device: Device,
+    counted: Array | None = None,
+    first_row: int = 0,
+    room: float = math.inf,
+    blinding: Blinding | None = None,
 ) -> Table:
     """`room` is what the CPU may keep between rounds."""
     check_device(device)
     if device == "cuda" or (device == "auto" and values.size >= _WORTH_A_CARD and not _card_problem()):
         from .cuda.table import CardTable
 
-        return CardTable(values, counted, first_row)
-    return Table(values, counted, first_row, room)
+        return CardTable(values, counted, first_row, blinding=blinding)
+    return Table(values, counted, first_row, room, blinding)
 
 
 def check_device(device: str) -> None:

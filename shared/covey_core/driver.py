@@ -1,9 +1,11 @@
 """Steps a study's method from round to round. The coordinator, `simulate` and the estimators all use it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from .errors import StudyFailed
 from .kernels.arrays import Integers
+from .messages import Unit
 from .methods.describing import describe
 from .methods.index import index
 from .methods.modes import modes
@@ -14,7 +16,8 @@ from .methods.validating import validate
 from .model import ModelFile
 from .privacy.accounting import NoisePlan
 from .privacy.publication import publish
-from .queries.query import BUDGET_PARTS, CHECK_PARTS
+from .privacy.timing import Delay, too_heavy
+from .queries.query import BUDGET_PARTS, SITE_PARTS, total_work
 from .rounds import as_totals
 from .study import IndexMethod, ModesMethod, Study, Validation
 
@@ -39,19 +42,39 @@ def _steps(study: Study, sites: Sequence[str], plan: NoisePlan, parts: int) -> S
 
 
 class Run:
-    """`round` is what to ask the sites next. The same sums always lead to the same rounds and model."""
+    """One attempt at a study. `round` is what to ask the sites next.
 
-    def __init__(self, study: Study, sites: Sequence[str], plan: NoisePlan, spent: int = 0) -> None:
-        self._plan, self._steps = plan, _steps(study, sites, plan, BUDGET_PARTS - CHECK_PARTS - spent)
-        self.round: Round = next(self._steps)
+    The same sums always lead to the same rounds and model.
+    """
+
+    def __init__(
+        self,
+        study: Study,
+        sites: Sequence[str],
+        plan: NoisePlan,
+        spent: int = 0,
+        units: Mapping[str, Unit] | None = None,
+    ) -> None:
+        self._study = study
+        self._plan = plan
+        self._units = dict(units or {})
+        self._steps = _steps(study, sites, plan, BUDGET_PARTS - SITE_PARTS - spent)
+        self.round = self._bearable(next(self._steps))
         self.number = 1
 
     def advance(self, sums: Sequence[Integers]) -> ModelFile | None:
         """Take the round's sums. Returns the model after the last round; raises StudyFailed if there is none."""
         try:
-            self.round = self._steps.send(as_totals(self.round.queries, sums, self._plan))
+            self.round = self._bearable(self._steps.send(as_totals(self.round.queries, sums, self._plan)))
         except StopIteration as end:
             model: ModelFile = end.value
-            return model
+            return model.replace(units=self._units)
         self.number += 1
         return None
+
+    def _bearable(self, asked: Round) -> Round:
+        """Sites would refuse a round that is too heavy, and seem to be the cause."""
+        delay = Delay.after_round(self._study, asked.queries)
+        if problem := too_heavy(self._study, total_work(asked.queries), delay):
+            raise StudyFailed(f"{asked.stage} {problem}; use fewer features, clusters or rows_per_person")
+        return asked

@@ -27,31 +27,35 @@ RefusalCode = Literal[
     "min_count",
     "min_sites",
     "missing_column",
+    "peer_key",
     "protocol",
     "rows",
     "site_error",
     "site_shares",
     "unreadable",
+    "work",
 ]
 
-# A code and the study's own column names are all that a site says about a refusal.
+# A code and the study's own names of columns or sites are all that a site says about a refusal.
 _REFUSAL_TEXTS: dict[RefusalCode, str] = {
     "analyst": "its policy does not allow this analyst",
     "budget": "too little of its privacy budget is left",
     "busy": "it has too many open studies",
     "column": "its policy does not allow column",
     "min_sites": "its policy asks for more sites; raise federation.min_sites",
-    "site_shares": "its policy does not allow its share of each cluster to be shown",
+    "site_shares": "its policy does not allow its share of each cluster to be shown, nor a study of it alone",
     "dataset": "it has no data set of that name",
     "declined": "its operator declined the study",
     "delta": "its policy does not allow so large a delta",
     "level": "its policy does not allow this privacy level",
     "min_count": "its policy asks for a larger min_count",
     "missing_column": "its data has no column",
+    "peer_key": "it cannot trust the key of site",
     "protocol": "it was asked for something outside the study that it approved",
     "rows": "its policy does not allow sampled rows",
     "site_error": "its agent hit an error; see the site's log",
-    "unreadable": "it cannot read its data; `covey site check` there shows why",
+    "unreadable": "it cannot read its data any more: a file has changed since the approval",
+    "work": "the study is too much work for each person; use fewer columns, clusters or rows_per_person",
 }
 
 

@@ -21,6 +21,8 @@ StudyId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Attempt = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
 RoundNumber = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
+# What a site's guarantee is about: all rows with one value in its person column, or a row, since nobody has two.
+Unit = Literal["person", "row"]
 
 
 class Enrolment(Document):
@@ -58,8 +60,12 @@ class Member(Document):
 
 
 class KeyOffer(Document):
+    """A site's key for an attempt, and the terms on which it takes part."""
+
     member: Member
     pins: Annotated[dict[Name, Key], Field(max_length=MAX_SITES)]
+    unit: Unit | None = None
+    shared_noise: bool = False
 
 
 class Roster(Document):
@@ -75,8 +81,12 @@ def may_share_noise(site: str, pins: Mapping[str, str], members: Collection[Memb
 def make_roster(offers: Iterable[KeyOffer]) -> Roster:
     offers = sorted(offers, key=lambda offer: offer.member.site)
     members = [offer.member for offer in offers]
-    shared = all(may_share_noise(offer.member.site, offer.pins, members) for offer in offers)
+    shared = all(offer.shared_noise and may_share_noise(offer.member.site, offer.pins, members) for offer in offers)
     return Roster(members=members, shared_noise=shared)
+
+
+def stated_units(offers: Iterable[KeyOffer]) -> dict[str, Unit]:
+    return dict(sorted((offer.member.site, offer.unit) for offer in offers if offer.unit))
 
 
 class RefusalNotice(Document):

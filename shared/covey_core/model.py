@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .description import Comparison, Description
 from .documents import Document, Name
@@ -17,6 +17,7 @@ from .kernels.rows import finish_labels
 from .kernels.tiles import COORDINATE_LIMIT
 from .layout import Layout
 from .limits import MAX_MAGNITUDE
+from .messages import Unit
 from .queries.space import Space
 from .queries.table import Block, Table
 from .rules import Rule
@@ -62,10 +63,11 @@ class Choice(Document):
 
 class ModelFile(Document):
     format: Literal["covey-model"] = "covey-model"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     study: Study
     features: list[Name]  # Their order, which tools that sort JSON keys would lose from the study.
     sites: list[Name]
+    units: dict[Name, Unit] = {}  # Of each site that stated one.
     noise: Literal["none", "own", "shared"]
     clusters: list[Cluster]
     unclustered: int | None  # Rows that are noise; null if so few that they are hidden.
@@ -76,6 +78,12 @@ class ModelFile(Document):
     rule: Annotated[Rule, Field(discriminator="kind")]
     description: Description | None = None
     validation: Comparison | None = None
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _upgrade(cls, version: Any) -> Any:
+        """Version 1 only lacks `units`."""
+        return 2 if version == 1 else version
 
     @model_validator(mode="before")
     @classmethod
@@ -145,9 +153,11 @@ class ModelFile(Document):
         labels, n_features = np.empty(sum(map(len, table.blocks)), np.int32), len(self.features)
 
         def label_blocks(blocks: Sequence[Block]) -> None:
-            for block in blocks:
-                finish_labels(block.values, n_features, block.assign(grouping), clusters, labels[block.first_row :])
-                block.settle()
+            with table.arithmetic():
+                for block in blocks:
+                    groups = block.assign(grouping)
+                    finish_labels(block.values, n_features, groups, clusters, labels[block.first_row :])
+                    block.settle()
 
         map_shares(label_blocks, table.blocks)
         return labels

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from covey_core.model import ModelFile
 from covey_core.report.tables import tables_of
+from covey_core.report.wording import unit_statement
 
 if TYPE_CHECKING:
     from ..planning import Trial
@@ -93,3 +94,4 @@ def print_model(model: ModelFile) -> None:
         print(f"Private: {guarantee}, with {model.noise} noise. ± is that noise's 95% margin.")
     else:
         print("Exact: no noise was added, so there is no privacy guarantee.")
+    print(unit_statement(model))

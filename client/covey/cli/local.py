@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from ..simulation import SiteRows
 
 Out = Annotated[Path | None, typer.Option(help="A folder for model.json, labels/<file stem>.csv and the report.")]
-Person = Annotated[str | None, typer.Option(help="The column that says whose row it is, if people have several.")]
+Person = Annotated[str | None, typer.Option(help="The column that says whose row it is. Without it, each has one row.")]
 Id = Annotated[str | None, typer.Option("--id", help="A column to keep beside each row's cluster.")]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL.json")]
 
-_STAND_IN = "This run stood in for the sites' operators (approval, level, pinned keys) and charged no real ledger."
+_STAND_IN = "This run stood in for the sites' operators (approval, level, shared noise) and charged no real ledger."
 
 
 def demo(
@@ -53,7 +53,10 @@ def demo(
         sources = {name: open_source(path, person=person, id_column=id_column) for name, path in sites.items()}
         for source in sources.values():  # An agent tells only a code, but this user may see the whole cause.
             read(source, study).warn_or_refuse()
-        datasets = {name: source.dataset.within(Path.cwd(), name) for name, source in sources.items()}
+        datasets = {
+            name: source.dataset.within(Path.cwd(), name).replace(one_row_per_person=not source.dataset.person)
+            for name, source in sources.items()
+        }
         with progress_bar() as on_progress:
             model, labels = run_demo(study, datasets, on_progress)
     if out:

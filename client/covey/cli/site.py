@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey_core.commands import log_to_stderr, new_app
-from covey_core.errors import ConfigError, CoordinatorError, Refusal
+from covey_core.errors import ConfigError, CoordinatorError, DataError, Refusal
 
+from .local import Id
 from .study import CaBundle
 
 if TYPE_CHECKING:
+    from covey_core.messages import Proposal
     from covey_core.study import Study
 
     from ..site.home import Home
-    from ..tables.reading import Reading
+    from ..tables.dataset import Dataset
 
 app = new_app("Run a site: join a coordinator, approve studies, and see what was sent.")
 
@@ -40,31 +42,66 @@ def join(
     invitation: str,
     dataset: Annotated[list[str] | None, typer.Option(metavar="NAME=PATH", help="A data set; may be repeated.")] = None,
     person: Annotated[str | None, typer.Option(help="The data sets' column that says whose row it is.")] = None,
+    one_row_per_person: Annotated[
+        bool, typer.Option("--one-row-per-person", help="State that nobody has two rows in a data set.")
+    ] = False,
+    id_column: Id = None,
     ca_bundle: CaBundle = None,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Join a coordinator with a one-time invitation, and write the site's folder."""
-    from covey_core.documents import check_name
-
+    from ..site import datasets
     from ..site.config import Policy
-    from ..tables.sources import open_source
 
-    datasets = {}
-    for name, _, path in (text.partition("=") for text in dataset or []):
-        if not (path and Path(path).exists()):
-            raise ConfigError(f"--dataset takes NAME=PATH, and {path!r} is not a file")
-        check_name(name)
-        datasets[name] = open_source(Path(path).absolute(), person=person).dataset
+    if person and one_row_per_person:
+        raise ConfigError("give --person or --one-row-per-person, not both")
+    stated = {"person": person, "one_row_per_person": one_row_per_person, "id": id_column}
+    named = _named_datasets(dataset or [], {key: value for key, value in stated.items() if value})
     home = _open(folder)
-    config = home.join(url, invitation, datasets, Policy(), ca_bundle and ca_bundle.absolute())
+    config = home.join(url, invitation, named, Policy(), ca_bundle and ca_bundle.absolute())
+    for name, one in named.items():
+        print(*datasets.describe(name, one), sep="\n")
     print(f"Joined as {config.name!r}. Data sets and policy are in {home.config_path}; start with `covey site run`.")
 
 
+def _named_datasets(arguments: list[str], stated: dict[str, object]) -> dict[str, "Dataset"]:
+    """Each with its form. A fault shows here, before the invitation is used up."""
+    from covey_core.documents import check_name
+
+    from ..site import datasets
+    from ..tables.dataset import Dataset
+
+    named = {}
+    for name, _, text in (argument.partition("=") for argument in arguments):
+        path = Path(text).absolute()
+        if not (text and path.exists()):
+            raise ConfigError(f"--dataset takes NAME=PATH, and {text!r} is not a file")
+        check_name(name)
+        if name in named:
+            raise ConfigError(f"two data sets are called {name!r}")
+        described = Dataset.from_file(path) if path.suffix.lower() == ".toml" else Dataset(path=path)
+        dataset = Dataset.parse(dict(described) | stated, f"data set {name!r}", ConfigError)
+        if datasets.stated_unit(dataset) is None:
+            raise ConfigError(
+                f"say whose rows data set {name!r} holds: give --person COLUMN, "
+                "or --one-row-per-person if nobody has two rows"
+            )
+        named[name] = datasets.with_form(dataset)
+    return named
+
+
 @app.command()
-def rejoin(invitation: str, folder: HomePath = _DEFAULT_HOME) -> None:
-    """Replace an expired or lost token by means of a new invitation. The identity and the ledger stay."""
-    _open(folder).rejoin(invitation)
+def rejoin(
+    invitation: str,
+    new_key: Annotated[bool, typer.Option("--new-key", help="Replace the site's key too, after a revocation.")] = False,
+    folder: HomePath = _DEFAULT_HOME,
+) -> None:
+    """Replace an expired or lost token by means of a new invitation. The settings and the ledger stay."""
+    home = _open(folder)
+    home.rejoin(invitation, new_key=new_key)
     print("The site has a new token; restart its agent.")
+    if new_key:
+        print(f"Sites that pinned this one must pin its new key: {home.secrets.identity_key}")
 
 
 def _study_to_check(home: "Home", source: Path) -> "Study":
@@ -81,31 +118,74 @@ def check(
     study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml | ID]")] = None,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
-    """Check the set-up and show the budgets or, given a study, show what it would read. No data is sent."""
-    from covey_core.privacy.accounting import epsilon_for
-
+    """Settle and show each data set's form and budget or, given a study, show what it would read. No data is sent."""
     from ..site import approval
 
     home = _open(folder)
-    config = home.config()
-    if study_file:
-        reading = approval.inspect_data(home, _study_to_check(home, study_file))
-        _print_reading(reading)
-        if reading.misreadings:
-            raise ConfigError("the study would misread most of a column")
-        return
-    policy = config.policy
-    for name, dataset in config.datasets.items():
-        if dataset.path and dataset.engine == "local":
-            dataset.path.stat()
-        used = epsilon_for(home.ledger.committed(name, dataset.origin), policy.max_delta)
-        print(
-            f"Data set {name!r}: {dataset.origin}; epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved."
-        )
-    if home.ledger.halted:
-        raise ConfigError("the site waits for its operator; see `covey site audit`, then run `covey site resume`")
-    n_waiting = len(approval.pending_proposals(home))
+    with approval.closing_all_if_shut_out(home):
+        if study_file:
+            _check_study(home, _study_to_check(home, study_file))
+            return
+        problems = [problem for name in home.config().datasets if (problem := _check_dataset(home, name))]
+        if home.ledger.halted:
+            problems.append("the site waits for its operator; see `covey site audit`, then run `covey site resume`")
+        if problems:
+            raise ConfigError("; ".join(problems))
+        config, n_waiting = home.config(), len(approval.pending_proposals(home))
     print(f"Site {config.name!r} reaches {config.coordinator}; {n_waiting} study(ies) wait for approval.")
+
+
+def _check_dataset(home: "Home", name: str) -> str | None:
+    """Returns why the data set waits, if it does."""
+    from covey_core.privacy.accounting import epsilon_for
+
+    from ..site import datasets
+
+    earlier_form = home.config().datasets[name].form
+    try:
+        dataset = datasets.settle(home, name)
+    except (DataError, ConfigError) as error:
+        return str(error)
+    print(*datasets.describe(name, dataset), sep="\n")
+    if earlier_form not in (None, dataset.form):
+        print("  This form DIFFERS from the one that was stored, and replaces it.")
+    config = home.config()
+    account, policy = config.account(name), config.policy
+    used = epsilon_for(home.ledger.committed(account), policy.max_delta)
+    whose = f"population {account.population!r}" if account.population else "the site"
+    print(f"  Budget of {whose}: epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved.")
+    return None
+
+
+def _check_study(home: "Home", study: "Study") -> None:
+    from ..site import dask_engine, datasets
+    from ..tables.reading import read
+    from ..tables.sources import open_source
+
+    dataset = _settled_dataset(home, study)
+    datasets.require_unit(study.dataset, dataset)
+    reading = dask_engine.survey(dataset, study) if dataset.engine == "dask" else read(open_source(dataset), study)
+    n_rows = len(reading.counted)
+    print(f"{reading.source}: {n_rows:,} rows, of which {reading.counted.sum():,} count")
+    for name, n_missing in reading.missing.items():
+        if n_missing:
+            print(f"  column {name!r} is missing in {n_missing:,} rows ({n_missing / n_rows:.0%})")
+    for remark in (*reading.misreadings, *reading.remarks):
+        print(f"  {remark}")
+    print("This is about patients. If you decline a study because of it, the analyst learns something of them.")
+    if reading.misreadings:
+        raise ConfigError("the study would misread most of a column")
+
+
+def _settled_dataset(home: "Home", study: "Study") -> "Dataset":
+    """The study's data set. If its form was not settled, it is now, and is shown."""
+    from ..site import approval, datasets
+
+    dataset = approval.dataset_of(home.config(), study)
+    if not dataset.settled:
+        dataset = datasets.settle(home, study.dataset)
+        print(*datasets.describe(study.dataset, dataset), sep="\n")
+    return dataset
 
 
 @app.command()
@@ -126,7 +206,7 @@ def approve(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Approve a study for one use. Without an id, list the studies that wait."""
-    from ..site import approval
+    from ..site import approval, prompt
 
     home = _open(folder)
     if decline and study_id and home.ledger.entry(study_id):  # Withdrawing works even if the coordinator is gone.
@@ -134,9 +214,10 @@ def approve(
             approval.refuse(home, study_id, Refusal("declined", ""))
         print(f"Withdrew from {study_id}.")
         return
-    pending = {proposal.id: proposal for proposal in approval.pending_proposals(home)}
+    with approval.closing_all_if_shut_out(home):
+        pending = {proposal.id: proposal for proposal in approval.pending_proposals(home)}
     if study_id is None:
-        print("\n\n".join(map(approval.describe, pending.values())) or "No study waits for approval.")
+        print("\n\n".join(_listed(home, one) for one in pending.values()) or "No study waits for approval.")
         return
     if (proposal := pending.get(study_id)) is None:
         raise ConfigError(f"no study {study_id!r} waits for this site's approval")
@@ -144,16 +225,30 @@ def approve(
         approval.refuse(home, study_id, Refusal("declined", ""))
         print(f"Declined {study_id}.")
         return
-    print(approval.describe(proposal))
-    if not home.ledger.entry(study_id):
-        approval.check_policy(home, proposal)
-    _print_reading(approval.inspect_data(home, proposal.study))
-    if digest is None:
-        typer.confirm("Approve it?", abort=True)
-    elif digest != proposal.digest:
+    if digest not in (None, proposal.digest):
         raise ConfigError(f"study {study_id} does not have that hash, so it was not approved")
-    approval.approve(home, proposal)
+    if home.ledger.entry(study_id):  # Only the coordinator has not heard of it.
+        approval.confirm(home, proposal)
+    else:
+        _settled_dataset(home, proposal.study)
+        config = home.config()
+        with approval.reviewing(home, config, proposal) as review:
+            print(prompt.describe(config, home.ledger, proposal, review.terms, review.draft.reading))
+            if digest is None:
+                typer.confirm("Approve it?", abort=True)
+            approval.approve(home, review)
     print(f"Approved {study_id}.")
+
+
+def _listed(home: "Home", proposal: "Proposal") -> str:
+    """A waiting study's terms. One that cannot be approved must not hide the others."""
+    from ..site import approval, prompt
+
+    config = home.config()
+    try:
+        return prompt.describe(config, home.ledger, proposal, approval.terms_for(home, config, proposal), None)
+    except (Refusal, ConfigError) as problem:
+        return f"Study {proposal.id} cannot be approved: {problem}"
 
 
 @app.command()
@@ -183,6 +278,8 @@ def trust(
         raise ConfigError("give another site's name, and the 64 hexadecimal digits that its `covey site trust` shows")
     home.ledger.pin(site, None if remove else key)
     print(f"{'Unpinned' if remove else 'Pinned'} {site}.")
+    if not remove and not home.config().policy.shared_noise:
+        print("This site still adds all of its own noise. To share it, set shared_noise = true in its [policy].")
 
 
 @app.command()
@@ -246,17 +343,7 @@ def resume(
     spent: Annotated[float | None, typer.Option(min=0, max=1e6, help="The epsilon spent since the backup.")] = None,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
-    """Take studies again after a restore. Spending that the ledger forgot is charged to every data set."""
+    """Take studies again after a restore. Spending that the ledger forgot is charged to the site."""
     from ..site import recovery
 
     print(f"Resumed; forgotten spending of rho {float(recovery.resume(_open(folder), spent)):.3g} was charged.")
-
-
-def _print_reading(reading: "Reading") -> None:
-    n_rows = len(reading.counted)
-    print(f"{reading.source}: {n_rows:,} rows, of which {reading.counted.sum():,} count")
-    for name, n_missing in reading.missing.items():
-        if n_missing:
-            print(f"  column {name!r} is missing in {n_missing:,} rows ({n_missing / n_rows:.0%})")
-    for remark in (*reading.misreadings, *reading.remarks):
-        print(f"  {remark}")

@@ -8,15 +8,23 @@ from http import HTTPStatus
 from filelock import FileLock, Timeout
 
 from covey_core.devices import check_device
-from covey_core.errors import ConfigError, CoordinatorError, Refusal, Unreachable, explain_refusal, where_it_failed
+from covey_core.errors import (
+    ConfigError,
+    CoordinatorError,
+    DataError,
+    Refusal,
+    Unreachable,
+    explain_refusal,
+    where_it_failed,
+)
 from covey_core.messages import MARK_HEADER, MAX_WAIT, Task, Tasks
 from covey_core.model import ModelFile
+from covey_core.privacy.timing import Delay, too_heavy
 from covey_core.rounds import RoundRequest
 
 from ..files import write_labels
 from ..model import Model
-from . import approval, recovery
-from .gate import Gate
+from . import approval, datasets, recovery
 from .home import Home
 
 log = logging.getLogger(__name__)
@@ -27,20 +35,34 @@ _PASSING_TROUBLE = CoordinatorError, ConfigError, OSError, sqlite3.OperationalEr
 
 class Agent:
     def __init__(self, home: Home) -> None:
-        self._home, self._name = home, home.config().name
+        self._home = home
+        self._name = home.config().name
         check_device(home.config().device)
-        self._gate = Gate(self._name, home.secrets.identity_secret, home.ledger, home.snapshots.answer)
-        self._held: set[str] = set()  # Studies that were left to the operator.
+        self._left: set[str] = set()  # Studies that wait for the operator.
+        self._left_under: object = None  # The settings and faults at that time.
         self._was_halted = False
 
     def run(self) -> None:
         try:
-            with FileLock(self._home.folder / "agent.lock", timeout=0):
-                log.info("site %r is asking %s for work", self._name, self._home.transport.url)
+            with FileLock(self._home.folder / "agent.lock", timeout=0), approval.closing_all_if_shut_out(self._home):
                 approval.sweep(self._home)
+                self._settle_new_datasets()
+                log.info("site %r is asking %s for work", self._name, self._home.transport.url)
                 self._poll_forever()
         except Timeout:
             raise ConfigError(f"another agent is running on {self._home.folder}") from None
+
+    def _settle_new_datasets(self) -> None:
+        """Before the first request, so that no study has a say in it."""
+        for name, dataset in self._home.config().datasets.items():
+            datasets.require_unit(name, dataset)
+            if dataset.settled or name in self._home.ledger.faulty_datasets():
+                continue
+            try:
+                datasets.settle(self._home, name)
+                log.info("the form of data set %r is now in site.toml", name)
+            except (DataError, ConfigError, OSError):  # The message may quote a cell, and logs travel.
+                log.error("data set %r waits; `covey site check` shows why", name)
 
     def _poll_forever(self) -> None:
         cursor, pause = "", _FIRST_PAUSE
@@ -70,33 +92,35 @@ class Agent:
             log.error("the ledger may be out of date, so open studies are void; `covey site resume` goes on")
             approval.sweep(self._home)
         self._was_halted = halted
-        self._held &= {task.study for task in news.tasks}
+        self._left &= {task.study for task in news.tasks}
         due = [task for task in news.tasks if not (halted and task.step == "review")]
         return all([self._try(task) for task in due]) and len(due) == len(news.tasks)  # noqa: C419
 
     def _try(self, task: Task) -> bool:
         """One study's trouble must not stop the others."""
-        about = {"study": task.study}
         try:
-            try:
-                self._do(task)
-            except _PASSING_TROUBLE:
-                raise
-            except Refusal as refusal:
-                # A message about the data may quote a cell, and logs travel.
-                about_data = refusal.code in ("unreadable", "missing_column")
-                cause = explain_refusal(self._name, refusal.code, refusal.columns) if about_data else refusal
-                log.warning("refused: %s", cause, extra=about)
-                approval.refuse(self._home, task.study, refusal)
-            except Exception as error:
-                log.error("%s", where_it_failed(error), extra=about)
-                approval.refuse(self._home, task.study, Refusal("site_error", ""))
+            self._do_or_refuse(task)
         except Unreachable:
             raise
         except _PASSING_TROUBLE as error:
-            log.warning("%s", error, extra=about)
+            log.warning("%s", error, extra={"study": task.study})
             return False
         return True
+
+    def _do_or_refuse(self, task: Task) -> None:
+        about = {"study": task.study}
+        try:
+            self._do(task)
+        except _PASSING_TROUBLE:
+            raise
+        except Refusal as refusal:
+            # A message about the data may quote a cell, and logs travel.
+            cause = explain_refusal(self._name, refusal.code, []) if refusal.code == "unreadable" else refusal
+            log.warning("refused: %s", cause, extra=about)
+            approval.refuse(self._home, task.study, refusal)
+        except Exception as error:
+            log.error("%s", where_it_failed(error), extra=about)
+            approval.refuse(self._home, task.study, Refusal("site_error", ""))
 
     def _do(self, task: Task) -> None:
         transport, study = self._home.transport, f"/agent/studies/{task.study}"
@@ -105,9 +129,9 @@ class Agent:
             case "review":
                 self._review(task.study)
             case "key":
-                transport.post(f"{attempt}/key", self._gate.offer_key(task.study, task.attempt))
+                transport.post(f"{attempt}/key", self._home.gate.offer_key(task.study, task.attempt))
             case "answer":
-                answer = self._gate.answer(transport.get(f"{attempt}/rounds/{task.round}", RoundRequest))
+                answer = self._home.gate.answer(transport.get(f"{attempt}/rounds/{task.round}", RoundRequest))
                 mark = {MARK_HEADER: recovery.leave_mark(self._home).model_dump_json()}
                 transport.post(f"{attempt}/rounds/{task.round}/answer", answer, mark)
             case "label" | "close":
@@ -117,30 +141,45 @@ class Agent:
                 transport.post(f"{study}/done")
 
     def _review(self, study_id: str) -> None:
-        if study_id in self._held and not self._home.ledger.entry(study_id):
+        home, about = self._home, {"study": study_id}
+        if home.ledger.entry(study_id):
+            approval.confirm(home, approval.fetch_proposal(home, study_id))
             return
-        proposal = approval.fetch_proposal(self._home, study_id)
-        if self._home.ledger.entry(study_id):
-            approval.confirm(self._home, proposal)
+        circumstances = home.config_path.stat().st_mtime_ns, home.ledger.faulty_datasets()
+        if circumstances != self._left_under:  # The operator has done something, so look at them all again.
+            self._left.clear()
+            self._left_under = circumstances
+        if study_id in self._left:
             return
-        approval.check_policy(self._home, proposal)
-        automatic = self._home.config().policy.auto_approve
-        if automatic and approval.approve(self._home, proposal, by_policy=True):
-            log.info("approved by policy", extra={"study": study_id})
+        try:
+            reason = approval.approve_unasked(home, approval.fetch_proposal(home, study_id))
+        except datasets.NotReady as problem:
+            log.error("the study waits, since %s", problem, extra=about)
+            self._left.add(study_id)
+            self._left_under = circumstances[0], home.ledger.faulty_datasets()
             return
-        self._held.add(study_id)
-        why = "may misread the data or single people out, and " if automatic else ""
-        log.warning("the study %swaits for `covey site approve %s`", why, study_id, extra={"study": study_id})
+        if reason is None:
+            log.info("approved by policy", extra=about)
+            return
+        log.warning("the study waits for `covey site approve %s`, since %s", study_id, reason, extra=about)
+        self._left.add(study_id)
 
     def _label(self, study_id: str) -> None:
-        entry = self._home.ledger.entry(study_id)
+        entry, about = self._home.ledger.entry(study_id), {"study": study_id}
         if entry is None or not entry.open:
             return
+        study = entry.proposal.study
         model = self._home.transport.get(f"/models/{study_id}", ModelFile)
-        if model.study.digest != entry.proposal.study.digest:
-            log.error("the model is not of the approved study, so no rows were labelled", extra={"study": study_id})
+        if model.study.digest != study.digest:
+            log.error("the model is not of the approved study, so no rows were labelled", extra=about)
+            return
+        grouping, _ = model.rule.grouping(study)
+        delay = Delay.after_labelling(study, grouping)
+        if problem := too_heavy(study, grouping.work, delay):
+            log.error("the model %s, so no rows were labelled", problem, extra=about)
             return
         results = self._home.results(study_id)
         Model(model).save(results / "model.json")
-        write_labels(results / "labels.csv", *self._home.snapshots.label(study_id, model))
-        log.info("finished; labels are in %s", results / "labels.csv", extra={"study": study_id})
+        with delay.afterwards():  # The coordinator chose the model, and sees when the site is done.
+            write_labels(results / "labels.csv", *self._home.snapshots.label(entry.proposal, model))
+        log.info("finished; labels are in %s", results / "labels.csv", extra=about)

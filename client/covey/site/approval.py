@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from filelock import BaseFileLock, FileLock
 
-from covey_core.errors import CoordinatorError, DataError, Refusal, RefusalCode
-from covey_core.messages import Proposal, RefusalNotice, Tasks
+from covey_core.errors import ConfigError, CoordinatorError, Refusal
+from covey_core.messages import MIN_SITES_TO_SHARE_NOISE, Proposal, RefusalNotice, Tasks
+from covey_core.privacy.timing import Delay, too_heavy
+from covey_core.queries.work import Work
 from covey_core.study import Study
 
 from ..tables.columns import plain
 from ..tables.dataset import Dataset
-from ..tables.reading import Reading, read
-from ..tables.sources import open_source
-from . import dask_engine
-from .checks import seems_misread
+from ..tables.forms import missing_columns
+from . import datasets
+from .config import SiteConfig
 from .home import Home
+from .ledger import Terms
+from .snapshots import Draft
 
 
 def fetch_proposal(home: Home, study_id: str) -> Proposal:
@@ -31,92 +35,124 @@ def pending_proposals(home: Home) -> list[Proposal]:
     return [fetch_proposal(home, task.study) for task in tasks if task.step == "review"]
 
 
-def _dataset(home: Home, study: Study) -> Dataset:
-    if dataset := home.config().datasets.get(study.dataset):
+def dataset_of(config: SiteConfig, study: Study) -> Dataset:
+    if dataset := config.datasets.get(study.dataset):
         return dataset
-    raise Refusal("dataset", f"{home.config_path} has no data set {study.dataset!r}")
+    raise Refusal("dataset", f"site.toml has no data set {study.dataset!r}")
 
 
-def check_policy(home: Home, proposal: Proposal) -> None:
-    """The checks that read no data."""
-    policy = home.config().policy
-    policy.check(proposal)
-    dataset = _dataset(home, proposal.study)
+def terms_for(home: Home, config: SiteConfig, proposal: Proposal) -> Terms:
+    name = proposal.study.dataset
+    unit = datasets.require_unit(name, dataset_of(config, proposal.study))
+    n_pinned = len(home.ledger.pins().keys() & proposal.sites)
+    shared_noise = config.policy.shared_noise and 1 + n_pinned >= MIN_SITES_TO_SHARE_NOISE
+    return Terms(config.account(name), unit, shared_noise)
+
+
+def check_policy(home: Home, config: SiteConfig, proposal: Proposal) -> None:
+    """Every refusal of a proposal is raised here. None reads data, so none can tell about a person."""
+    study = proposal.study
+    config.policy.check(proposal)
+    dataset = dataset_of(config, study)
     identifiers = {plain(name) for name in (dataset.person, dataset.id) if name}
-    if named := [one for one in proposal.study.column_names if plain(dataset.map_of(one).source or one) in identifiers]:
+    if named := [one for one in study.column_names if plain(dataset.map_of(one).source or one) in identifiers]:
         raise Refusal("column", f"{named[0]!r} identifies people, so no study may use it", named)
-    if len(home.ledger.open_studies()) >= policy.max_open_studies:
-        raise Refusal("busy", f"policy.max_open_studies is {policy.max_open_studies}")
-    home.ledger.check_room(proposal, policy.lifetime_rho, dataset.origin)
+    if len(home.ledger.open_studies()) >= config.policy.max_open_studies:
+        raise Refusal("busy", f"policy.max_open_studies is {config.policy.max_open_studies}")
+    home.ledger.check_room(proposal, config.account(study.dataset))
+    if problem := too_heavy(study, Work(), Delay.after_reading(study)):
+        raise Refusal("work", f"reading the study's columns {problem}")
+    if dataset.settled and (missing := missing_columns(dataset, study)):
+        raise Refusal("missing_column", f"data set {study.dataset!r} has no column {missing[0]!r}", missing)
+
+
+@dataclass(frozen=True)
+class Review:
+    """A proposal, with the very rows and terms that an approval would give it."""
+
+    proposal: Proposal
+    terms: Terms
+    draft: Draft
 
 
 @contextmanager
-def _refusing_bad_data() -> Iterator[None]:
+def reviewing(home: Home, config: SiteConfig, proposal: Proposal) -> Iterator[Review]:
+    """For the operator, who sees any fault of the data as an error. Unless approved, the rows are deleted after."""
+    study = proposal.study
+    check_policy(home, config, proposal)
+    terms = terms_for(home, config, proposal)
+    with home.snapshots.drafting() as draft:
+        with Delay.after_reading(study).afterwards():
+            draft.fill(study, dataset_of(config, study))
+        home.ledger.set_faulty(study.dataset, False)
+        yield Review(proposal, terms, draft)
+
+
+def approve(home: Home, review: Review) -> None:
+    """Keep the rows that the operator was shown, reserve the budget, and tell the coordinator."""
+    proposal = review.proposal
+    with _keeping_rows_if_approved(home, review):
+        home.ledger.approve(proposal, review.terms, "the operator")
+    confirm(home, proposal)
+
+
+def approve_unasked(home: Home, proposal: Proposal) -> str | None:
+    """Approve by policy, or else return why the study waits for the operator. Raises Refusal or NotReady."""
+    config, study = home.config(), proposal.study
+    check_policy(home, config, proposal)
+    dataset = dataset_of(config, study)
+    datasets.require_ready(home, study.dataset, dataset)
+    if reason := config.policy.why_ask(proposal):
+        return reason
+    misread = "it seems to misread the data"
+    if home.ledger.was_held(proposal.id):
+        return misread
+    terms = terms_for(home, config, proposal)
+    with home.snapshots.drafting() as draft:
+        with _waiting_after_a_fault(home, study.dataset), Delay.after_reading(study).afterwards():
+            draft.fill(study, dataset)
+        with _keeping_rows_if_approved(home, Review(proposal, terms, draft)):
+            approved = home.gate.admit(proposal, terms, draft.reading if config.policy.hold_misread else None)
+    if not approved:
+        return misread
+    confirm(home, proposal)
+    return None
+
+
+@contextmanager
+def _waiting_after_a_fault(home: Home, name: str) -> Iterator[None]:
+    """A refusal would tell about the rows, and so would a reading that the coordinator could time again and again."""
     try:
         yield
-    except DataError as error:
-        code: RefusalCode = "missing_column" if error.missing_columns else "unreadable"
-        raise Refusal(code, str(error), error.missing_columns) from None
-
-
-def inspect_data(home: Home, study: Study) -> Reading:
-    """What the study would read, for the operator's eyes."""
-    dataset = _dataset(home, study)
-    with _refusing_bad_data():
-        return dask_engine.survey(dataset, study) if dataset.engine == "dask" else read(open_source(dataset), study)
+    except (ConfigError, OSError):  # The cluster or the snapshot's disk has failed, and may come back.
+        raise
+    except Exception as error:
+        home.ledger.set_faulty(name, True)
+        cause = type(error).__name__  # Its message may quote a cell, and logs travel.
+        raise datasets.NotReady(f"data set {name!r} could not be read ({cause}); run `covey site check`") from None
 
 
 def _one_approval_at_a_time(home: Home) -> BaseFileLock:
     return FileLock(home.folder / "approval.lock")
 
 
-def approve(home: Home, proposal: Proposal, *, by_policy: bool = False) -> bool:
-    """Snapshot the rows, reserve the budget, and tell the coordinator. Repeating it only tells it again.
-
-    Returns False if the policy leaves the study to the operator after all.
-    """
-    policy, dataset = home.config().policy, _dataset(home, proposal.study)
-    checked = by_policy and policy.hold_misread
+@contextmanager
+def _keeping_rows_if_approved(home: Home, review: Review) -> Iterator[None]:
+    """The rows are in place first, so that a crash leaves no approval without them."""
+    study_id = review.proposal.id
     with _one_approval_at_a_time(home):
-        if home.ledger.entry(proposal.id) is None:
-            # Without noise, two cohorts that differ by one patient show that patient.
-            if checked and (
-                home.ledger.was_held(proposal.id) or (proposal.study.cohort and not proposal.study.private)
-            ):
-                return False
-            try:
-                with _refusing_bad_data():
-                    reading = home.snapshots.take(proposal.id, proposal.study, dataset)
-                home.ledger.check_room(proposal, policy.lifetime_rho, dataset.origin)
-                if checked and seems_misread(reading, proposal.study):
-                    home.ledger.hold(proposal, dataset.origin)
-                    return False
-                by = "policy" if by_policy else "the operator"
-                home.ledger.approve(proposal, policy.lifetime_rho, by, dataset.origin, checked=checked)
-            finally:
-                if home.ledger.entry(proposal.id) is None:
-                    home.snapshots.delete(proposal.id)
-    confirm(home, proposal)
-    return True
-
-
-def close_forgotten(home: Home) -> None:
-    """A coordinator that was restored, or that revoked the site, will never close the studies that it has lost."""
-    for study_id in home.ledger.open_studies():
+        if home.ledger.entry(study_id):
+            raise ConfigError(f"study {study_id} has been approved meanwhile")
+        home.snapshots.keep(review.draft, study_id)
         try:
-            fetch_proposal(home, study_id)
-        except CoordinatorError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            close(home, study_id)
-
-
-def sweep(home: Home) -> None:
-    with _one_approval_at_a_time(home):
-        home.snapshots.keep_only(home.ledger.open_studies())
+            yield
+        finally:
+            if home.ledger.entry(study_id) is None:
+                home.snapshots.delete(study_id)
 
 
 def confirm(home: Home, proposal: Proposal) -> None:
+    """Tell the coordinator of an approval. It may be repeated."""
     entry = home.ledger.entry(proposal.id)
     if entry is None or not entry.open or entry.proposal.digest != proposal.digest:
         raise Refusal("protocol", f"study {proposal.id} was approved before with other content, or has ended")
@@ -134,36 +170,40 @@ def close(home: Home, study_id: str) -> None:
     home.snapshots.delete(study_id)
 
 
+def close_forgotten(home: Home) -> None:
+    """A coordinator that was restored will never close the studies that it has lost."""
+    for study_id in home.ledger.open_studies():
+        try:
+            fetch_proposal(home, study_id)
+        except CoordinatorError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            close(home, study_id)
+
+
+@contextmanager
+def closing_all_if_shut_out(home: Home) -> Iterator[None]:
+    """A revoked site hears of no study's end, so it would keep its snapshots for ever."""
+    try:
+        yield
+    except CoordinatorError as error:
+        if error.status == HTTPStatus.UNAUTHORIZED and not home.has_newer_token():
+            for study_id in home.ledger.open_studies():
+                close(home, study_id)
+            sweep(home)
+        raise
+
+
+def sweep(home: Home) -> None:
+    with _one_approval_at_a_time(home):
+        home.snapshots.keep_only(home.ledger.open_studies())
+
+
 def refuse(home: Home, study_id: str, refusal: Refusal) -> None:
     """A refusal is final, so that a coordinator cannot probe a site by one failure after another."""
+    if refusal.code in ("site_error", "unreadable"):
+        home.ledger.forfeit(study_id)
     close(home, study_id)
     notice = RefusalNotice(code=refusal.code, columns=refusal.columns)
     home.ledger.note(study_id, "refused", " ".join([notice.code, *map(repr, notice.columns)]))
     home.transport.post(f"/agent/studies/{study_id}/refusal", notice)
-
-
-def describe(proposal: Proposal) -> str:
-    """What an operator agrees to."""
-    study, privacy = proposal.study, proposal.study.privacy
-    if study.private:
-        terms = f"private: totals with noise, epsilon {privacy.epsilon:g}, delta {privacy.delta:g}"
-    else:
-        terms = "EXACT: totals without noise. This trusts the coordinator, since a total over one row is that row"
-    if study.report.site_shares:
-        terms += ". This site's share of each cluster is published"
-    if study.shares_rows:
-        terms += ". SAMPLED ROWS also leave this site, unmasked"
-    return "\n".join(
-        [
-            f"Study {proposal.id}: {study.name!r} from {proposal.analyst!r}",
-            f"  data set  {study.dataset}",
-            f"  features  {', '.join(study.features)}",
-            *([f"  described {', '.join(study.describe)}"] if study.describe else []),
-            *(f"  cohort    {name} {condition}" for name, condition in study.cohort.items()),
-            f"  method    {study.method.name}",
-            f"  sites     {', '.join(proposal.sites)} (at least {proposal.quorum})",
-            f"  privacy   {terms}",
-            f"  people    groups under {privacy.min_count} are hidden; {privacy.rows_per_person} row(s) each",
-            f"  hash      {proposal.digest}",
-        ]
-    )

@@ -14,14 +14,18 @@ from covey_core.privacy.accounting import rho_for
 from covey_core.study import Level, Study
 
 from ..tables.dataset import Dataset
+from .budget import Account
 
 
 class Policy(Document):
     auto_approve: bool = False
+    auto_approve_epsilon: Annotated[float, Field(ge=0.001, le=1_000)] = 2.0  # A study's default.
+    auto_approve_exact: bool = False
     hold_misread: bool = True  # Leave a study to the operator if it seems to misread the data.
     levels: list[Level] = ["private"]
     share_rows: bool = False
     site_shares: bool = False
+    shared_noise: bool = False
     analysts: list[Name] | None = None
     columns: list[Name] | None = None
     min_sites: Annotated[int, Field(ge=1)] = 1
@@ -36,8 +40,11 @@ class Policy(Document):
         privacy = study.privacy
         return cls(
             auto_approve=True,
+            auto_approve_epsilon=privacy.epsilon,
+            auto_approve_exact=not study.private,
             hold_misread=False,
-            site_shares=study.report.site_shares,
+            site_shares=True,
+            shared_noise=True,
             levels=[privacy.level],
             share_rows=study.shares_rows,
             lifetime_epsilon=privacy.epsilon,
@@ -59,6 +66,10 @@ class Policy(Document):
             raise Refusal("rows", "the study asks for sampled rows, and policy.share_rows is false")
         if study.report.site_shares and not self.site_shares:
             raise Refusal("site_shares", "the study shows each site's share, and policy.site_shares is false")
+        # The only site of a federation is left to `why_ask`, so that its operator can still approve a study.
+        picked_out = len(proposal.sites) > 1 or study.federation.sites is not None
+        if proposal.quorum == 1 and picked_out and not self.site_shares:
+            raise Refusal("site_shares", "the study could run on this site alone, and policy.site_shares is false")
         if self.columns is not None and (others := [name for name in study.column_names if name not in self.columns]):
             raise Refusal("column", f"policy.columns does not list {others[0]!r}", others)
         if proposal.quorum < self.min_sites:
@@ -70,6 +81,19 @@ class Policy(Document):
         if privacy.min_count < self.min_count:
             raise Refusal("min_count", f"the study's min_count is below policy.min_count, {self.min_count}")
 
+    def why_ask(self, proposal: Proposal) -> str | None:
+        """Why a study that the policy allows needs the operator's approval, or None if it does not."""
+        study = proposal.study
+        if not study.private and not self.auto_approve_exact:
+            return "it is exact, and policy.auto_approve_exact is false"
+        if study.private and not self.auto_approve:
+            return "policy.auto_approve is false"
+        if study.private and study.privacy.epsilon > self.auto_approve_epsilon:
+            return f"its epsilon is above policy.auto_approve_epsilon, {self.auto_approve_epsilon:g}"
+        if proposal.quorum == 1 and not self.site_shares:
+            return "its figures would be this site's alone, and policy.site_shares is false"
+        return None
+
 
 class SiteConfig(Document):
     name: Name
@@ -78,3 +102,8 @@ class SiteConfig(Document):
     device: Device = "auto"
     datasets: dict[Name, Dataset] = {}
     policy: Policy = Policy()
+
+    def account(self, name: str) -> Account:
+        """The budget that this data set draws on."""
+        populations = {other: one.population for other, one in self.datasets.items() if one.population}
+        return Account(self.policy.lifetime_rho, name, self.datasets[name].origin, populations)

@@ -1,8 +1,10 @@
 """The only way from a site's rows to the coordinator. It trusts nothing that the coordinator sends.
 
-Every check comes before the rows are touched, so no refusal depends on them.
+Every check comes before the rows are touched, so no refusal depends on them. A query's time and memory are bounded
+from the query alone, and what one person still adds to either is hidden by a random amount.
 """
 
+import secrets
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -10,19 +12,26 @@ import numpy as np
 
 from covey_core.errors import Refusal
 from covey_core.kernels.arrays import Integers
-from covey_core.messages import KeyOffer, Member, Roster, may_share_noise
-from covey_core.privacy.accounting import Noise
-from covey_core.privacy.keys import is_signed, sign_member
+from covey_core.messages import KeyOffer, Member, Proposal, Roster, may_share_noise
+from covey_core.privacy.accounting import Noise, NoisePlan
+from covey_core.privacy.keys import is_sound, sign_member
 from covey_core.privacy.masks import mask
 from covey_core.privacy.noise import add_noise
-from covey_core.queries.query import BUDGET_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query
+from covey_core.privacy.timing import Delay, too_heavy
+from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query, total_work
 from covey_core.queries.scope import is_within
 from covey_core.queries.statistics import SampledRows, SiteCounts
 from covey_core.rounds import RoundRequest, noise_plan, pack
+from covey_core.study import Study
 
-from .ledger import Entry, Ledger
+from ..tables.reading import Reading
+from .ledger import Entry, Ledger, Terms
 
-SumRows = Callable[[str, list[Query]], list[Integers]]
+SumRows = Callable[[Proposal, list[Query]], list[Integers]]
+
+ROWS_PER_ODD_CELL = 20  # More odd cells than this in one column hold a study.
+_CAUTION = 3.5  # In σ, so that about 1 clean study in 4,000 is held at worst.
+_MOST_SPARE_BYTES = 64 << 20  # Thousands of times what one row of a usual study takes.
 
 
 def _require(condition: object, problem: str) -> None:
@@ -31,11 +40,31 @@ def _require(condition: object, problem: str) -> None:
 
 
 class Gate:
-    """`sum_rows` answers queries exactly over an approved study's snapshot, capped per person."""
+    """Turns what a site's rows say into what the site may release, and charges it to the ledger.
 
-    def __init__(self, site: str, identity_secret: bytes, ledger: Ledger, sum_rows: SumRows) -> None:
-        self._site, self._identity_secret = site, identity_secret
-        self._ledger, self._sum_rows = ledger, sum_rows
+    `sum_rows` answers queries exactly over an approved study's snapshot, capped per person. A simulation has nobody
+    who could time it, and turns `delays` off.
+    """
+
+    def __init__(
+        self, site: str, identity_secret: bytes, ledger: Ledger, sum_rows: SumRows, *, delays: bool = True
+    ) -> None:
+        self._site = site
+        self._identity_secret = identity_secret
+        self._ledger = ledger
+        self._sum_rows = sum_rows
+        self._delays = delays
+
+    def admit(self, proposal: Proposal, terms: Terms, reading: Reading | None) -> bool:
+        """Approve a study by policy, unless `reading` shows that it misreads the data. Returns whether it is approved.
+
+        The analyst chooses levels and ranges and sees the outcome, so the decision is a release like any other.
+        """
+        if reading and _seems_misread(reading, proposal.study):
+            self._ledger.hold(proposal, terms.account)
+            return False
+        self._ledger.approve(proposal, terms, "policy")
+        return True
 
     def offer_key(self, study_id: str, attempt: int) -> KeyOffer:
         study = self._open_entry(study_id).proposal.study
@@ -44,9 +73,10 @@ class Gate:
         entry = self._open_entry(study_id)
         _require(entry.attempt == attempt, "a later attempt has begun")
         pins = {site: key for site, key in self._ledger.pins().items() if site in entry.proposal.sites}
-        return KeyOffer(member=self._own_member(entry), pins=pins)
+        return KeyOffer(member=self._own_member(entry), pins=pins, unit=entry.unit, shared_noise=entry.shared_noise)
 
     def answer(self, request: RoundRequest) -> bytes:
+        """The round's sums with noise and masks. Asking again gives the same bytes."""
         entry = self._open_entry(request.study)
         if request.digest == entry.request_digest:
             return entry.answer
@@ -60,7 +90,7 @@ class Gate:
         except ValueError as problem:
             raise Refusal("protocol", str(problem)) from None
 
-        answers = self._sum_rows(request.study, [self._placed(query, request.roster) for query in request.queries])
+        answers = self._sums(entry.proposal, [self._placed(query, request.roster) for query in request.queries])
         if plan.private:
             answers = list(map(add_noise, answers, noises))
         payload = pack(map(np.add, answers, masks))
@@ -69,6 +99,13 @@ class Gate:
             request, payload, rho, "sent" if plan.private else "sent exact", _describe(request, plan.private)
         )
         return payload
+
+    def _sums(self, proposal: Proposal, queries: list[Query]) -> list[Integers]:
+        delay = Delay.after_round(proposal.study, queries) if self._delays else Delay()
+        with delay.afterwards():
+            # Under a cap on memory, chance decides a close call, and not one person's row.
+            _spare = np.empty(secrets.randbelow(_MOST_SPARE_BYTES), np.uint8)
+            return self._sum_rows(proposal, queries)
 
     def _placed(self, query: Query, roster: Roster) -> Query:
         if not isinstance(query.statistic, SiteCounts):
@@ -96,10 +133,12 @@ class Gate:
         _require({member.site for member in members} <= set(proposal.sites), "the roster has an unapproved site")
         _require(len(members) >= proposal.quorum, "the roster is smaller than the quorum")
         for member in members:
-            pinned = pins.get(member.site, member.identity_key)
-            _require(pinned == member.identity_key, f"the key of {member.site!r} is not the pinned one")
-            _require(is_signed(member, proposal.digest, entry.attempt), f"the key of {member.site!r} is not signed")
+            if pins.get(member.site, member.identity_key) != member.identity_key:
+                raise Refusal("peer_key", f"the key of {member.site!r} is not the pinned one", [member.site])
+            if not is_sound(member, proposal.digest, entry.attempt):
+                raise Refusal("peer_key", f"the key of {member.site!r} is not signed, or is weak", [member.site])
         if roster.shared_noise:
+            _require(entry.shared_noise, "this site has not agreed to shared noise")
             _require(
                 may_share_noise(self._site, pins, members), "noise is shared only among three or more pinned sites"
             )
@@ -113,6 +152,8 @@ class Gate:
             _require(study.shares_rows or not isinstance(query.statistic, SampledRows), "the study does not share rows")
             by_site = isinstance(query.statistic, SiteCounts)
             _require(study.report.site_shares or not by_site, "the study does not show sites' shares")
+        if problem := too_heavy(study, total_work(request.queries), Delay.after_round(study, request.queries)):
+            raise Refusal("work", f"the round {problem}")
         if entry.spent + request.cost > BUDGET_PARTS:
             raise Refusal("budget", "the round costs more than is left of the study's budget")
 
@@ -122,6 +163,15 @@ class Gate:
             return np.zeros(query.shape, np.int64)
         context = request.mask_context(entry.proposal.digest, index, noise.gain, noise.sigma)
         return mask(query.size, self._site, entry.mask_secret, request.roster.members, context).reshape(query.shape)
+
+
+def _seems_misread(reading: Reading, study: Study) -> bool:
+    """One row moves `excess` by less than ROWS_PER_ODD_CELL."""
+    excess = ROWS_PER_ODD_CELL * reading.n_odd - reading.n_checked
+    if not study.private:
+        return excess > 0
+    noise = NoisePlan(study.privacy).noise_for(ROWS_PER_ODD_CELL**2, CHECK_PARTS)
+    return bool(add_noise(np.array([excess]), noise)[0] > _CAUTION * noise.sigma)
 
 
 def _describe(request: RoundRequest, private: bool) -> str:

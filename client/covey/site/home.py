@@ -1,6 +1,6 @@
 """A site's folder.
 
-site.toml         the operator's settings
+site.toml         the operator's settings, and the form of each data set
 secrets.toml      the site's identity and token
 ledger.sqlite     approvals, budget, pinned keys and the audit log
 last-sent.json    how far the ledger had come at the last answer
@@ -12,8 +12,10 @@ import hmac
 import secrets
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import tomli_w
+import tomlkit
 
 from covey_core.documents import Document
 from covey_core.errors import ConfigError
@@ -25,6 +27,7 @@ from ..files import write_text
 from ..tables.dataset import Dataset
 from ..transport import Transport
 from .config import Policy, SiteConfig
+from .gate import Gate
 from .ledger import Ledger
 from .snapshots import Snapshots
 
@@ -32,6 +35,13 @@ from .snapshots import Snapshots
 class Secrets(Document):
     identity: Key
     token: str
+    first_log_key: Key | None = None  # Kept when the identity is replaced, so that the audit log stays sealed.
+
+    @property
+    def log_key(self) -> bytes:
+        if self.first_log_key:
+            return bytes.fromhex(self.first_log_key)
+        return hmac.digest(self.identity_secret, b"covey audit log", "sha256")
 
     @property
     def identity_secret(self) -> bytes:
@@ -47,7 +57,6 @@ class Home:
         self.folder = folder
         self.config_path, self._secrets_path = folder / "site.toml", folder / "secrets.toml"
         self._ledger_path = folder / "ledger.sqlite"
-        self.snapshots = Snapshots(folder / "snapshots", lambda: self.config().device)
 
     def results(self, study_id: str) -> Path:
         return self.folder / "results" / study_id
@@ -58,13 +67,31 @@ class Home:
             raise ConfigError(f"{self.folder} has no site.toml; run `covey site join`, or give --home")
         config = SiteConfig.read_toml(self.config_path, ConfigError)
         datasets = {name: one.within(self.folder, self.config_path) for name, one in config.datasets.items()}
-        if len({dataset.origin for dataset in datasets.values()}) < len(datasets):
-            raise ConfigError(f"{self.config_path}: two data sets name one source, which would double its budget")
         return config.replace(datasets=datasets, ca_bundle=config.ca_bundle and self.folder / config.ca_bundle)
+
+    def store_form(self, name: str, dataset: Dataset) -> None:
+        """Write a data set's form into site.toml, and leave the operator's own lines and comments as they are."""
+        assert dataset.form
+        settings: Any = tomlkit.parse(self.config_path.read_text("utf-8-sig"))
+        settings["datasets"][name]["form"] = dataset.form.model_dump(mode="json", exclude_none=True)
+        write_text(self.config_path.resolve(), tomlkit.dumps(settings))
 
     @cached_property
     def secrets(self) -> Secrets:
         return Secrets.read_toml(self._secrets_path, ConfigError)
+
+    def has_newer_token(self) -> bool:
+        """Whether another process has replaced the token that this one uses."""
+        return Secrets.read_toml(self._secrets_path, ConfigError).token != self.secrets.token
+
+    @cached_property
+    def snapshots(self) -> Snapshots:
+        secret = hmac.digest(self.secrets.identity_secret, b"covey blinding", "sha256")
+        return Snapshots(self.folder / "snapshots", lambda: self.config().device, secret)
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate(self.config().name, self.secrets.identity_secret, self.ledger, self.snapshots.answer)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -74,7 +101,7 @@ class Home:
         return self.open_ledger()
 
     def open_ledger(self) -> Ledger:
-        return Ledger(self._ledger_path, hmac.digest(self.secrets.identity_secret, b"covey audit log", "sha256"))
+        return Ledger(self._ledger_path, self.secrets.log_key)
 
     @cached_property
     def transport(self) -> Transport:
@@ -82,7 +109,7 @@ class Home:
         return Transport(config.coordinator, self.secrets.token, config.ca_bundle)
 
     def _save_secrets(self, saved: Secrets) -> None:
-        write_text(self._secrets_path, tomli_w.dumps(saved.model_dump()))
+        write_text(self._secrets_path, tomli_w.dumps(saved.model_dump(exclude_none=True)))
         self.secrets = saved
         if stale := self.__dict__.pop("transport", None):
             stale.close()
@@ -95,12 +122,15 @@ class Home:
         self._save_secrets(self.secrets.replace(token=token))
         self.transport.post("/agent/token", renewal)
 
-    def rejoin(self, invitation: str) -> None:
-        """Get a new token, and keep the identity, the settings and the ledger."""
-        config, token = self.config(), new_token()
-        enrolment = Enrolment(identity_key=self.secrets.identity_key, token_hash=hash_token(token))
+    def rejoin(self, invitation: str, *, new_key: bool = False) -> None:
+        """Get a new token and, with `new_key`, a new identity. The settings and the ledger stay."""
+        config = self.config()
+        renewed = self.secrets.replace(token=new_token())
+        if new_key:
+            renewed = renewed.replace(identity=secrets.token_hex(32), first_log_key=self.secrets.log_key.hex())
+        enrolment = Enrolment(identity_key=renewed.identity_key, token_hash=hash_token(renewed.token))
         Transport(config.coordinator, invitation, config.ca_bundle).post("/sites", enrolment)
-        self._save_secrets(self.secrets.replace(token=token))
+        self._save_secrets(renewed)
 
     def join(
         self, url: str, invitation: str, datasets: dict[str, Dataset], policy: Policy, ca_bundle: Path | None = None

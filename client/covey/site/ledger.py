@@ -4,17 +4,18 @@ import secrets
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
 
 from covey_core.errors import ConfigError, Refusal
-from covey_core.messages import LedgerMark, Proposal
+from covey_core.messages import LedgerMark, Proposal, Unit
 from covey_core.privacy.accounting import NoisePlan
-from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS
+from covey_core.queries.query import BUDGET_PARTS, SITE_PARTS
 from covey_core.rounds import RoundRequest
 
 from .audit import AuditLog
+from .budget import Account, Charge
 
 # Step n takes a ledger from version n to n + 1.
 _MIGRATIONS = [
@@ -31,8 +32,24 @@ _MIGRATIONS = [
         """CREATE TABLE audit (
             number INTEGER PRIMARY KEY, time TEXT NOT NULL, study TEXT, event TEXT NOT NULL, detail TEXT NOT NULL,
             rho TEXT NOT NULL, total_rho TEXT NOT NULL, bytes INTEGER NOT NULL, sha256 TEXT, chain TEXT NOT NULL)""",
-    ]
+    ],
+    [
+        "ALTER TABLE studies ADD population TEXT",
+        "ALTER TABLE studies ADD unit TEXT",
+        "ALTER TABLE studies ADD shared_noise INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE charges ADD population TEXT",
+        "CREATE TABLE faulty_datasets (name TEXT PRIMARY KEY)",
+    ],
 ]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The site's own part of an approval. A later edit of site.toml does not change it."""
+
+    account: Account
+    unit: Unit
+    shared_noise: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,8 @@ class Entry:
     round: int
     request_digest: str | None
     answer: bytes
+    unit: Unit | None  # None in a study that was approved in the ledger's first format.
+    shared_noise: bool
 
 
 def _rho(proposal: Proposal, parts: int) -> Fraction:
@@ -106,60 +125,83 @@ class Ledger:
             self.audit.add(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
 
     def entry(self, study_id: str) -> Entry | None:
-        columns = "proposal, open, spent, attempt, mask_secret, roster_digest, round, request_digest, answer"
-        row = self._db.execute(f"SELECT {columns} FROM studies WHERE id = ?", (study_id,)).fetchone()
-        return Entry(Proposal.model_validate_json(row[0]), bool(row[1]), *row[2:]) if row else None
+        names = [field.name for field in fields(Entry)]
+        row = self._db.execute(f"SELECT {', '.join(names)} FROM studies WHERE id = ?", (study_id,)).fetchone()
+        if row is None:
+            return None
+        stored = dict(zip(names, row, strict=True))
+        stored["proposal"] = Proposal.model_validate_json(stored["proposal"])
+        stored["open"] = bool(stored["open"])
+        stored["shared_noise"] = bool(stored["shared_noise"])
+        return Entry(**stored)
 
     def open_studies(self) -> list[str]:
         return [study for (study,) in self._db.execute("SELECT id FROM studies WHERE open")]
 
-    def committed(self, dataset: str, source: str | None = None) -> Fraction:
-        """The ρ that was spent, or that open studies have reserved, under this name or from this source."""
-        own, key = "dataset = ? OR source = ?", (dataset, source)
-        studies = self._db.execute(f"SELECT rho, iif(open, {BUDGET_PARTS}, spent) FROM studies WHERE {own}", key)
-        charges = self._db.execute(f"SELECT rho, {BUDGET_PARTS} FROM charges WHERE dataset IS NULL OR {own}", key)
-        return sum((Fraction(rho) * parts / BUDGET_PARTS for rho, parts in [*studies, *charges]), Fraction())
+    def committed(self, account: Account | None = None) -> Fraction:
+        """The ρ that was spent or that open studies have reserved: from this account, or else at the whole site."""
+        rows = self._db.execute(
+            f"""SELECT rho, iif(open, {BUDGET_PARTS}, spent), dataset, source, population FROM studies
+                UNION ALL SELECT rho, {BUDGET_PARTS}, dataset, source, population FROM charges"""
+        )
+        charges = [Charge(Fraction(rho) * parts / BUDGET_PARTS, *described) for rho, parts, *described in rows]
+        return sum((charge.rho for charge in charges if account is None or account.bears(charge)), Fraction())
 
     def was_held(self, study_id: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM charges WHERE study = ?", (study_id,)).fetchone())
 
-    def check_room(self, proposal: Proposal, lifetime_rho: Fraction, source: str | None) -> Fraction:
-        """The ρ that the study would reserve, if its data set has that much left."""
-        study, rho = proposal.study, _rho(proposal, BUDGET_PARTS)
-        paid = _rho(proposal, CHECK_PARTS) * self.was_held(proposal.id)
-        if study.private and self.committed(study.dataset, source) + rho - paid > lifetime_rho:
-            raise Refusal("budget", f"data set {study.dataset!r} has too little of its privacy budget left")
-        return rho
+    def _paid_when_held(self, proposal: Proposal) -> bool:
+        """A charge for other content under the same id does not count."""
+        same = proposal.id, proposal.study.dataset, str(_rho(proposal, SITE_PARTS))
+        return bool(self._db.execute("SELECT 1 FROM charges WHERE (study, dataset, rho) = (?, ?, ?)", same).fetchone())
 
-    def hold(self, proposal: Proposal, source: str | None) -> None:
+    def to_reserve(self, proposal: Proposal) -> Fraction:
+        """The ρ that approving the study would add to what is committed."""
+        paid = SITE_PARTS if self._paid_when_held(proposal) else 0
+        return _rho(proposal, BUDGET_PARTS - paid)
+
+    def check_room(self, proposal: Proposal, account: Account) -> None:
+        if proposal.study.private and self.committed(account) + self.to_reserve(proposal) > account.lifetime_rho:
+            raise Refusal("budget", "too little of the site's privacy budget is left")
+
+    def hold(self, proposal: Proposal, account: Account) -> None:
         """Pay for the check that leaves a study to the operator."""
         with self._transaction():
-            rho = _rho(proposal, CHECK_PARTS)
+            self.check_room(proposal, account)
+            rho = _rho(proposal, SITE_PARTS)
             self._db.execute(
-                "INSERT INTO charges VALUES (?, ?, ?, ?)", (proposal.id, proposal.study.dataset, source, str(rho))
+                "INSERT INTO charges (study, dataset, source, population, rho) VALUES (?, ?, ?, ?, ?)",
+                (proposal.id, account.dataset, account.source, account.population, str(rho)),
             )
             self.audit.add(proposal.id, "held", "the study seems to misread the data, and waits for the operator", rho)
 
-    def approve(
-        self, proposal: Proposal, lifetime_rho: Fraction, by: str, source: str | None = None, *, checked: bool = False
-    ) -> None:
-        """`checked` says that the approval rests on the check for misreading, which is then paid for."""
+    def approve(self, proposal: Proposal, terms: Terms, by: str) -> None:
+        """Reserve the study's budget, and charge the site's own parts of it at once."""
+        study, account = proposal.study, terms.account
         with self._transaction():
             if self.halted:
                 raise ConfigError("the site waits for its operator; run `covey site resume`")
             if self.entry(proposal.id):
                 raise Refusal("protocol", f"study {proposal.id} has been approved before")
-            rho, study = self.check_room(proposal, lifetime_rho, source), proposal.study
-            # The study takes over the charge for its check, unless that was for other content under the same id.
-            same = proposal.id, study.dataset, source, str(_rho(proposal, CHECK_PARTS))
-            taken = self._db.execute("DELETE FROM charges WHERE (study, dataset, source, rho) IS (?, ?, ?, ?)", same)
-            spent = CHECK_PARTS * (study.private and (checked or taken.rowcount > 0))
-            row = proposal.id, study.dataset, source, proposal.model_dump_json(), str(rho), spent
-            self._db.execute(
-                "INSERT INTO studies (id, dataset, source, proposal, rho, spent) VALUES (?, ?, ?, ?, ?, ?)", row
-            )
-            detail = f"{study.name} from {proposal.analyst}, by {by}; hash {proposal.digest}"
-            self.audit.add(proposal.id, "approved", detail, _rho(proposal, CHECK_PARTS * checked))
+            self.check_room(proposal, account)
+            charged_now = _rho(proposal, SITE_PARTS)
+            if self._paid_when_held(proposal):  # The study takes that charge over.
+                self._db.execute("DELETE FROM charges WHERE study = ?", (proposal.id,))
+                charged_now = Fraction()
+            row = {
+                "id": proposal.id,
+                "dataset": account.dataset,
+                "source": account.source,
+                "population": account.population,
+                "unit": terms.unit,
+                "shared_noise": terms.shared_noise,
+                "proposal": proposal.model_dump_json(),
+                "rho": str(_rho(proposal, BUDGET_PARTS)),
+                "spent": SITE_PARTS if study.private else 0,
+            }
+            self._db.execute(f"INSERT INTO studies ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+            detail = f"{study.name} from {proposal.analyst}, by {by}; per {terms.unit}; hash {proposal.digest}"
+            self.audit.add(proposal.id, "approved", detail, charged_now)
 
     def begin_attempt(self, study_id: str, attempt: int) -> None:
         """Make a fresh key, unless this attempt or a later one already has one."""
@@ -192,6 +234,15 @@ class Ledger:
                 raise Refusal("protocol", "the ledger does not allow this round")
             self.audit.add(request.study, event, detail, rho, answer)
 
+    def forfeit(self, study_id: str) -> None:
+        """Charge an open study in full. Its failure is made known, and has no noise."""
+        with self._transaction():
+            entry = self.entry(study_id)
+            if entry and entry.open and entry.proposal.study.private:
+                self._db.execute("UPDATE studies SET spent = ? WHERE id = ?", (BUDGET_PARTS, study_id))
+                rest = _rho(entry.proposal, BUDGET_PARTS - entry.spent)
+                self.audit.add(study_id, "failed", "the rest of the study's budget is charged", rest)
+
     def end(self, study_id: str) -> None:
         """Give back what the study reserved but did not spend, and forget its key and last answer."""
         with self._transaction():
@@ -199,6 +250,16 @@ class Ledger:
             if self._db.execute(statement, (study_id,)).rowcount:
                 self.audit.add(study_id, "closed", "")
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def faulty_datasets(self) -> set[str]:
+        """Those that could not be read, and wait for the operator."""
+        return {name for (name,) in self._db.execute("SELECT name FROM faulty_datasets")}
+
+    def set_faulty(self, name: str, faulty: bool) -> None:
+        if faulty:
+            self._db.execute("INSERT OR IGNORE INTO faulty_datasets VALUES (?)", (name,))
+        else:
+            self._db.execute("DELETE FROM faulty_datasets WHERE name = ?", (name,))
 
     @property
     def halted(self) -> bool:

@@ -3,8 +3,11 @@
 Each open study has an owner-only folder, with `counted.npy`, any `ids.parquet`, and its engine's own files.
 """
 
+import hmac
 import shutil
-from collections.abc import Callable, Collection
+import tempfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -12,8 +15,11 @@ import numpy as np
 import polars as pl
 
 from covey_core.devices import Device, open_table
+from covey_core.errors import ConfigError
 from covey_core.kernels.arrays import Array, Groups, Integers
+from covey_core.messages import Proposal
 from covey_core.model import ModelFile
+from covey_core.queries.blinding import Blinding
 from covey_core.queries.query import Query, answer_exactly
 from covey_core.queries.table import Table
 from covey_core.study import Study
@@ -38,62 +44,83 @@ class Engine(Protocol):
 class _MappedRows:
     """Rows in a file, which the system pages in and out: a site may be larger than its memory."""
 
-    def __init__(self, folder: Path, counted: Array, device: Device) -> None:
+    def __init__(self, folder: Path, counted: Array, device: Device, blinding: Blinding | None) -> None:
         self._values = np.memmap(folder / "rows", np.float64, "c").reshape(len(counted), -1)
-        self._table = open_table(self._values, device, counted, room=CACHE_BYTES)
+        self._blinding = blinding
+        self._table = open_table(self._values, device, counted, room=CACHE_BYTES, blinding=blinding)
 
     def answer(self, queries: list[Query]) -> list[Integers]:
         return answer_exactly(queries, self._table)
 
     def label(self, model: ModelFile) -> Groups:
         self.close()
-        return model.label(Table(self._values, room=0))
+        return model.label(Table(self._values, room=0, blinding=self._blinding))
 
     def close(self) -> None:
         self._table = Table(self._values[:0])
 
 
+class Draft:
+    """A snapshot that no study has been approved on yet."""
+
+    reading: Reading
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def fill(self, study: Study, dataset: Dataset) -> None:
+        if dataset.engine == "dask":
+            self.reading = dask_engine.survey(dataset, study, self.folder, explain=False)
+        else:
+            with replacing(self.folder / "rows") as file:
+                self.reading = read(open_source(dataset), study, lambda values: file.write(values.data), explain=False)
+        if self.reading.ids is not None:
+            with replacing(self.folder / "ids.parquet") as file:
+                self.reading.ids.to_frame().write_parquet(file)
+        with replacing(self.folder / "counted.npy") as file:
+            np.save(file, self.reading.counted)
+
+
 class Snapshots:
-    def __init__(self, folder: Path, device: Callable[[], Device]) -> None:
-        self._folder, self._device = folder, device
+    """A site's snapshots. `secret` keys the choices that its tables hide from the coordinator."""
+
+    def __init__(self, folder: Path, device: Callable[[], Device], secret: bytes) -> None:
+        self._folder = folder
+        self._device = device
+        self._secret = secret
         self._engines: dict[str, Engine] = {}
 
-    def take(self, study_id: str, study: Study, dataset: Dataset) -> Reading:
-        folder = self._folder / study_id
+    @contextmanager
+    def drafting(self) -> Iterator[Draft]:
+        """An empty draft, which is deleted afterwards unless it is kept."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
+        draft = Draft(Path(tempfile.mkdtemp(prefix="draft-", dir=self._folder)))
         try:
-            if dataset.engine == "dask":
-                reading = dask_engine.survey(dataset, study, folder)
-            else:
-                with replacing(folder / "rows") as file:
-                    reading = read(open_source(dataset), study, lambda values: file.write(values.data))
-            if reading.ids is not None:
-                with replacing(folder / "ids.parquet") as file:
-                    reading.ids.to_frame().write_parquet(file)
-            with replacing(folder / "counted.npy") as file:
-                np.save(file, reading.counted)
-        except BaseException:
-            self.delete(study_id)
-            raise
-        return reading
+            yield draft
+        finally:
+            shutil.rmtree(draft.folder, ignore_errors=True)
 
-    def _engine(self, study_id: str) -> Engine:
-        if study_id not in self._engines:
-            folder = self._folder / study_id
+    def keep(self, draft: Draft, study_id: str) -> None:
+        if not (draft.folder / "counted.npy").exists():
+            raise ConfigError("the agent was started meanwhile, and deleted the rows that were read; try again")
+        self.delete(study_id)  # A crash may have left an earlier try's.
+        draft.folder.rename(self._folder / study_id)
+
+    def _engine(self, proposal: Proposal) -> Engine:
+        if proposal.id not in self._engines:
+            folder = self._folder / proposal.id
             kind = _MappedRows if (folder / "rows").exists() else dask_engine.DaskRows
-            self._engines[study_id] = kind(folder, np.load(folder / "counted.npy"), self._device())
-        return self._engines[study_id]
+            blinding = Blinding.of(proposal.study, hmac.digest(self._secret, proposal.id.encode(), "sha256"))
+            self._engines[proposal.id] = kind(folder, np.load(folder / "counted.npy"), self._device(), blinding)
+        return self._engines[proposal.id]
 
-    def exists(self, study_id: str) -> bool:
-        return (self._folder / study_id / "counted.npy").exists()
+    def answer(self, proposal: Proposal, queries: list[Query]) -> list[Integers]:
+        return self._engine(proposal).answer(queries)
 
-    def answer(self, study_id: str, queries: list[Query]) -> list[Integers]:
-        return self._engine(study_id).answer(queries)
-
-    def label(self, study_id: str, model: ModelFile) -> tuple[Groups, pl.Series | None]:
+    def label(self, proposal: Proposal, model: ModelFile) -> tuple[Groups, pl.Series | None]:
         """Of every row, counted or not, with the site's ids if it keeps any."""
-        ids = self._folder / study_id / "ids.parquet"
-        return self._engine(study_id).label(model), pl.read_parquet(ids).to_series() if ids.exists() else None
+        ids = self._folder / proposal.id / "ids.parquet"
+        return self._engine(proposal).label(model), pl.read_parquet(ids).to_series() if ids.exists() else None
 
     def delete(self, study_id: str) -> None:
         if engine := self._engines.pop(study_id, None):

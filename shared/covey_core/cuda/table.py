@@ -12,6 +12,7 @@ from numba import config, cuda
 
 from ..kernels.arrays import Array, Groups, Integers
 from ..queries import groupings, statistics
+from ..queries.blinding import Blinding
 from ..queries.grid import PrimaryClusters
 from ..queries.groupings import Grouping
 from ..queries.query import Query
@@ -154,8 +155,13 @@ class CardTable(Table):
     block_type, block_values = CardBlock, 1 << 25
 
     def __init__(
-        self, values: Array, counted: Array | None = None, first_row: int = 0, room: float | None = None
+        self,
+        values: Array,
+        counted: Array | None = None,
+        first_row: int = 0,
+        room: float | None = None,
+        blinding: Blinding | None = None,
     ) -> None:
         if room is None:  # A share of what is free now, since other tables may use the card too.
             room = math.inf if config.ENABLE_CUDASIM else 0.6 * cuda.current_context().get_memory_info().free
-        super().__init__(values, counted, first_row, room)
+        super().__init__(values, counted, first_row, room, blinding)

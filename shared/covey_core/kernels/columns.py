@@ -10,7 +10,7 @@ from .simd import add_four
 OCTAVES = 64  # Magnitudes from 2^-64 to 2^64 have their own bins.
 ZERO_BIN = 2 * OCTAVES
 MAGNITUDE_BINS = 2 * ZERO_BIN + 1
-_CHUNK = 512
+CHUNK = 512
 _FIRST_BITS = 30
 _BATCH = 2 ** (_FIRST_BITS - 1) // UNIT - 1  # So many first moments cannot spill into the second.
 _SHIFT = 1.5 * 2**52
@@ -59,7 +59,7 @@ def _pack_moments(cells: Array, middles: Floats, factors: Floats, packed: Intege
 def add_moments(values: Array, groups: Groups, middle: Floats, reach: Floats, sums: Integers) -> None:
     """Add UNIT × (missing, u, 2u² − 1) per column, where u is (value − middle) / reach within [−1, 1]."""
     n_rows, n_columns = values.shape
-    step, width = min(max(1, _CHUNK // n_columns), _BATCH // 2), -(-n_columns // 4) * 4
+    step, width = min(max(1, CHUNK // n_columns), _BATCH // 2), -(-n_columns // 4) * 4
     middles, factors = np.empty(step * n_columns), np.empty(step * n_columns)
     for i in range(len(middles)):
         middles[i], factors[i] = middle[i % n_columns], UNIT / reach[i % n_columns]

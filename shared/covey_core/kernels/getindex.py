@@ -11,14 +11,14 @@ from .jit import kernel
 from .simd import LANES, prefetch
 from .tiles import project_tile
 
-_CHUNK = 1024  # Values binned at a time: enough to vectorise, few enough to stay in the first-level cache.
+CHUNK = 1024  # Values binned at a time: enough to vectorise, few enough to stay in the first-level cache.
 
 
 @kernel
 def _repeat_for_chunk(scale: Array, first: Array, n_bins: int) -> tuple[Array, Array, Array]:
     """Repeat the columns' settings so that a run of whole rows can be binned as one flat array."""
     n_columns = len(scale)
-    size = max(1, _CHUNK // n_columns) * n_columns
+    size = max(1, CHUNK // n_columns) * n_columns
     scales, firsts, starts = np.empty(size, scale.dtype), np.empty(size, scale.dtype), np.empty(size, np.uint32)
     for i in range(size):
         j = i % n_columns
@@ -46,20 +46,25 @@ def add_histograms(values: Array, groups: Groups, scale: Array, first: Array, n_
     bins = np.empty(len(scales), np.uint32)
     step = len(scales) // n_columns
     cells = values.reshape(-1)
-    ungrouped = True
-    for r in range(n_rows):
-        ungrouped &= groups[r] == 0
     for start in range(0, n_rows, step):
         chunk = cells[start * n_columns : (start + step) * n_columns]
         _bin_chunk(chunk, scales, firsts, starts, n_bins, bins)
-        if ungrouped:
-            _count(bins[: len(chunk)], counts[0], cells, start * n_columns + 2 * _CHUNK)
+        if _all_in_first_group(groups[start : start + step]):
+            _count(bins[: len(chunk)], counts[0], cells, start * n_columns + 2 * CHUNK)
             continue
         for r in range(min(step, n_rows - start)):
             if groups[start + r] >= 0:
                 total = counts[groups[start + r]]
                 for j in range(n_columns):
                     total[bins[np.uint64(r * n_columns + j)]] += 1
+
+
+@kernel
+def _all_in_first_group(groups: Groups) -> bool:
+    bits = np.int32(0)
+    for r in range(len(groups)):
+        bits |= groups[r]
+    return bool(bits == 0)
 
 
 @kernel

@@ -62,6 +62,15 @@ class NoisePlan:
     def rho(self, cost: int) -> Fraction:
         return rho_for(self.privacy.epsilon, self.privacy.delta) * Fraction(cost, BUDGET_PARTS)
 
+    def epsilon_at_sites(self, n_holding: int) -> float:
+        """The study's ε, against the coordinator, for a person whom so many of the sites hold.
+
+        Own noise is whole at each site, so the sites' budgets add up. Shared noise is there only once, while the
+        person moves the total `n_holding` times as far.
+        """
+        factor = Fraction(n_holding**2 * (self.n_sites - 1), self.n_sites) if self.shared else Fraction(n_holding)
+        return epsilon_for(factor * self.rho(BUDGET_PARTS), self.privacy.delta)
+
     def _site_variance(self, squared_bound: int, cost: int) -> Fraction:
         variance = self.privacy.rows_per_person**2 * squared_bound / (2 * self.rho(cost))
         return variance * _EXTRA_VARIANCE / (self.n_sites - 1 if self.shared else 1)

@@ -12,6 +12,7 @@ from ..kernels.arrays import Array, Floats, Integers
 from ..kernels.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
 from ..limits import MAX_FEATURES
 from .fields import ByteTable, Whole, require
+from .work import Work
 
 _MAX_EXPONENT = 200
 
@@ -83,6 +84,11 @@ class PrimaryClusters(Document):
         require(self.ids.shape == (len(self.grid.columns), self.grid.n_bins), "ids do not fit the grid")
         require(((self.ids < MAX_PRIMARY_CLUSTERS) | (self.ids == GAP)).all(), "an id is out of range")
         return self
+
+    @property
+    def work(self) -> Work:
+        """Of looking up a row's fingerprint."""
+        return Work(lane_steps=len(self.ids), set_up_bytes=2 * self.ids.size)
 
     @cached_property
     def per_column(self) -> Integers:

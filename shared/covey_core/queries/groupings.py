@@ -17,6 +17,7 @@ from .fields import ByteTable, Points, Reals, Seed, Whole, require
 from .grid import PrimaryClusters
 from .space import Space
 from .table import Block
+from .work import Work, distances_work
 
 MAX_SLOTS = 1 << 22
 MAX_CENTERS = 1_000  # Of cells. Margins need a table of every two.
@@ -33,6 +34,10 @@ class _Grouping(Document):
     @property
     @abstractmethod
     def n_groups(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def work(self) -> Work: ...
 
     def _assign(self, block: Block, groups: Groups) -> None:
         raise NotImplementedError
@@ -54,6 +59,10 @@ class AllRows(_Grouping):
     def n_groups(self) -> int:
         return 1
 
+    @property
+    def work(self) -> Work:
+        return Work()
+
     def assign(self, block: Block) -> Groups:
         return _zeros(1 << len(block).bit_length())[: len(block)]
 
@@ -74,6 +83,10 @@ class Nearest(_Grouping):
     @property
     def n_groups(self) -> int:
         return len(self.centers)
+
+    @property
+    def work(self) -> Work:
+        return self.space.work + distances_work(*self.centers.shape)
 
     def _assign(self, block: Block, groups: Groups) -> None:
         points, penalties = block.points(self.space), np.empty(0) if self.penalties is None else self.penalties
@@ -99,6 +112,15 @@ class _Hashed(_Grouping):
     @property
     def n_groups(self) -> int:
         return self.slots if self.listed is None else len(self.listed)
+
+    @property
+    def work(self) -> Work:
+        listing = Work() if self.listed is None else Work(lane_steps=1, set_up_bytes=4 * self.slots)
+        return self._hashing_work + listing
+
+    @property
+    @abstractmethod
+    def _hashing_work(self) -> Work: ...
 
     @cached_property
     def group_of_slot(self) -> Groups:
@@ -131,13 +153,23 @@ class Buckets(_Hashed):
         matrix = public_random.normal(self.seed, "directions", (self.hashes * self.hash_dims, self.space.n_dims))
         return (matrix / (4 * self.width)).astype(np.float32)
 
-    @cached_property
-    def shifts(self) -> Array:
+    @property
+    def _n_grids(self) -> int:
         """So many grids that their balls miss about one point in a billion."""
         t = self.hash_dims
         share_covered = math.pi ** (t / 2) / math.gamma(t / 2 + 1) / 4**t
-        n_grids = math.ceil(math.log(1e-9) / math.log1p(-share_covered))
-        return public_random.uniform(self.seed, "shifts", (self.hashes, n_grids, t)).astype(np.float32)
+        return math.ceil(math.log(1e-9) / math.log1p(-share_covered))
+
+    @cached_property
+    def shifts(self) -> Array:
+        shape = self.hashes, self._n_grids, self.hash_dims
+        return public_random.uniform(self.seed, "shifts", shape).astype(np.float32)
+
+    @property
+    def _hashing_work(self) -> Work:
+        n_directions = self.hashes * self.hash_dims
+        n_entries = n_directions * (self.space.n_dims + self._n_grids)  # In `directions` and `shifts`.
+        return self.space.work + Work(vector_steps=n_entries, lane_steps=3 * n_directions, set_up_bytes=4 * n_entries)
 
     def _hash(self, block: Block, slots: Groups) -> None:
         plsh.hash_points(block.points(self.space), self.directions, self.shifts, self.seed, self.slots, slots)
@@ -156,6 +188,10 @@ class FingerprintSlots(_Hashed):
         require(len(self.multipliers) == len(self.primaries.ids), "needs one multiplier per column")
         require(self.multipliers.min() >= 0 and self.multipliers.max() <= self.slots, "bad multiplier")
         return self
+
+    @property
+    def _hashing_work(self) -> Work:
+        return self.primaries.work
 
     def _hash(self, block: Block, slots: Groups) -> None:
         fingerprints.hash_fingerprints(block.fingerprints(self.primaries), self.multipliers, self.slots, slots)
@@ -179,6 +215,11 @@ class FingerprintList(_Grouping):
     @property
     def n_groups(self) -> int:
         return len(self.fingerprints) + 1
+
+    @property
+    def work(self) -> Work:
+        """Each fingerprint clears the kernel's counters, however few the rows."""
+        return self.primaries.work + Work(vector_steps=2 * self.fingerprints.size, lane_steps=2 * self.n_groups)
 
     def _assign(self, block: Block, groups: Groups) -> None:
         ids = block.fingerprints(self.primaries)
@@ -229,6 +270,11 @@ class Regions(_Grouping):
     @property
     def n_groups(self) -> int:
         return int(self.group_of_cell.max()) + 1
+
+    @property
+    def work(self) -> Work:
+        cutting = Work(vector_steps=4 * len(self.tree.columns)) if self.tree else Work()
+        return cutting + self.space.work + distances_work(*self.centers.shape)
 
     def _assign(self, block: Block, groups: Groups) -> None:
         if tree := self.tree:

@@ -17,12 +17,16 @@ from .fields import Whole
 from .groupings import Grouping
 from .statistics import Statistic
 from .table import Block, Table
+from .work import Work
 
 BUDGET_PARTS = 1_000_000
-CHECK_PARTS = 20_000  # Kept back for a site's own check of whether the study misreads its data.
+CHECK_PARTS = 10_000  # For a site's own check of whether the study misreads its data.
+TIMING_PARTS = 10_000  # For what the times of a site's replies still show.
+SITE_PARTS = CHECK_PARTS + TIMING_PARTS  # Charged at approval, so no round can spend them.
 MAX_QUERIES = 1_000  # per round
 MAX_CELLS = 1 << 24  # per round
 MAX_NOISY_CELLS = 1 << 20  # per round: about half a minute of drawing noise
+MAX_SET_UP_BYTES = 512 << 20  # per round
 
 
 class Completeness(Document):
@@ -54,16 +58,27 @@ class Query(Document):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def work(self) -> Work:
+        completeness = Work(lane_steps=len(self.needs.columns)) if self.needs else Work()
+        return self.grouping.work + completeness + self.statistic.work(self.grouping.n_groups)
+
+
+def total_work(queries: Sequence[Query]) -> Work:
+    return sum((query.work for query in queries), Work())
+
 
 def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
     """Every query works on a block while that block is in the cache. A round's queries have one sample."""
 
     def add_blocks(blocks: Sequence[Block]) -> list[Integers]:
-        answers = [np.zeros(query.shape, np.int64) for query in queries]
-        for block in blocks:
-            for query, sums in zip(queries, answers, strict=True):
-                block.add(query, sums)
-            block.settle()
+        # Unlike np.zeros this touches every page, so that no row is the first to.
+        answers = [np.full(query.shape, 0, np.int64) for query in queries]
+        with table.arithmetic():
+            for block in blocks:
+                for query, sums in zip(queries, answers, strict=True):
+                    block.add(query, sums)
+                block.settle()
         return answers
 
     return merge_answers(queries, map_shares(add_blocks, table.sampled(queries[0].sample).blocks))

@@ -14,6 +14,7 @@ from ..layout import Layout
 from ..limits import MAX_DIMENSIONS
 from ..study import Study
 from .fields import Reals, Seed, Whole, require
+from .work import Work
 
 
 class Projection(Document):
@@ -55,6 +56,15 @@ class Space(Document):
     @property
     def n_dims(self) -> int:
         return self.projection.dims if self.projection else len(self.columns)
+
+    @property
+    def work(self) -> Work:
+        """Of making points."""
+        encoding = Work(lane_steps=len(self.columns))
+        if not self.projection:
+            return encoding
+        n_entries = self.n_dims * len(self.columns)
+        return encoding + Work(vector_steps=n_entries, lane_steps=self.n_dims, set_up_bytes=4 * n_entries)
 
     @cached_property
     def matrix(self) -> Array:

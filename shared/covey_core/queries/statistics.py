@@ -19,6 +19,7 @@ from .grid import Grid, PrimaryClusters
 from .groupings import MAX_CENTERS
 from .space import Space
 from .table import Block
+from .work import Work, distances_work
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,9 @@ class _Statistic(Document):
         return n_groups, self.width
 
     @abstractmethod
+    def work(self, n_groups: int) -> Work: ...
+
+    @abstractmethod
     def add(self, block: Block, groups: Groups, sums: Integers) -> None: ...
 
     def merge(self, a: Integers, b: Integers) -> Integers:
@@ -69,6 +73,9 @@ class Count(_Statistic):
     @property
     def squared_bound(self) -> int:
         return 1
+
+    def work(self, n_groups: int) -> Work:
+        return Work(lane_steps=1)
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         columns.add_counts(groups, sums, 0)
@@ -105,6 +112,10 @@ class Histograms(_Statistic):
     def squared_bound(self) -> int:
         return len(self.grid.columns)
 
+    def work(self, n_groups: int) -> Work:
+        """One row can change how the kernel counts the thousand values around it."""
+        return Work(lane_steps=len(self.grid.columns), vector_steps=getindex.CHUNK)
+
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         grid, values = self.grid, block.take(self.grid.columns)
         getindex.add_histograms(values, groups, *grid.kernel_settings(values), grid.n_bins, sums)
@@ -129,6 +140,9 @@ class PrimaryCounts(_Statistic):
     def starts(self) -> Integers:
         return np.cumsum(self.primaries.per_column) - self.primaries.per_column
 
+    def work(self, n_groups: int) -> Work:
+        return self.primaries.work + Work(lane_steps=len(self.primaries.ids))
+
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         fingerprints.add_primary_counts(block.fingerprints(self.primaries), groups, self.starts, sums)
 
@@ -152,6 +166,9 @@ class Magnitudes(_Statistic):
     def edges(self) -> Floats:
         positive = np.ldexp(1.0, np.arange(-columns.OCTAVES, columns.OCTAVES + 1))
         return np.tile(np.concatenate([-positive[::-1], positive]), (len(self.columns), 1))
+
+    def work(self, n_groups: int) -> Work:
+        return Work(lane_steps=len(self.columns))
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         columns.add_magnitudes(block.take(self.columns), groups, sums)
@@ -187,6 +204,11 @@ class Moments(_Quantised):
         """u² + (2u² − 1)² is at most 2, and a missing value adds 1 instead."""
         return 2 * len(self.columns) * UNIT**2
 
+    def work(self, n_groups: int) -> Work:
+        """One row can make the kernel unpack the sums of every group once more."""
+        n_cells = n_groups * (len(self.columns) + 4)
+        return Work(lane_steps=len(self.columns), vector_steps=columns.CHUNK + 4 * n_cells, set_up_bytes=8 * n_cells)
+
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         columns.add_moments(block.take(self.columns), groups, self.middle, self.reach, sums)
 
@@ -201,6 +223,9 @@ class _Anchored(_Statistic):
     def _anchors_fit(self) -> Self:
         require(self.anchors.shape[1] == self.space.n_dims, "anchors do not fit the space")
         return self
+
+    def work(self, n_groups: int) -> Work:
+        return self.space.work + Work(lane_steps=self.space.n_dims + 1)
 
 
 class Offsets(_Anchored, _Quantised):
@@ -284,6 +309,9 @@ class Densities(_Statistic):
     def squared_bound(self) -> int:
         return 1
 
+    def work(self, n_groups: int) -> Work:
+        return self.space.work + Work(vector_steps=3 * self.space.n_dims, lane_steps=1)
+
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         getindex.add_densities(block.points(self.space), groups, self.directions, self.origin, self.n_bins, sums)
 
@@ -333,6 +361,13 @@ class Margins(_Statistic):
         pair_of.flat[self.pairs] = np.arange(len(self.pairs))
         return starts, gaps, fronts, np.maximum(pair_of, pair_of.T)
 
+    def work(self, n_groups: int) -> Work:
+        n_cells, n_dims = self.centers.shape
+        ranking = Work(vector_steps=2 * n_cells * (self.ranks + 2))
+        binning = Work(lane_steps=self.ranks * (n_dims + 4), vector_steps=self.ranks * len(self.edges))
+        tables = Work(set_up_bytes=4 * 8 * n_cells**2)
+        return self.space.work + distances_work(n_cells, n_dims) + ranking + binning + tables
+
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         settings = self.centers, self.inflation, self.parts, *self._tables, self.units, self.edges, self.ranks
         margins.add_margins(block.points(self.space), groups, self.space.skip_missing, *settings, sums)
@@ -354,6 +389,9 @@ class SampledRows(_Statistic):
     @property
     def squared_bound(self) -> int:
         raise ValueError("no noise can hide sampled rows")
+
+    def work(self, n_groups: int) -> Work:
+        return self.space.work + Work(lane_steps=self.space.n_dims + self.per_group)
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
         kept = sums.reshape(len(sums), self.per_group, -1)

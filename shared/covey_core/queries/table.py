@@ -3,7 +3,9 @@
 import math
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
@@ -11,7 +13,10 @@ import numpy as np
 from ..kernels.arrays import Array, Groups, Integers, Tiles
 from ..kernels.pool import map_rows
 from ..kernels.rows import rank_rows
+from ..kernels.selection import positions_from_rank
 from ..kernels.simd import LANES
+from ..kernels.subnormals import subnormals_as_zero
+from .blinding import Blinding
 from .grid import PrimaryClusters
 from .space import Space
 
@@ -37,23 +42,25 @@ class Room:
 
 
 class Block:
-    """The rows of `stored` whose rank is at least `least`, with the latest of each thing derived from them."""
+    """Some rows of `stored`, with the latest of each thing derived from them."""
 
-    def __init__(self, stored: Array, ranks: Array | None, least: int, first_row: int, room: Room) -> None:
-        self._stored, self._least, self.first_row, self._room = stored, least, first_row, room
-        self._length = len(stored) if ranks is None else int(np.count_nonzero(ranks >= least))
-        self._ranks = ranks if self._length < len(stored) else None
+    def __init__(self, stored: Array, rows: slice | Array, first_row: int, room: Room, *, sampled: bool) -> None:
+        self._stored = stored[rows] if isinstance(rows, slice) else stored
+        self._positions = None if isinstance(rows, slice) else rows
+        self.first_row = first_row
+        self._room = room
+        self._sampled = sampled
         self._derived: dict[str, tuple[str, Any]] = {}
         self._held = 0
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._stored if self._positions is None else self._positions)
 
     @property
     def values(self) -> Array:
-        if (ranks := self._ranks) is None:
+        if (positions := self._positions) is None:
             return self._stored
-        return self.remember("values", "", lambda: self._stored.compress(ranks >= self._least, axis=0))
+        return self.remember("values", "", lambda: self._stored.take(positions, axis=0))
 
     def remember(self, kind: str, digest: str, derive: Callable[[], Derived]) -> Derived:
         if kind not in self._derived or self._derived[kind][0] != digest:
@@ -63,6 +70,8 @@ class Block:
 
     def settle(self) -> None:
         """Keep what was derived if there is room, so that memory does not grow with the table."""
+        if not self._sampled:  # Rows that lie close together are quick to copy again.
+            self._derived.pop("values", None)
         self._held = self._room.exchange(self._held, sum(derived.nbytes for _, derived in self._derived.values()))
         if not self._held:
             self._derived.clear()
@@ -92,43 +101,83 @@ class Table:
     """One float column per feature and then per described column: a transformed value, a level's number, or NaN.
 
     Only the `counted` rows are in its blocks. `values` may be mapped from a file, and is never copied whole.
+    There is always a block, if an empty one, so that a query's set-up is done whatever the rows.
+
+    With `blinding`, one more row adds no more than its share of one block's work.
     """
 
-    block_type, block_values = Block, 1 << 19
+    block_type = Block
+    block_values = 1 << 19
 
-    def __init__(self, values: Array, counted: Array | None = None, first_row: int = 0, room: float = math.inf) -> None:
+    def __init__(
+        self,
+        values: Array,
+        counted: Array | None = None,
+        first_row: int = 0,
+        room: float = math.inf,
+        blinding: Blinding | None = None,
+    ) -> None:
         self.values = np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)
-        self._counted, self._first_row, self._room = counted, first_row, Room(room)
+        self._counted = counted
+        self._first_row = first_row
+        self._blinding = blinding
+        self._room = Room(room * blinding.fraction("room") if blinding else room)
         self._ranks: Array | None = None
         self._samples: dict[int, Self] = {}
         self.blocks = self._cut(None if counted is None else counted.view(np.uint8), 0)
 
+    def arithmetic(self) -> AbstractContextManager[None]:
+        """What a thread enters before it works on the blocks."""
+        return subnormals_as_zero() if self._blinding else nullcontext()
+
     def _cut(self, ranks: Array | None, sample: int) -> list[Block]:
-        n_rows, n_columns = self.values.shape
-        # At least a few blocks to share out, unless they would be too small to be worth a thread.
-        n_values = min(self.block_values, max(self.block_values // 8, n_rows * n_columns >> sample + 3))
-        # An odd multiple, because a power-of-two stride maps every column to the same cache sets.
-        step = (n_values // n_columns // LANES | 1) * LANES << sample
-        blocks, first_row = [], self._first_row
-        for start in range(0, n_rows, step):
-            rows = slice(start, start + step)
-            block = self.block_type(
-                self.values[rows], None if ranks is None else ranks[rows], 1 + sample, first_row, self._room
+        # A blinded table copies its rows even if all count, or leaving one out would show in the time.
+        in_place = ranks is None or (not self._blinding and ranks.min(initial=1 + sample) > sample)
+        positions = None if ranks is None or in_place else positions_from_rank(ranks, 1 + sample)
+        n_rows = len(self.values if positions is None else positions)
+        return [
+            self.block_type(
+                self.values,
+                slice(start, end) if positions is None else positions[start:end],
+                self._first_row + start,
+                self._room,
+                sampled=sample > 0,
             )
-            first_row += len(block)
-            blocks += [block] if len(block) else []
-        return blocks
+            for start, end in pairwise([0, *self._later_starts(n_rows, sample), n_rows])
+        ]
+
+    def _later_starts(self, n_rows: int, sample: int) -> range:
+        """Where each block but the first starts."""
+        if blinding := self._blinding:
+            step = _block_rows(self.block_values // 2, blinding.row_width)
+            return range(math.ceil(step * blinding.fraction(f"first block {sample}")), n_rows, step)
+        n_columns = self.values.shape[1]
+        # At least a few blocks to share out, unless they would be too small to be worth a thread.
+        n_values = min(self.block_values, max(self.block_values // 8, n_rows * n_columns // 8))
+        step = _block_rows(n_values, n_columns)
+        return range(step, n_rows, step)
 
     def sampled(self, sample: int) -> Self:
         """About one row in 2^sample."""
         if not sample:
             return self
         if self._ranks is None:
-            ranks = np.ones(len(self.values), np.uint8) if self._counted is None else self._counted.astype(np.uint8)
-
-            map_rows(rank_rows, self.values, ranks)
-            self._ranks = ranks
+            self._ranks = self._sample_ranks()
         if sample not in self._samples:
             self._samples[sample] = copy(self)
             self._samples[sample].blocks = self._cut(self._ranks, sample)
         return self._samples[sample]
+
+    def _sample_ranks(self) -> Array:
+        """Per row: 0 if it does not count, or else 1 + the last sample that it is in."""
+        ranks = np.ones(len(self.values), np.uint8) if self._counted is None else self._counted.astype(np.uint8)
+        if self._blinding:
+            ranks *= self._blinding.sample_ranks(len(ranks))
+        else:
+            map_rows(rank_rows, self.values, ranks)
+        return ranks
+
+
+def _block_rows(n_values: int, row_width: int) -> int:
+    """An odd multiple of LANES, because a power-of-two stride maps every column to the same cache sets."""
+    return (n_values // row_width // LANES | 1) * LANES

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from ..description import Estimate
 from ..model import ModelFile
+from ..privacy.accounting import NoisePlan
 
 HIDDEN = "hidden"
 
@@ -42,9 +43,24 @@ def file_stem(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.casefold()).strip("-")[:40]
 
 
+def unit_statement(model: ModelFile) -> str:
+    """What counted as one person at each site."""
+    cap = model.study.privacy.rows_per_person
+    sentences = {
+        "person": f"At {{}}, a column said whose row it was, and at most {cap} row(s) of each person counted.",
+        "row": "At {}, each person was taken to have one row.",
+        None: "For {}, it is not recorded whether a person had several rows.",
+    }
+    parts = []
+    for unit, sentence in sentences.items():
+        if sites := [site for site in model.sites if model.units.get(site) == unit]:
+            parts.append(sentence.format("every site" if sites == model.sites else ", ".join(sites)))
+    return " ".join(parts)
+
+
 def privacy_statement(model: ModelFile) -> str:
     privacy = model.study.privacy
-    hidden = f"Groups of fewer than {privacy.min_rows} rows are not shown."
+    hidden = f"{unit_statement(model)} Groups of fewer than {privacy.min_rows} rows are not shown."
     if not model.study.private:
         sent = "exact totals and sampled rows" if model.study.shares_rows else "exact totals"
         return f"Sites released {sent}. No noise was added, so there is no formal privacy guarantee. {hidden}"
@@ -54,10 +70,16 @@ def privacy_statement(model: ModelFile) -> str:
     }[model.noise]
     return (
         f"Sites released only masked totals with discrete Gaussian noise. All results together satisfy (ε = "
-        f"{privacy.epsilon:g}, δ = {privacy.delta:g})-differential privacy for one person at one site, with at most "
-        f"{privacy.rows_per_person} row(s) each; where a site names no person column, a row counts as a person. "
-        f"{noise} {hidden}"
+        f"{privacy.epsilon:g}, δ = {privacy.delta:g})-differential privacy for one person at one site. "
+        f"{_several_sites(model)}{noise} {hidden}"
     )
+
+
+def _several_sites(model: ModelFile) -> str:
+    if len(model.sites) == 1:
+        return ""
+    plan = NoisePlan(model.study.privacy, len(model.sites), model.noise == "shared")
+    return f"For a person at two of the sites, ε is {plan.epsilon_at_sites(2):.2g}. "
 
 
 def methods_paragraph(model: ModelFile) -> str:

@@ -1,0 +1,89 @@
+"""A heavy query of every kind, and how much of its stated work one row really takes."""
+
+import numpy as np
+
+from covey_core.methods.profiles import level_grid
+from covey_core.queries import groupings, statistics
+from covey_core.queries.blinding import Blinding
+from covey_core.queries.grid import PrimaryClusters
+from covey_core.queries.query import Query, answer_exactly
+from covey_core.queries.space import Projection, Space
+from covey_core.queries.table import Table
+from harness import print_header, print_row, seconds
+
+N_COLUMNS = 100
+_COLUMNS = np.arange(N_COLUMNS)
+_ONES = np.ones(N_COLUMNS)
+# So small a scale makes squared differences subnormal, which is the slowest case on many processors.
+SPACE = Space(columns=_COLUMNS, levels=-_ONES, low=-99 * _ONES, high=99 * _ONES, fill=0 * _ONES, scale=1e-30 * _ONES)
+_POOLED = statistics.Distances(space=SPACE, anchors=[_ONES], first_bin=0, n_bins=1, pooled=True)
+_REPEATS = 200
+
+
+def _centers(count, seed=0):
+    return 1e-18 * (1 + 0.01 * np.random.default_rng(seed).random((count, N_COLUMNS)))
+
+
+def nearest(seed=0):
+    return Query(grouping=groupings.Nearest(space=SPACE, centers=_centers(1_000, seed)), statistic=_POOLED)
+
+
+def margins(seed=0):
+    cells = np.arange(groupings.MAX_CENTERS)
+    statistic = statistics.Margins(
+        space=SPACE,
+        centers=_centers(len(cells), seed),
+        inflation=np.ones(len(cells)),
+        parts=cells,
+        pairs=[1],
+        units=[1],
+        edges=np.arange(64),
+        ranks=16,
+    )
+    return Query(grouping=groupings.AllRows(), statistic=statistic)
+
+
+def of_every_kind():
+    primaries = PrimaryClusters(grid=level_grid(_COLUMNS, 8), ids=np.zeros((N_COLUMNS, 256)))
+    cells = np.arange(groupings.MAX_CENTERS)
+    projected = SPACE.replace(projection=Projection(dims=N_COLUMNS, seed=0))
+    by_grouping = {
+        "buckets": groupings.Buckets(space=projected, seed=0, hashes=16, hash_dims=4, width=1, slots=9),
+        "fingerprint slots": groupings.FingerprintSlots(primaries=primaries, multipliers=_ONES, slots=9),
+        "fingerprint list": groupings.FingerprintList(
+            primaries=primaries, fingerprints=np.ones((5_000, N_COLUMNS)), tolerance=0
+        ),
+        "regions": groupings.Regions(
+            space=SPACE, centers=_centers(len(cells)), leaf_of_cell=0 * cells, group_of_cell=cells
+        ),
+    }
+    by_statistic = {
+        "histograms": statistics.Histograms(grid=level_grid(_COLUMNS, 10)),
+        "primary counts": statistics.PrimaryCounts(primaries=primaries),
+        "magnitudes": statistics.Magnitudes(columns=_COLUMNS),
+        "moments": statistics.Moments(columns=_COLUMNS, middle=0 * _ONES, reach=_ONES),
+        "offsets": statistics.Offsets(space=SPACE, anchors=_centers(1), radii=[1e-30], count_unit=1),
+        "distances": _POOLED,
+        "densities": statistics.Densities(space=SPACE, directions=_centers(2), origin=[-1, -1], n_bins=2),
+    }
+    return {
+        "nearest": nearest(),
+        **{name: Query(grouping=one, statistic=statistics.Count()) for name, one in by_grouping.items()},
+        "margins": margins(),
+        **{name: Query(grouping=groupings.AllRows(), statistic=one) for name, one in by_statistic.items()},
+    }
+
+
+def _added_seconds(query):
+    """The median time of a table in which one row counts, less that of one in which none does."""
+    rows, blinding = np.ones((2, N_COLUMNS)), Blinding(b"", N_COLUMNS)
+    tables = [Table(rows, np.array([False, counts]), room=0, blinding=blinding) for counts in (False, True)]
+    times = [[seconds(lambda t=table: answer_exactly([query], t)) for table in tables] for _ in range(_REPEATS)]
+    return float(np.median(np.diff(times)))
+
+
+def print_work_bounds():
+    print_header(f"Microseconds that one row adds, {N_COLUMNS} columns", "Query", "Measured", "Stated bound", "Ratio")
+    for name, query in of_every_kind().items():
+        measured, bound = _added_seconds(query), query.work.row_seconds
+        print_row(name, f"{1e6 * measured:.1f}", f"{1e6 * bound:.1f}", f"{measured / bound:.2f}")

@@ -1,0 +1,36 @@
+"""The lifetime budget. It is the site's, since a copy or a refresh of a data set holds the same people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+
+@dataclass(frozen=True)
+class Charge:
+    """Budget that was spent or is reserved, and the data set as it was described then."""
+
+    rho: Fraction
+    dataset: str | None
+    source: str | None
+    population: str | None
+
+
+@dataclass(frozen=True)
+class Account:
+    """The budget that a data set draws on."""
+
+    lifetime_rho: Fraction
+    dataset: str
+    source: str | None = None
+    populations: Mapping[str, str] = field(default_factory=dict)  # Of each data set that declares one.
+
+    @property
+    def population(self) -> str | None:
+        return self.populations.get(self.dataset)
+
+    def bears(self, charge: Charge) -> bool:
+        """Every charge counts, unless the operator still declares that it was for other people."""
+        if self.population is None or charge.dataset in (None, self.dataset) or charge.source == self.source:
+            return True
+        theirs = charge.population or self.populations.get(charge.dataset or "")
+        return theirs == self.population or theirs not in self.populations.values()

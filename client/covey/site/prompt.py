@@ -1,0 +1,151 @@
+"""What an operator agrees to, on one screen.
+
+It shows nothing that follows from the cohort or from a few cells, since the analyst learns of a decline.
+"""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+
+from covey_core.features import Feature
+from covey_core.messages import Proposal
+from covey_core.privacy.accounting import NoisePlan, epsilon_for
+from covey_core.queries.query import BUDGET_PARTS
+from covey_core.study import Study
+
+from ..tables.reading import Reading
+from .config import SiteConfig
+from .gate import ROWS_PER_ODD_CELL
+from .ledger import Ledger, Terms
+
+_WIDTH = 100
+_INDENT = 12
+_SITES_OF_ONE_PERSON = 3  # For the example of a patient who was transferred twice.
+
+
+def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms, reading: Reading | None) -> str:
+    """Without `reading` it leaves out the two lines about the rows."""
+    study = proposal.study
+    lines = {
+        "data set": _data(config, study, reading),
+        "a person": _unit(config, study),
+        "features": _columns(study.features),
+        "described": _columns(study.describe),
+        "cohort": "; ".join(f"{name} {condition}" for name, condition in study.cohort.items()) or "everyone",
+        "fit": _fit(reading, study) if reading else "",
+        "method": f"{study.method.name}; {_MISSING_VALUES[study.missing_values]}",
+        "sites": f"{', '.join(proposal.sites)} (at least {proposal.quorum})",
+        "privacy": _privacy(study),
+        "noise": _noise(proposal, terms) if study.private else "",
+        "budget": _budget(config, ledger, proposal, terms),
+        "published": _published(proposal),
+        "hash": proposal.digest,
+    }
+    title = f"Study {proposal.id}: {study.name!r} from {proposal.analyst!r}"
+    return "\n".join([title, *(_wrapped(label, text) for label, text in lines.items() if text)])
+
+
+_MISSING_VALUES = {
+    "skip": "missing values are skipped",
+    "mean": "missing values count as the mean",
+    "drop": "rows with a missing feature are left out",
+}
+
+
+def _wrapped(label: str, text: str) -> str:
+    first = f"  {label}".ljust(_INDENT)
+    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=" " * _INDENT, break_on_hyphens=False)
+
+
+def _data(config: SiteConfig, study: Study, reading: Reading | None) -> str:
+    named = f"{study.dataset} ({config.datasets[study.dataset].origin})"
+    if reading is None:
+        return named
+    return f"{named}: {len(reading.counted):,} rows of {reading.n_people:,} people, as read just now"
+
+
+def _unit(config: SiteConfig, study: Study) -> str:
+    person = config.datasets[study.dataset].person
+    if person is None:
+        return "is one row: site.toml states that nobody has two"
+    return f"is all rows with one {person!r}; at most {study.privacy.rows_per_person} of them count(s)"
+
+
+def _columns(features: Mapping[str, Feature]) -> str:
+    """Columns that are declared alike stand together."""
+    names_by_declaration: dict[str, list[str]] = {}
+    for name, feature in features.items():
+        names_by_declaration.setdefault(", ".join(_declaration(feature)), []).append(name)
+    return "; ".join(f"{', '.join(names)} ({declared})" for declared, names in names_by_declaration.items())
+
+
+def _declaration(feature: Feature) -> Iterator[str]:
+    if feature.levels:
+        yield f"levels {' | '.join(feature.levels)}"
+    elif feature.range:
+        yield f"{feature.range[0]:.12g} to {feature.range[1]:.12g}"
+    else:
+        yield "any number"
+    if feature.transform:
+        yield feature.transform
+    if feature.missing:
+        codes = (code if isinstance(code, str) else f"{code:.12g}" for code in feature.missing)
+        yield f"missing if {' | '.join(codes)}"
+
+
+def _fit(reading: Reading, study: Study) -> str:
+    """Only what concerns many rows, and roughly."""
+    n_rows = len(reading.counted)
+    many = max(n_rows / ROWS_PER_ODD_CELL, study.privacy.min_rows)
+    misread = [
+        f"{name} (about {5 * round(20 * count / n_rows)}%)" for name, count in reading.odd_cells.items() if count > many
+    ]
+    if not misread:
+        return "no column has many unreadable or out-of-range cells"
+    return f"MANY CELLS are unreadable or out of range in {', '.join(misread)}; `covey site check ID` shows them"
+
+
+def _privacy(study: Study) -> str:
+    if study.private:
+        privacy = study.privacy
+        return f"private: only totals with noise leave this site; epsilon {privacy.epsilon:g}, delta {privacy.delta:g}"
+    exact = "EXACT: no noise and no guarantee. The coordinator can read every row of these columns"
+    return f"{exact}. SAMPLED ROWS also leave this site, unmasked" if study.shares_rows else exact
+
+
+def _noise(proposal: Proposal, terms: Terms) -> str:
+    if terms.shared_noise:
+        kind = "shared if all sites agree, which fails if the coordinator colludes with two of them"
+    else:
+        kind = "own: this site adds all that its guarantee needs"
+    if len(proposal.sites) == 1:
+        return kind
+    n_holding = min(_SITES_OF_ONE_PERSON, len(proposal.sites))
+    plan = NoisePlan(proposal.study.privacy, len(proposal.sites), terms.shared_noise)
+    return f"{kind}. A person at {n_holding} of the sites has epsilon {plan.epsilon_at_sites(n_holding):.2g}"
+
+
+def _budget(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms) -> str:
+    policy, study = config.policy, proposal.study
+    used = ledger.committed(terms.account)
+
+    def epsilon(rho: Fraction) -> str:
+        return f"{epsilon_for(rho, policy.max_delta):.3g}"
+
+    before = f"epsilon {epsilon(used)} of {policy.lifetime_epsilon:g} is used"
+    if not study.private:
+        return f"{before}; an exact study is outside the budget"
+    after = used + ledger.to_reserve(proposal)
+    if after > policy.lifetime_rho:
+        return f"{before}, which leaves too little for this study"
+    n_more = (policy.lifetime_rho - after) // NoisePlan(study.privacy).rho(BUDGET_PARTS)
+    return f"{before}, and {epsilon(after)} with this study; that leaves {n_more:,} more like it"
+
+
+def _published(proposal: Proposal) -> str:
+    hidden = f"no group of fewer than {proposal.study.privacy.min_count} people"
+    if proposal.quorum == 1:
+        return f"figures that may be THIS SITE'S ALONE; {hidden}"
+    if proposal.study.report.site_shares:
+        return f"figures over all sites, and THIS SITE'S SHARE of each cluster; {hidden}"
+    return f"figures over all sites; {hidden}"
