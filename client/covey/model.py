@@ -20,6 +20,9 @@ from .files import with_ids, write_text
 from .tables.reading import Reading, read_own
 from .tables.sources import Source, open_source
 
+# Among so few rows, most of a column can be out of range by chance, and not because its unit is another.
+_FEW_PATIENTS = 20
+
 
 class Model:
     """Clusters, numbered from the largest, and all that is needed to assign new rows to them."""
@@ -83,9 +86,10 @@ class Model:
         return {stem: pl.DataFrame(one.rows, one.header, orient="row") for stem, one in tables_of(self.file).items()}
 
     def _read(self, data: Source, id_column: str | None = None) -> tuple[Table, Reading]:
-        source = open_source(data, id_column=id_column)
+        study = self.file.study.replace(describe={})
+        source = open_source(data, id_column=id_column, known_names=study.column_names)
         source = replace(source, dataset=source.dataset.replace(person=None))
-        values, reading = read_own(source, self.file.study.replace(describe={}))
+        values, reading = read_own(source, study, lenient_rows=_FEW_PATIENTS)
         return Table(values, room=0), reading
 
     def predict(self, data: Source) -> Groups:

@@ -23,11 +23,12 @@ from covey_core.queries.table import Table
 from covey_core.study import Study
 
 from ..files import write_text
-from ..tables import parquet
+from ..tables import forms, parquet
 from ..tables.batches import Converter, Tally
 from ..tables.dataset import Dataset
-from ..tables.reading import Reading, naming_only_study_columns, sum_up
-from ..tables.sources import open_source
+from ..tables.form import Form
+from ..tables.formats import check_row_count, watching
+from ..tables.reading import Reading, sum_up
 
 _FAN_IN = 8
 _MANIFEST = "manifest.json"
@@ -55,10 +56,10 @@ class _Rows:
 
 
 def _convert(partition: parquet.Partition, converter: Converter) -> tuple[Floats, Tally, str]:
-    values, tally = converter.convert(partition.read(converter.wanted))
+    values, tally = converter.convert(partition.read(converter.form))
     digest = hashlib.sha256(values.data)
     if tally.people is not None:
-        digest.update(tally.people.fill_null("").str.join("\0").item().encode())
+        digest.update(tally.people.str.join("\0").item().encode())
     return values, tally, digest.hexdigest()
 
 
@@ -117,14 +118,43 @@ class _Cluster:
             return list(self.client.gather(futures))
 
 
-def survey(dataset: Dataset, study: Study, folder: Path | None = None) -> Reading:
-    """Have the workers read the data set. Given a folder, record there what they saw."""
-    source, cluster = open_source(dataset), _Cluster(dataset.scheduler or "")
-    converter = Converter(source.name, study, dataset)
-    with cluster.client, naming_only_study_columns(converter):
-        (partitions,) = cluster.gather([cluster.submit(parquet.partitions, dataset.path, len(converter.wanted.names))])
+def _partitions(dataset: Dataset, form: Form) -> list[parquet.Partition]:
+    with watching(dataset):
+        partitions = parquet.partitions(dataset.path or Path(), form)
+    check_row_count(dataset, sum(partition.length for partition in partitions))
+    return partitions
+
+
+def _outline(dataset: Dataset) -> tuple[Form, list[parquet.Partition]]:
+    with watching(dataset):
+        form = parquet.outline(dataset.path or Path())
+    partitions = _partitions(dataset, form)
+    return forms.with_types(dataset, form, partitions[0].read(form)), partitions
+
+
+def _examine(partition: parquet.Partition, dataset: Dataset, form: Form) -> forms.Findings:
+    return forms.inspect(dataset, form, partition.read(form))
+
+
+def settle(dataset: Dataset) -> Dataset:
+    """The data set with its form, as `forms.settle` gives it, but found by the workers."""
+    cluster = _Cluster(dataset.scheduler or "")
+    with cluster.client:
+        ((form, partitions),) = cluster.gather([cluster.submit(_outline, dataset)])
+        findings = cluster.gather([cluster.submit(_examine, partition, dataset, form) for partition in partitions])
+    return forms.conclude(dataset, form, findings)
+
+
+def survey(dataset: Dataset, study: Study, folder: Path | None = None, *, explain: bool = True) -> Reading:
+    """Have the workers read the data set, as `read` does. Given a folder, record there what they saw."""
+    if not dataset.settled:
+        dataset = settle(dataset)
+    converter = Converter(dataset, study, explain=explain)
+    cluster = _Cluster(dataset.scheduler or "")
+    with cluster.client:
+        (partitions,) = cluster.gather([cluster.submit(_partitions, dataset, converter.form)])
         seen = cluster.gather([cluster.submit(_inspect, partition, converter) for partition in partitions])
-    reading = sum_up(source, study, [tally for tally, _ in seen])
+    reading = sum_up(dataset, study, [tally for tally, _ in seen])
     if folder:
         manifest = _Manifest(study=study, dataset=dataset, partitions=partitions, digests=[one for _, one in seen])
         write_text(folder / _MANIFEST, manifest.model_dump_json())
@@ -157,7 +187,7 @@ class DaskRows:
 
     def _submit_loads(self, cluster: _Cluster) -> Iterator[Any]:
         manifest, start, first_row = self._manifest, 0, 0
-        converter = Converter(str(manifest.dataset.path), manifest.study, manifest.dataset)
+        converter = Converter(manifest.dataset, manifest.study, explain=False)
         for partition, digest in zip(manifest.partitions, manifest.digests, strict=True):
             counted = self._counted[start : start + partition.length]
             yield cluster.submit(_load, partition, converter, digest, np.packbits(counted), first_row, self._device)

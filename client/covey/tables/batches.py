@@ -1,7 +1,6 @@
 """Turn a batch of a site's cells into a study's rows, and keep count of what was odd about them."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,20 +10,17 @@ from covey_core.features import Condition, Feature
 from covey_core.kernels.arrays import Array, Floats
 from covey_core.study import Study
 
-from .cells import Converted, to_levels, to_numbers
-from .columns import MISSING, Cells, Wanted
-from .dataset import Dataset
-from .decimals import DecimalMarks
+from .cells import Cells, Column, column_of
+from .columns import MISSING, ColumnFinder
+from .dataset import ColumnMap, Dataset
+from .levels import LevelReader
+from .matching import explain_problems, match_columns
+from .numbers import Converted, NumberReader
+from .people import people_in
+from .remarks import Notes
 
-MAX_EXAMPLES = 3
 _NOT_RECORDED = MISSING - {"none", "unknown"}  # In a condition, these two are answers.
-Oddity = Literal["unreadable", "outside"]
-
-
-@dataclass
-class Odd:
-    count: int = 0
-    examples: list[str] = field(default_factory=list)  # They quote cells, so they stay at the site, and out of logs.
+_Reader = LevelReader | NumberReader
 
 
 @dataclass
@@ -34,102 +30,118 @@ class Tally:
     usable: Array  # Per row: it is in the cohort, and has enough values.
     n_selected: int
     missing: dict[str, int]
-    odd: dict[tuple[str, Oddity], Odd]
-    odd_rows: dict[str, Array]  # Per column with any odd cell: which rows, as packed bits.
-    marks: DecimalMarks
+    odd_rows: dict[str, Array]  # Per column: which rows are unreadable or out of range, as packed bits.
     people: pl.Series | None
     ids: pl.Series | None
-    matched: set[tuple[str, str]] = field(default_factory=set)  # The columns and levels of the cohort that were seen.
+    notes: Notes | None  # For remarks, if they were asked for.
 
 
 class Converter:
-    def __init__(self, source: str, study: Study, dataset: Dataset) -> None:
-        self._source, self._study, self._dataset = source, study, dataset
-        self._maps = {
-            name: dataset.map_of(name).replace(missing=[*dataset.map_of(name).missing, *dataset.missing])
-            if dataset.missing
-            else dataset.map_of(name)
-            for name in study.column_names
-        }
-        self.own_names = {name: own.source or name for name, own in self._maps.items() if not own.absent}
-        if not self.own_names.keys() & study.features:
-            raise DataError(f"{source} records none of the study's features", list(study.features))
-        features, cohort = study.all_features, study.cohort
-        numeric = [name for name in features if not features[name].levels] + [n for n in cohort if cohort[n].numeric]
-        textual = [name for name in features if features[name].levels] + [n for n in cohort if not cohort[n].numeric]
-        self._numeric = [self.own_names[name] for name in numeric if name in self.own_names]
-        texts = [*map(self.own_names.get, textual), dataset.person, dataset.id]
-        names = dict.fromkeys(name for name in [*self.own_names.values(), *texts] if name)
-        self.wanted = Wanted(list(names), set(self._numeric) - set(texts))
+    """A study's view of a settled data set."""
+
+    def __init__(self, dataset: Dataset, study: Study, *, explain: bool = True) -> None:
+        match = match_columns(dataset, study)
+        if match.problems:
+            raise DataError(explain_problems(dataset, match), list(match.problems))
+        self._dataset = dataset
+        self._study = study
+        self._explain = explain
+        self._positions = match.positions
+        # The operator's `decimal` settles what the other mark is, even if it was added after the form.
+        form = dataset.settled_form
+        self.form = form.replace(thousands=True) if dataset.decimal else form
+        finder = ColumnFinder(form.columns)
+        self._person_at = finder.matches(dataset.person)[0] if dataset.person else None
+        self._id_at = finder.matches(dataset.id)[0] if dataset.id else None
+        self._features = {name: self._feature_reader(name, feature) for name, feature in study.all_features.items()}
+        self._conditions = {name: self._condition_reader(name, condition) for name, condition in study.cohort.items()}
+
+    def _map_of(self, name: str) -> ColumnMap:
+        own = self._dataset.map_of(name)
+        return own.model_copy(update={"missing": [*own.missing, *self._dataset.missing]})
+
+    def _feature_reader(self, name: str, feature: Feature) -> _Reader:
+        if feature.levels:
+            return LevelReader(feature.levels, feature.missing, self._map_of(name))
+        return NumberReader(feature, self._map_of(name), self.form)
+
+    def _condition_reader(self, name: str, condition: Condition) -> _Reader:
+        """A condition sees the cell before any range or transform, but with the feature's missing codes."""
+        missing = self._study.all_features.get(name, Feature()).missing
+        if condition.numeric:
+            return NumberReader(Feature(missing=missing), self._map_of(name), self.form)
+        levels = condition.levels or condition.not_levels or []
+        return LevelReader(levels, missing, self._map_of(name), _NOT_RECORDED)
 
     def convert(self, cells: Cells) -> tuple[Floats, Tally]:
         """The values are (rows, columns), as `Table` takes them. A row that is not usable has none."""
-        study, dataset, n_rows = self._study, self._dataset, len(cells.places)
-        people, ids = (cells.columns[name].cast(pl.String) if name else None for name in (dataset.person, dataset.id))
-        tally = Tally(np.ones(n_rows, bool), 0, {}, {}, {}, DecimalMarks(), people, ids)
-        if dataset.decimal is None:
-            tally.marks.observe(cells, self._numeric)
-        columns = [self._convert(cells, name, feature, tally) for name, feature in study.all_features.items()]
+        study = self._study
+        n_rows = len(cells.places)
+        tally = Tally(
+            usable=np.ones(n_rows, bool),
+            n_selected=0,
+            missing={},
+            odd_rows={},
+            people=None if self._person_at is None else people_in(cells.columns[self._person_at], self._dataset),
+            ids=None if self._id_at is None else cells.columns[self._id_at].text,
+            notes=Notes() if self._explain else None,
+        )
+
+        columns = {}
+        n_missing = np.zeros(n_rows, np.int16)
+        for name, reader in self._features.items():
+            converted = self._read(cells, name, reader, tally)
+            self._count_odd(cells, name, converted, tally)
+            missing = np.isnan(converted.values)
+            tally.missing[name] = int(np.count_nonzero(missing))
+            if name in study.features:
+                n_missing += missing
+            if tally.notes is not None:
+                tally.notes.observe_feature(name, study.all_features[name], self._column(cells, name), missing)
+            columns[name] = converted.values
+
         for name, condition in study.cohort.items():
             tally.usable &= self._meets(cells, name, condition, tally)
-        tally.n_selected = int(tally.usable.sum())
-
-        n_missing = np.zeros(n_rows, np.int16)
-        for name, column in zip(study.all_features, columns, strict=True):
-            missing = np.isnan(column)
-            tally.missing[name] = int(np.count_nonzero(missing))
-            if tally.missing[name] and name in study.features:
-                n_missing += missing
+        tally.n_selected = int(np.count_nonzero(tally.usable))
         tally.usable &= n_missing < (1 if study.missing_values == "drop" else len(study.features))
-        values = pl.DataFrame({str(n): column for n, column in enumerate(columns)}).to_numpy(order="c", writable=True)
+
+        # polars turns columns into rows several times faster than numpy does.
+        frame = pl.DataFrame({str(number): column for number, column in enumerate(columns.values())})
+        values = frame.to_numpy(order="c", writable=True)
         values[~tally.usable] = np.nan
         return values, tally
 
-    def _column(self, cells: Cells, name: str) -> pl.Series:
-        if name not in self.own_names:
-            return pl.repeat(None, len(cells.places), dtype=pl.Float64, eager=True)
-        column = cells.columns[self.own_names[name]]
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration):
-            raise DataError(f"{self._source}: column {name!r} holds {column.dtype} values, not numbers or text")
-        return column
+    def _column(self, cells: Cells, name: str) -> Column:
+        if name in self._positions:
+            return cells.columns[self._positions[name]]
+        return column_of(pl.repeat(None, len(cells.places), dtype=pl.Float64, eager=True))
 
-    def _read(self, cells: Cells, name: str, feature: Feature) -> Converted:
-        column, own = self._column(cells, name), self._maps[name]
-        if feature.levels:
-            return to_levels(column, feature, own, cells.labels.get(self.own_names.get(name, ""), {}))
-        return to_numbers(column, feature, own, self._dataset.decimal)
+    def _read(self, cells: Cells, name: str, reader: _Reader, tally: Tally) -> Converted:
+        column = self._column(cells, name)
+        if tally.notes is not None and isinstance(reader, LevelReader) and reader.is_ambiguous(column):
+            tally.notes.ambiguous.add(name)
+        return reader.read(column)
 
-    def _convert(self, cells: Cells, name: str, feature: Feature, tally: Tally) -> Floats:
-        converted = self._read(cells, name, feature)
-        masks: dict[Oddity, Array | None] = {"unreadable": converted.unreadable, "outside": converted.outside}
-        for oddity, mask in masks.items():
-            if mask is not None and len(rows := np.flatnonzero(mask)):
-                odd = self._column(cells, name).gather(rows).cast(pl.String)
-                first = odd.arg_unique()[:MAX_EXAMPLES].to_list()
-                tally.odd[name, oddity] = Odd(len(rows), [f"{odd[i][:40]!r} in {cells.place(rows[i])}" for i in first])
-                tally.odd_rows[name] = np.packbits(mask) | tally.odd_rows.get(name, 0)
-        return converted.values
+    def _count_odd(self, cells: Cells, name: str, converted: Converted, tally: Tally) -> None:
+        tally.odd_rows[name] = np.packbits(converted.unreadable | converted.outside)
+        if tally.notes is not None:
+            tally.notes.observe_oddities(name, cells, self._column(cells, name), converted)
 
     def _meets(self, cells: Cells, name: str, condition: Condition, tally: Tally) -> Array:
-        codes = self._study.all_features.get(name, Feature()).missing
+        converted = self._read(cells, name, self._conditions[name], tally)
+        values = converted.values
         if condition.numeric:
-            seen = name in self._study.all_features  # Then its odd cells have been counted.
-            feature = Feature(missing=codes)
-            values = self._read(cells, name, feature).values if seen else self._convert(cells, name, feature, tally)
-            low, high = (
-                bound if bound is not None else far
-                for bound, far in ((condition.min, -np.inf), (condition.max, np.inf))
-            )
+            if name not in self._features:  # Otherwise its odd cells have been counted.
+                self._count_odd(cells, name, converted, tally)
+            low = -np.inf if condition.min is None else condition.min
+            high = np.inf if condition.max is None else condition.max
             within: Array = (values >= low) & (values <= high)
             return within
-        listed, own = condition.levels or condition.not_levels or [], self._maps[name]
-        labels, listing = (
-            cells.labels.get(self.own_names.get(name, ""), {}),
-            Feature.model_construct(levels=listed, missing=codes),
-        )
-        read = to_levels(self._column(cells, name), listing, own, labels, _NOT_RECORDED)
-        tally.matched |= {(name, listed[int(number)]) for number in np.unique(read.values[~np.isnan(read.values)])}
-        unlisted: Array = read.unreadable
+
+        is_listed = ~np.isnan(values)
+        is_other = converted.unreadable
+        if tally.notes is not None:
+            tally.notes.matched |= {(name, int(number)) for number in np.unique(values[is_listed])}
         if condition.present is not None:
-            return unlisted if condition.present else ~unlisted
-        return ~np.isnan(read.values) if condition.levels else unlisted
+            return is_other if condition.present else ~is_other
+        return is_listed if condition.levels else is_other

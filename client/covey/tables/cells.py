@@ -1,129 +1,257 @@
-"""Convert cells by the study's types. Each cell's value depends on that cell alone; a bad one is missing."""
+"""A batch of a table's cells, as every kind of source hands it over.
+
+A column offers its cells as text, as numbers and as distinct values. Each view is made once, however many of a
+study's names lead to the column, and none depends on the study.
+"""
 
 import math
-from collections.abc import Mapping, Set
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from covey_core.features import Feature
 from covey_core.kernels.arrays import Array, Floats
-from covey_core.layout import FORWARD
 
-from .columns import MISSING, plain
-from .dataset import ColumnMap
-from .decimals import UNCLEAR
+from .columns import spelling
+from .notation import parse_number
+from .scanning import BLANK, OTHER, WHOLE, join_cells, scan_numbers
 
-_USUAL_SPELLINGS = [*MISSING, *map(str.upper, MISSING)]
-_TRUTHS = {"true": 1.0, "false": 0.0}
+# Libraries take short cuts where a batch has no null, nothing but ASCII, or no cells at all. One patient's cell could
+# then change the time of a whole batch. So each such step gets one more cell that closes the short cut.
+WIDE_LETTER = "\U0001f600"
+_LARGEST_EXACT_WHOLE = 2**53
 
-_GROUPED_WITH_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$|^[+-]?[1-9]\d{0,2}(\.\d{3}){2,}$"
-_GROUPED_WITH_COMMAS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+\.\d+$|^[+-]?[1-9]\d{0,2}(,\d{3}){2,}$"
-_GROUPED_WITH_SPACES = r"^[+-]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$"
+
+class Cell(NamedTuple):
+    """One distinct value of a column."""
+
+    text: str
+    spelling: str
+    number: float  # NaN if it is not one.
+    stored_as_number: bool = False  # Then its spelling was the program's choice, and says nothing.
+
+    @classmethod
+    def of(cls, text: str, stored_as_number: bool = False) -> "Cell":
+        parsed = parse_number(text)
+        number = math.nan if parsed.censored else parsed.value
+        return cls(text.strip(), spelling(text), number, stored_as_number)
 
 
 @dataclass(frozen=True)
-class Converted:
-    """Each mask has an entry per row."""
+class Numbers:
+    """A column as numbers, with a lone mark taken as the decimal mark."""
 
     values: Floats
-    unreadable: Array  # The cell held something, but nothing that the study knows.
-    outside: Array | None = None  # It was moved into the declared range.
+    shapes: Array  # Per row. `OTHER` is a cell that is neither a number nor missing.
+    censored_rows: Array
+    other_rows: Array  # The cells that are not plain numbers,
+    other_codes: Array  # each as a position in
+    other_spellings: list[str]  # these.
 
 
-def _canonical(cell: object) -> str | float:
-    """Spellings of one value agree here: `1`, `1.0` and `true`, or `Yes` and ` yes`."""
-    text = plain(str(cell))
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return _TRUTHS.get(text, text)
-    return number if math.isfinite(number) else text
+class Column(ABC):
+    """One column of a batch."""
+
+    n_rows: int
+    labels: Mapping[float | str, str] = {}  # What its codes mean, in a statistics file.
+
+    @abstractmethod
+    def text_at(self, rows: Array) -> pl.Series:
+        """These rows' cells as text. An empty cell is an empty text, not a null."""
+
+    @abstractmethod
+    def _scan(self) -> tuple[Floats, Array]: ...
+
+    @property
+    def stored_as_number(self) -> Array:
+        """Per row: the source has a number there, and not a text."""
+        return np.zeros(self.n_rows, bool)
+
+    @cached_property
+    def scanned(self) -> tuple[Floats, Array]:
+        """The values and shapes of the plain numbers, as `scan_numbers` gives them."""
+        return self._scan()
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return self.text_at(np.arange(self.n_rows))
+
+    @cached_property
+    def others(self) -> tuple[Array, pl.Series]:
+        """The rows and texts of the cells that are neither blank nor plain numbers."""
+        rows = np.flatnonzero(self.scanned[1] == OTHER)
+        return rows, self.text_at(rows)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        values, shapes = (array.copy() for array in self.scanned)
+        long_rows = np.flatnonzero(np.isnan(values) & (shapes != BLANK) & (shapes != OTHER))
+        long_numbers = _with_cell(self.text_at(long_rows), "1,0").str.replace(",", ".", literal=True)
+        values[long_rows] = long_numbers.cast(pl.Float64, strict=False).to_numpy()[:-1]
+
+        rows, text = self.others
+        distinct, codes = _factorize(text)
+        parsed = [parse_number(cell) for cell in distinct]
+        values[rows] = np.array([one.value for one in parsed])[codes]
+        shapes[rows] = np.array([one.shape for one in parsed])[codes]
+        censored = np.array([one.censored for one in parsed])[codes]
+        return Numbers(values, shapes, rows[censored], rows, codes, [spelling(cell) for cell in distinct])
+
+    @cached_property
+    def distinct(self) -> tuple[list[Cell], Array]:
+        """The distinct cells, and each row's position among them."""
+        texts, codes = _factorize(self.text)
+        as_text = [Cell.of(text) for text in texts]
+        as_number = [cell._replace(stored_as_number=True) for cell in as_text]
+        return as_text + as_number, codes + len(texts) * self.stored_as_number
 
 
-def to_levels(
-    column: pl.Series, feature: Feature, own: ColumnMap, labels: Mapping[object, str], gaps: Set[str] = MISSING
-) -> Converted:
-    levels = feature.levels or []
-    exact = {level: float(number) for number, level in enumerate(levels)}
-    spellings = [_canonical(level) for level in levels]
-    alike = {spelling: float(n) for n, spelling in enumerate(spellings) if spellings.count(spelling) == 1}
-    study_gaps, own_gaps = (set(map(_canonical, codes)) for codes in (feature.missing, own.missing))
-    renamed, labelled = ({_canonical(code): name for code, name in codes.items()} for codes in (own.levels, labels))
+class SpanColumn(Column):
+    """A column of a text file: where each cell lies in the file's bytes."""
 
-    def level_of(text: str) -> float | None:
-        text = own.levels.get(text.strip(), renamed.get(_canonical(text), text))
-        return math.nan if _canonical(text) in study_gaps else exact.get(text.strip(), alike.get(_canonical(text)))
+    def __init__(self, data: Array, starts: Array, ends: Array) -> None:
+        self.n_rows = len(starts)
+        self._data = data
+        self._starts = starts
+        self._ends = ends
 
-    def number_of(cell: str) -> float:
-        if (spelling := _canonical(cell)) in own_gaps or (spelling in study_gaps and spelling not in renamed):
-            return math.nan
-        # A label comes first: a code could by chance spell another label.
-        known = (level_of(text) for text in (labelled.get(spelling), cell) if text is not None)
-        return next((one for one in known if one is not None), math.nan if spelling in gaps else math.inf)
+    def text_at(self, rows: Array) -> pl.Series:
+        starts = self._starts[rows]
+        ends = self._ends[rows]
+        joined = np.empty(int((ends - starts).sum()) + len(rows), np.uint8)
+        length = join_cells(self._data, starts, ends, joined)
+        text = (f"{WIDE_LETTER}\0".encode() + joined[:length].tobytes()).decode(errors="replace")
+        cells: pl.Series = pl.Series([text]).str.split("\0")[0]
+        return cells[1:-1]
 
-    text = column.cast(pl.String).fill_null("")
-    cells = text.unique()
-    values = text.replace_strict(cells, [number_of(cell) for cell in cells], return_dtype=pl.Float64).to_numpy()
-    return Converted(np.where(np.isinf(values), np.nan, values), np.isinf(values))
+    def _scan(self) -> tuple[Floats, Array]:
+        return _scan_spans(self._data, self._starts, self._ends)
 
 
-def to_numbers(column: pl.Series, feature: Feature, own: ColumnMap, decimal: str | None) -> Converted:
-    """Missing codes, then the site's units, then the range, then the transform."""
-    codes = [_canonical(code) for code in [*feature.missing, *own.missing]]
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        values, unreadable = column.cast(pl.Float64).to_numpy(), np.zeros(len(column), bool)
-    else:
-        values, unreadable = _parse(column.cast(pl.String), [code for code in codes if isinstance(code, str)], decimal)
-    if numbers := [code for code in codes if isinstance(code, float)]:
-        numbers = pl.Series(numbers, dtype=pl.Float32).to_list() if column.dtype == pl.Float32 else numbers
-        values = np.where(np.isin(values, numbers), np.nan, values)
-    outside = None
-    with np.errstate(all="ignore"):
-        if (own.factor, own.offset) != (1, 0):
-            values = values * own.factor + own.offset
-        unreadable |= np.isinf(values)
-        if feature.range:
-            outside = ((values < feature.range[0]) | (values > feature.range[1])) & ~unreadable
-            values = values.clip(*feature.range)
-        if feature.transform:
-            transformed = FORWARD[feature.transform](values)
-            unreadable |= ~np.isnan(values) & ~np.isfinite(transformed)
-            values = transformed
-    return Converted(np.where(unreadable, np.nan, values) if unreadable.any() else values, unreadable, outside)
+class TextColumn(Column):
+    """A column of texts, of which a workbook or a database may store any as a number."""
+
+    def __init__(self, text: pl.Series, stored: pl.Series | None = None) -> None:
+        self.n_rows = len(text)
+        self._text = _with_cell(text, None).fill_null("")[:-1]
+        self._stored = np.full(self.n_rows, np.nan) if stored is None else _as_floats(stored)
+
+    def text_at(self, rows: Array) -> pl.Series:
+        return _with_cell(self._text, "").gather(np.append(rows, self.n_rows))[:-1]
+
+    @property
+    def stored_as_number(self) -> Array:
+        return ~np.isnan(self._stored)
+
+    def _scan(self) -> tuple[Floats, Array]:
+        lengths = self._text.str.len_bytes().to_numpy().astype(np.int64)
+        ends = np.cumsum(lengths)
+        data = np.frombuffer(self._text.str.join("").cast(pl.Binary).item(), np.uint8)
+        values, shapes = _scan_spans(data, ends - lengths, ends)
+        stored = self.stored_as_number
+        return np.where(stored, self._stored, values), np.where(stored, np.uint8(WHOLE), shapes)
 
 
-def _parse(text: pl.Series, missing_codes: list[str], decimal: str | None) -> tuple[Floats, Array]:
-    if decimal:
-        other = "." if decimal == "," else ","
-        text = text.str.replace(other, "", literal=True).zip_with(text.str.contains(UNCLEAR.format(mark=other)), text)
-    numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
-        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    values, unreadable = numbers.to_numpy(writable=True), np.zeros(len(text), bool)
-    odd = (numbers.is_null() & text.is_not_null() & ~text.is_in(_USUAL_SPELLINGS)).arg_true()
-    if len(odd):
-        cell = pl.col("cell")
-        ungrouped = (
-            pl.when(cell.str.contains(_GROUPED_WITH_POINTS))
-            .then(cell.str.replace_all(".", "", literal=True))
-            .when(cell.str.contains(_GROUPED_WITH_COMMAS))
-            .then(cell.str.replace_all(",", "", literal=True))
-            .when(cell.str.contains(_GROUPED_WITH_SPACES))
-            .then(cell.str.replace_all("[ '’]", ""))
-            .otherwise(cell)
-        )
-        gaps = [*MISSING, *missing_codes]
-        tidy = (
-            text.gather(odd)
-            .str.normalize("NFKC")
-            .str.strip_chars()
-            .str.strip_chars('"')
-            .str.to_lowercase()
-            .str.replace("−", "-")
-        )
-        number = ungrouped.replace({"true": "1", "false": "0"}).str.replace(",", ".").cast(pl.Float64, strict=False)
-        parsed = tidy.to_frame("cell").select(number=number, bad=number.is_null() & ~cell.is_in(gaps))
-        values[odd.to_numpy()], unreadable[odd.to_numpy()] = (parsed["number"].to_numpy(), parsed["bad"].to_numpy())
-    return values, unreadable
+class NumberColumn(Column):
+    """A column whose type is a number or a truth value."""
+
+    def __init__(self, series: pl.Series) -> None:
+        self.n_rows = len(series)
+        self._series = series
+
+    def text_at(self, rows: Array) -> pl.Series:
+        return number_texts(_with_cell(self._series, None).gather(np.append(rows, self.n_rows))).fill_null("")[:-1]
+
+    @property
+    def stored_as_number(self) -> Array:
+        return np.ones(self.n_rows, bool)
+
+    def _scan(self) -> tuple[Floats, Array]:
+        series = self._series
+        if series.dtype.is_float() and series.dtype != pl.Float64:
+            # A float32 5.7 is 5.6999998 when widened, and would miss a study's 5.7. Its shortest text is exact.
+            series = series.cast(pl.String)
+        values = _as_floats(series)
+        return values, np.where(np.isnan(values), np.uint8(BLANK), np.uint8(WHOLE))
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        no_rows = np.zeros(0, np.int64)
+        return Numbers(*self.scanned, no_rows, no_rows, no_rows, [])
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A batch of rows, with every column of the table in the form's order."""
+
+    columns: Sequence[Column]
+    places: Array | range  # Per row, its number as the operator would look it up.
+    unit: str = "row"
+    multiline: bool = False  # As in `Form`, for these rows.
+    unterminated: bool = False
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.places[row]}"
+
+
+def is_usable(dtype: pl.DataType) -> bool:
+    """Whether a study can read a column of this type."""
+    return not (dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration) or isinstance(dtype, pl.Extension))
+
+
+def column_of(series: pl.Series) -> Column:
+    """A typed column of a file or a frame. Bytes become hexadecimal text, so that they can name a person."""
+    if isinstance(series.dtype, pl.Extension):
+        series = series.ext.storage()
+    if series.dtype.is_numeric() or series.dtype == pl.Boolean:
+        return NumberColumn(series)
+    if series.dtype == pl.Binary:
+        return TextColumn(series.bin.encode("hex"))
+    if series.dtype == pl.Object:
+        return TextColumn(pl.Series([text_of(cell) for cell in series], dtype=pl.String))
+    if not is_usable(series.dtype):
+        return TextColumn(pl.repeat(None, len(series), dtype=pl.String, eager=True))
+    return TextColumn(series.cast(pl.String))
+
+
+def text_of(cell: object) -> str | None:
+    """A Python object from a database or a frame, as a cell's text."""
+    if cell is None:
+        return None
+    if isinstance(cell, bytes | bytearray | memoryview):
+        return cell.hex()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) <= _LARGEST_EXACT_WHOLE:
+        return str(int(cell))
+    return str(cell)
+
+
+def number_texts(series: pl.Series) -> pl.Series:
+    """Numbers as text. A whole number has no `.0`, since many files can store an identifier only as a float."""
+    return series.cast(pl.String).str.strip_suffix(".0")
+
+
+def _with_cell(series: pl.Series, cell: str | None) -> pl.Series:
+    return pl.concat([series, pl.Series(series.name, [cell], dtype=series.dtype)])
+
+
+def _as_floats(series: pl.Series) -> Floats:
+    return _with_cell(series.cast(pl.Float64), None).to_numpy()[:-1]
+
+
+def _factorize(text: pl.Series) -> tuple[list[str], Array]:
+    """The distinct texts, and each cell's position among them."""
+    text = pl.concat([text.alias("cell"), pl.Series("cell", ["", WIDE_LETTER])], rechunk=True)
+    distinct = text.unique()
+    codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+    return distinct.to_list(), codes.to_numpy()[:-2]
+
+
+def _scan_spans(data: Array, starts: Array, ends: Array) -> tuple[Floats, Array]:
+    values = np.empty(len(starts))
+    shapes = np.empty(len(starts), np.uint8)
+    scan_numbers(data, starts, ends, values, shapes)
+    return values, shapes

@@ -9,10 +9,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from covey_core.documents import Document, Name
-from covey_core.errors import ConfigError
+from covey_core.errors import ConfigError, DataError
 from covey_core.features import Bound, LevelName, MissingCodes
 
-from .columns import MAX_TITLE_ROWS, plain
+from .columns import ColumnFinder, plain
+from .form import DecimalMark, Encoding, Form, Separator
+from .limits import MAX_COLUMNS, MAX_TITLE_ROWS
 
 
 class ColumnMap(Document):
@@ -33,19 +35,28 @@ class ColumnMap(Document):
 
 
 class Dataset(Document):
+    """A site's table: what its operator states about it, and the form that was settled from that."""
+
     path: Path | None = None
     url: str | None = None  # SQLAlchemy's form. ${NAME} is taken from the environment.
     query: str | None = None
-    header: Annotated[list[Name], Field(min_length=1)] | None = None  # For a file that has none.
+    header: Annotated[list[Name], Field(min_length=1, max_length=MAX_COLUMNS)] | None = (
+        None  # For a file that has none.
+    )
     header_row: Annotated[int, Field(ge=1, le=MAX_TITLE_ROWS)] | None = None
     sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
+    encoding: Encoding | None = None
+    separator: Separator | None = None
+    decimal: DecimalMark | None = None
     missing: MissingCodes = []
     person: Name | None = None
+    one_row_per_person: bool = False
+    population: Name | None = None
     id: Name | None = None
     columns: dict[Name, ColumnMap] = {}
     engine: Literal["local", "dask"] = "local"
     scheduler: str | None = None
+    form: Form | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -53,7 +64,49 @@ class Dataset(Document):
             raise ValueError("give a path, or else a url and a query")
         if (self.engine == "dask") != (self.scheduler is not None) or (self.scheduler and not self.path):
             raise ValueError('engine = "dask" goes with a scheduler and a path')
+        if self.person and self.one_row_per_person:
+            raise ValueError("give person, or else one_row_per_person = true")
         return self
+
+    @property
+    def settled(self) -> bool:
+        """Whether it has a form that agrees with the operator's keys."""
+        form = self.form
+        if form is None or form.made_for != self.form_key:
+            return False
+        statements: list[tuple[object, object]] = [(self.decimal, form.decimal)]
+        if form.kind in ("text", "workbook"):
+            if form.named_by_operator != (self.header is not None):
+                return False
+            statements += [(self.header, form.columns), (self.header_row, form.header_line)]
+        if form.kind in ("text", "statistics"):
+            statements.append((self.encoding, form.encoding))
+        if form.kind == "text":
+            statements.append((self.separator, form.separator))
+        if form.kind == "workbook":
+            statements.append((self.sheet, form.sheet))
+        if any(stated is not None and stated != stored for stated, stored in statements):
+            return False
+        finder = ColumnFinder(form.columns)
+        return all(len(finder.matches(name)) == 1 for name in (self.person, self.id) if name)
+
+    @property
+    def settled_form(self) -> Form:
+        if self.form is None or not self.settled:
+            raise DataError("the data set's form is not settled; `covey site check` settles it")
+        return self.form
+
+    @property
+    def form_key(self) -> str:
+        """What a form is made for. A newer export may take the file's place, but another kind or query may not."""
+        if self.query:
+            return hashlib.sha256(self.query.encode()).hexdigest()[:16]
+        return self.path.suffix.lower() if self.path else ""
+
+    @property
+    def source_name(self) -> str:
+        """The source, for messages."""
+        return str(self.path or ("the query" if self.url else "the data frame"))
 
     @classmethod
     def from_file(cls, path: Path) -> Self:

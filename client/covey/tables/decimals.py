@@ -1,48 +1,79 @@
-"""Decide whether `1.234` and `1,234` have a decimal mark or a thousands separator."""
+"""Settle whether `1.234` and `1,234` have a decimal mark or a thousands separator."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-import polars as pl
+import numpy as np
 
 from covey_core.errors import DataError
+from covey_core.kernels.arrays import Array
 
-from .columns import Cells
+from .cells import Cells, NumberColumn
+from .form import DecimalMark, Form
+from .scanning import BLANK, COMMA, COMMA_OR_GROUP, N_SHAPES, OTHER, POINT, POINT_OR_GROUP
 
-UNCLEAR = r"^\s*[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}\s*$"
+_PROVING: dict[DecimalMark, int] = {".": POINT, ",": COMMA}
+_DOUBTFUL: dict[DecimalMark, int] = {".": POINT_OR_GROUP, ",": COMMA_OR_GROUP}
+_OTHER_MARK: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
 
-@dataclass
-class DecimalMarks:
-    """A lone mark is read as a decimal mark. Where it could be either, the rest of the table must bear that out."""
+@dataclass(frozen=True)
+class MarkEvidence:
+    """How a table's cells use the two marks."""
 
-    proven: set[str] = field(default_factory=set)
-    doubtful: dict[str, str] = field(default_factory=dict)  # Per mark, the first such cell.
-    usual: str = "."
+    counts: Array  # (columns, shapes)
+    doubts: dict[tuple[int, DecimalMark], str]  # Per column and mark, the first cell that could be either.
 
-    def observe(self, cells: Cells, names: list[str]) -> None:
-        self.usual = "," if cells.semicolons else "."
-        texts = {name: cells.columns[name] for name in names if cells.columns[name].dtype == pl.String}
-        if not cells.semicolons and not any(text.str.contains(",", literal=True).any() for text in texts.values()):
-            return
-        for name, text in texts.items():
-            for mark in ".,":
-                if not text.str.contains(mark, literal=True).any():
-                    continue
-                unclear = text.str.contains(UNCLEAR.format(mark=mark))
-                if mark not in self.proven and (text.str.contains(rf"^\s*[+-]?\d*[{mark}]\d+\s*$") & ~unclear).any():
-                    self.proven.add(mark)
-                if mark not in self.doubtful and unclear.any():
-                    row = unclear.arg_true()[0]
-                    self.doubtful[mark] = f"{text[row]!r} in column {name!r}, {cells.place(row)},"
+    @classmethod
+    def of(cls, cells: Cells, form: Form, ignored: Collection[int]) -> "MarkEvidence":
+        counts = np.zeros((len(form.columns), N_SHAPES), np.int64)
+        doubts = {}
+        for position, column in enumerate(cells.columns):
+            if position in ignored or isinstance(column, NumberColumn):
+                continue
+            # A full parse of a column of names would be slow, and prove nothing.
+            shapes = column.numbers.shapes if form.types[position] == "number" else column.scanned[1]
+            counts[position] = np.bincount(shapes, minlength=N_SHAPES)
+            for mark, shape in _DOUBTFUL.items():
+                if counts[position, shape]:
+                    row = int(np.argmax(shapes == shape))
+                    cell = column.text_at(np.array([row]))[0]
+                    doubts[position, mark] = f"{cell!r} in column {form.columns[position]!r}, {cells.place(row)},"
+        return cls(counts, doubts)
 
-    def add(self, later: "DecimalMarks") -> None:
-        self.proven |= later.proven
-        self.doubtful, self.usual = later.doubtful | self.doubtful, later.usual
+    @classmethod
+    def merged(cls, batches: Sequence["MarkEvidence"]) -> "MarkEvidence":
+        doubts: dict[tuple[int, DecimalMark], str] = {}
+        for batch in batches:
+            doubts = batch.doubts | doubts
+        return cls(np.sum([batch.counts for batch in batches], axis=0), doubts)
 
-    def refuse_if_ambiguous(self, source: str) -> None:
-        for mark, cell in self.doubtful.items():
-            if (self.proven or {self.usual}) != {mark}:
+    def decide(self, source: str, form: Form) -> tuple[DecimalMark, bool]:
+        """The decimal mark, and whether the other is known to group digits. Only columns of numbers have a say."""
+        n_filled = self.counts.sum(axis=1) - self.counts[:, BLANK]
+        is_numeric = 2 * self.counts[:, OTHER] <= n_filled
+        proofs = {mark: int(self.counts[is_numeric, shape].sum()) for mark, shape in _PROVING.items()}
+        # Spreadsheets separate by semicolon where the comma is the decimal mark.
+        usual: DecimalMark = "," if form.separator == ";" else "."
+        decimal = _OTHER_MARK[usual] if proofs[_OTHER_MARK[usual]] > proofs[usual] else usual
+        other = _OTHER_MARK[decimal]
+
+        thousands = False
+        for (position, mark), cell in self.doubts.items():
+            if not is_numeric[position]:
+                continue
+            own_proofs = {one: self.counts[position, shape] for one, shape in _PROVING.items()}
+            if mark == decimal:
+                # Codes such as 250.1 in another column of a file with decimal commas raise no doubt about this one.
+                is_clear = not proofs[other] or (own_proofs[decimal] > 0 and not own_proofs[other])
+            else:
+                # Lists such as "1,2" look like proof, so the separator must bear out that `1.250` is 1250.
+                separator_agrees = form.separator in (",", ";") and decimal == usual
+                is_clear = proofs[decimal] > 0 and not proofs[other] and separator_agrees
+                thousands = True
+            if not is_clear:
                 raise DataError(
                     f"{source}: {cell} could have a decimal mark or a thousands separator; "
                     'set decimal = "," or decimal = "." for the data set'
                 )
+        return decimal, thousands

@@ -1,23 +1,23 @@
 """Draft a study from a sample file. The draft is meant to be shared, so it holds no rare value and no extreme."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 import tomli_w
 
-from covey_core.errors import DataError
-from covey_core.features import Feature
 from covey_core.limits import MAX_LEVELS
 
-from .cells import to_numbers
-from .columns import MISSING, Wanted, plain
-from .dataset import ColumnMap
+from .cells import Column, TextColumn, text_of
+from .columns import MISSING, ColumnFinder, plain, spelling
+from .form import Form
+from .numbers import by_decimal_mark
 from .sources import Opened
 
 _MAX_ROWS = 200_000
-_COMMON_ROWS, _COMMON_SHARE = 20, 0.005
+# A level is shown only if this many rows have it, so that it says nothing about one patient.
+_COMMON_ROWS = 20
+_COMMON_SHARE = 0.005
 _MAX_CODES = 6  # A column with more distinct whole numbers than this is a count or a measurement.
+_NUMERIC_SHARE = 0.9  # A lab's column has a few notes, such as "haemolysed", among its numbers.
 
 _PREAMBLE = """
 # Without a method, `modes` finds the number of clusters. For k-means, give k:
@@ -31,49 +31,78 @@ _PREAMBLE = """
 
 
 def draft_study(source: Opened, name: str) -> str:
-    columns: dict[str, list[pl.Series]] = {}
+    """A study file with a line for each column that a study could read."""
+    dataset = source.dataset
+    form = dataset.settled_form
+    finder = ColumnFinder(form.columns)
+    identifiers = {finder.matches(title)[0] for title in (dataset.person, dataset.id) if title}
+    parts: dict[int, list[pl.Series]] = {
+        position: []
+        for position, title in enumerate(form.columns)
+        if title.strip() and title.isprintable() and finder.matches(title) == [position]
+        if form.types[position] != "unusable" and position not in identifiers
+    }
     n_rows = 0
-    for cells in source.fetch(Wanted()):
-        for title, column in cells.columns.items():
-            if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object, pl.Duration)):
-                meanings = {f"{code}".removesuffix(".0"): text for code, text in cells.labels.get(title, {}).items()}
-                text = column.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "${1}")
-                columns.setdefault(title, []).append(text.replace(meanings) if meanings else text)
-        if (n_rows := n_rows + len(cells.places)) >= _MAX_ROWS:
+    for cells in source.fetch():
+        for position, texts in parts.items():
+            texts.append(_as_labels(cells.columns[position]))
+        n_rows += len(cells.places)
+        if n_rows >= _MAX_ROWS:
             break
-    if not n_rows:
-        raise DataError(f"{source.name} has no rows")
-    lines = _feature_lines({title: pl.concat(parts) for title, parts in columns.items() if title.isprintable()})
+    lines = [_feature_line(form.columns[position], pl.concat(texts), form) for position, texts in parts.items()]
     return tomli_w.dumps({"name": name, "dataset": "default"}) + _PREAMBLE + "".join(lines)
+
+
+def _as_labels(column: Column) -> pl.Series:
+    text = column.text.str.strip_chars().str.replace(r"^(-?\d{1,2})\.0+$", "${1}")
+    meanings = {text_of(code): label for code, label in column.labels.items()}
+    return text.replace(meanings) if meanings else text
 
 
 def _quoted(text: str) -> str:
     return tomli_w.dumps({"x": text}).removeprefix("x = ").strip()
 
 
-def _feature_lines(columns: dict[str, pl.Series]) -> Iterator[str]:
-    for title, column in columns.items():
-        key = tomli_w.dumps({title: 0}).removesuffix(" = 0\n")
-        cells = column.filter(~column.str.to_lowercase().fill_null("").is_in(list(MISSING)))
-        numbers = to_numbers(cells, Feature(), ColumnMap(), None).values
-        numeric, levels = np.isfinite(numbers).sum() > 0.9 * len(cells), _common_levels(cells)
-        whole, n_distinct = bool((numbers == numbers.round()).all()), cells.n_unique()
-        if len(levels) > 1 and (not numeric or (whole and len(levels) == n_distinct <= _MAX_CODES)):
-            yield f"{key} = {{ levels = [{', '.join(map(_quoted, levels))}] }}\n"
-        elif not numeric:
-            yield f"# {key}: left out, since it has neither numbers nor levels that many rows share\n"
-        elif whole and n_distinct == len(column) > _COMMON_ROWS:
-            yield f"# {key}: left out, since it looks like an identifier\n"
-        else:
-            yield f"{key} = {{}}\n"
+def _feature_line(title: str, column: pl.Series, form: Form) -> str:
+    key = tomli_w.dumps({title.strip(): 0}).removesuffix(" = 0\n")
+    lower = column.str.to_lowercase()
+    cells = column.filter(~lower.is_in(list(MISSING)))
+    # Which of the two marks `1.250` has makes no difference to the column's kind.
+    numbers = by_decimal_mark(TextColumn(cells).numbers, form.replace(thousands=True))[0]
+    are_codes = cells.str.contains(r"^0\d").any()  # A measurement has no leading zero.
+    is_numeric = np.isfinite(numbers).sum() > _NUMERIC_SHARE * len(cells) and not are_codes
+    if not is_numeric:  # Among words, these are answers: no oxygen, or rhesus negative.
+        answers = {"none", "-"} if (lower == "+").any() else {"none"}
+        cells = column.filter(~lower.is_in(list(MISSING - answers)))
+
+    levels = _common_levels(cells)
+    are_whole = bool((numbers == numbers.round()).all())
+    n_distinct = cells.n_unique()
+    if len(levels) > 1 and (not is_numeric or (are_whole and len(levels) == n_distinct <= _MAX_CODES)):
+        return f"{key} = {{ levels = [{', '.join(map(_quoted, levels))}] }}\n"
+    if not is_numeric:
+        return f"# {key}: left out, since it has neither numbers nor levels that many rows share\n"
+    if are_whole and n_distinct == len(column) > _COMMON_ROWS and _is_identifier(title, numbers):
+        return f"# {key}: left out, since it looks like an identifier\n"
+    return f"{key} = {{}}\n"
+
+
+def _is_identifier(title: str, numbers: np.ndarray) -> bool:
+    """Whether distinct whole numbers are identifiers, and not a measurement with a wide range such as platelets."""
+    is_in_order = bool((np.diff(numbers) > 0).all())
+    is_dense = np.ptp(numbers) < 2 * len(numbers)
+    # A measurement repeats by chance once the rows outnumber the root of its range, which few take beyond a million.
+    is_too_long_to_differ = len(numbers) > 1_000 or numbers.min() >= 1e6
+    is_named_so = plain(title).endswith(("id", "mrn", "no", "nr", "number"))
+    return bool(is_in_order or is_dense or is_too_long_to_differ or is_named_so)
 
 
 def _common_levels(cells: pl.Series) -> list[str]:
     """Each in its most usual spelling; none unless they cover most of the cells."""
     spellings: dict[str, tuple[str, int]] = {}
     for cell, count in cells.alias("cell").value_counts(sort=True).head(20 * MAX_LEVELS).iter_rows():
-        usual, seen = spellings.get(plain(cell), (cell, 0))
-        spellings[plain(cell)] = usual, seen + count
+        usual, seen = spellings.get(spelling(cell), (cell, 0))
+        spellings[spelling(cell)] = usual, seen + count
     least = max(_COMMON_ROWS, _COMMON_SHARE * len(cells))
     common = {
         cell: count for cell, count in spellings.values() if count >= least and cell.isprintable() and len(cell) <= 200

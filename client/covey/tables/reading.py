@@ -1,8 +1,7 @@
-"""Read a table for a study, and say what was odd about it. What is said here stays at the site."""
+"""Read a settled table for a study. What is said about it here stays at the site."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,11 +9,13 @@ import polars as pl
 
 from covey_core.errors import DataError
 from covey_core.kernels.arrays import Array, Floats
-from covey_core.limits import MAX_ROWS
 from covey_core.study import Study
 
-from .batches import MAX_EXAMPLES, Converter, Odd, Oddity, Tally
-from .decimals import DecimalMarks
+from . import remarks
+from .batches import Converter, Tally
+from .dataset import Dataset
+from .formats import check_row_count
+from .people import People, cap_rows, no_person_error
 from .sources import Opened
 
 
@@ -24,6 +25,8 @@ class DataWarning(UserWarning):
 
 @dataclass
 class Reading:
+    """What came of reading a table for a study, apart from the values."""
+
     source: str
     counted: Array  # Per row: it is usable, and within its person's cap.
     ids: pl.Series | None
@@ -33,85 +36,74 @@ class Reading:
     # Of each person's first rows: how many there are, and the most odd cells that they have in one column.
     n_checked: int = 0
     n_odd: int = 0
+    # Of the whole table, whatever the cohort: its people, and each column's unreadable or out-of-range cells.
+    n_people: int = 0
+    odd_cells: dict[str, int] = field(default_factory=dict)
 
-    def warn_or_refuse(self) -> None:
-        """For someone who holds the table."""
-        if self.misreadings:
+    def warn_or_refuse(self, *, lenient: bool = False) -> None:
+        """Tell someone who holds the table. If `lenient`, a misreading too is only a warning."""
+        if self.misreadings and not lenient:
             raise DataError(f"{self.source}: {self.misreadings[0]}")
-        for remark in self.remarks:
+        for remark in (*self.misreadings, *self.remarks):
             warnings.warn(f"{self.source}: {remark}", DataWarning, stacklevel=4)
 
 
-@contextmanager
-def naming_only_study_columns(converter: Converter) -> Iterator[None]:
-    """The site's own names for its columns may not leave it."""
-    try:
-        yield
-    except DataError as error:
-        lacking = [name for name, own in converter.own_names.items() if own in error.missing_columns]
-        raise DataError(str(error), lacking) from None
+def read(source: Opened, study: Study, consume: Callable[[Floats], object] = id, *, explain: bool = True) -> Reading:
+    """Read the whole table. `consume` gets the values, a batch at a time.
+
+    Remarks take time that depends on the cells. Without `explain` there are none, so use that where the coordinator
+    can time the read.
+    """
+    converter = Converter(source.dataset, study, explain=explain)
+    tallies = []
+    for cells in source.fetch():
+        values, tally = converter.convert(cells)
+        consume(values)
+        tallies.append(tally)
+    return sum_up(source.dataset, study, tallies)
 
 
-def read(source: Opened, study: Study, consume: Callable[[Floats], object] = id) -> Reading:
-    """`consume` gets the values, a batch at a time."""
-    converter = Converter(source.name, study, source.dataset)
-
-    def tallies() -> Iterator[Tally]:
-        for cells in source.fetch(converter.wanted):
-            values, tally = converter.convert(cells)
-            consume(values)
-            yield tally
-
-    with naming_only_study_columns(converter):
-        return sum_up(source, study, list(tallies()))
-
-
-def read_own(source: Opened, study: Study) -> tuple[Floats, Reading]:
-    """The whole table in memory, for someone who holds it."""
+def read_own(source: Opened, study: Study, *, lenient_rows: int = 0) -> tuple[Floats, Reading]:
+    """The whole table in memory, for someone who holds it. Up to `lenient_rows` rows, a misreading is a warning."""
     batches: list[Floats] = []
     reading = read(source, study, batches.append)
-    reading.warn_or_refuse()
+    reading.warn_or_refuse(lenient=len(reading.counted) <= lenient_rows)
     if len(batches) == 1:
         return batches[0], reading
-    values, start = np.empty((len(reading.counted), batches[0].shape[1])), 0
+    values = np.empty((len(reading.counted), batches[0].shape[1]))
+    start = 0
     while batches:  # Each batch is freed once copied.
         batch = batches.pop(0)
-        values[start : start + len(batch)], start = batch, start + len(batch)
+        values[start : start + len(batch)] = batch
+        start += len(batch)
     return values, reading
 
 
-def sum_up(source: Opened, study: Study, tallies: list[Tally]) -> Reading:
+def sum_up(dataset: Dataset, study: Study, tallies: list[Tally]) -> Reading:
+    """The reading of a table, from its batches' tallies in order."""
     n_rows = sum(len(tally.usable) for tally in tallies)
-    if not 0 < n_rows <= MAX_ROWS:
-        raise DataError(f"{source.name} has {f'more than {MAX_ROWS:,}' if n_rows else 'no'} rows")
-    marks = DecimalMarks()
-    for tally in tallies:
-        marks.add(tally.marks)
-    marks.refuse_if_ambiguous(source.name)
+    check_row_count(dataset, n_rows)
+    usable = np.concatenate([tally.usable for tally in tallies])
+    names = _joined(tally.people for tally in tallies)
+    if names is None:
+        people = People(np.arange(1, n_rows + 1, dtype=np.uint32), usable, np.ones(n_rows, bool))
+    else:
+        people = cap_rows(names, usable, study.privacy.rows_per_person)
+    if not people.checked.any():
+        raise no_person_error(dataset)
 
-    usable, ids = np.concatenate([tally.usable for tally in tallies]), _joined(tally.ids for tally in tallies)
-    reading = Reading(source.name, usable, ids if ids is None else ids.alias(source.dataset.id or ""))
+    ids = _joined(tally.ids for tally in tallies)
+    reading = Reading(dataset.source_name, people.counted, None if ids is None else ids.alias(dataset.id or ""))
     reading.missing = {name: sum(tally.missing[name] for tally in tallies) for name in study.all_features}
-    _describe_odd_cells(reading, study, tallies)
-    n_selected = sum(tally.n_selected for tally in tallies)
-    matched = set().union(*(tally.matched for tally in tallies))
-    for name, condition in study.cohort.items():
-        if unseen := [
-            level for level in condition.levels or condition.not_levels or () if (name, level) not in matched
-        ]:
-            reading.remarks.append(
-                f"the cohort names {unseen[0]!r}, which no cell of {name!r} holds; is it coded otherwise?"
-            )
-    if study.cohort and not n_selected:
-        reading.remarks.append("no row is in the study's cohort")
-    if (n_empty := n_selected - int(usable.sum())) and study.missing_values != "drop":
-        reading.remarks.append(f"{n_empty:,} row(s) have no value of any feature, and get cluster -1")
-
-    checked = None
-    if (people := _joined(tally.people for tally in tallies)) is not None:
-        checked = _cap_rows_per_person(reading, people, source.dataset.person or "", study.privacy.rows_per_person)
-    reading.n_checked = n_rows if checked is None else int(checked.sum())
-    reading.n_odd = _most_odd_cells(tallies, checked)
+    reading.n_people = int(people.numbers.max())
+    reading.n_checked = int(np.count_nonzero(people.checked))
+    reading.odd_cells = dict.fromkeys(study.column_names, 0)
+    for name in tallies[0].odd_rows:
+        odd = np.concatenate([np.unpackbits(tally.odd_rows[name], count=len(tally.usable)) for tally in tallies])
+        reading.odd_cells[name] = int(np.count_nonzero(odd))
+        reading.n_odd = max(reading.n_odd, int(np.count_nonzero(odd & people.checked)))
+    if tallies[0].notes is not None:
+        _explain(reading, dataset, study, tallies, people)
     return reading
 
 
@@ -120,50 +112,18 @@ def _joined(parts: Iterable[pl.Series | None]) -> pl.Series | None:
     return pl.concat(present) if present else None
 
 
-def _describe_odd_cells(reading: Reading, study: Study, tallies: list[Tally]) -> None:
-    totals: dict[tuple[str, Oddity], Odd] = {}
+def _explain(reading: Reading, dataset: Dataset, study: Study, tallies: list[Tally], people: People) -> None:
+    notes = remarks.Notes()
     for tally in tallies:
-        for key, odd in tally.odd.items():
-            total = totals.setdefault(key, Odd())
-            total.count, total.examples = total.count + odd.count, (total.examples + odd.examples)[:MAX_EXAMPLES]
-    for (name, oddity), odd in totals.items():
-        feature, n_values = study.all_features.get(name), len(reading.counted) - reading.missing.get(name, odd.count)
-        if oddity == "outside":
-            problem, fate = "outside its range", "they are moved to its ends; is the unit the study's?"
-        else:
-            numbers = f"numbers{' with a logarithm' if feature and feature.transform else ''}"
-            problem, fate = (
-                f"not {'among its levels' if feature and feature.levels else numbers}",
-                "they count as missing",
-            )
-        mostly = odd.count > (n_values / 2 if oddity == "outside" else n_values)
-        remark = (
-            f"column {name!r} has {odd.count:,} cell(s) that are {problem}, such as {', '.join(odd.examples)}; {fate}"
-        )
-        (reading.misreadings if mostly else reading.remarks).append(remark)
+        notes.add(tally.notes or remarks.Notes())
+    n_rows = len(reading.counted)
+    n_values = {name: n_rows - reading.missing.get(name, n_odd) for name, n_odd in reading.odd_cells.items()}
+    findings = list(remarks.about_cells(notes, study, dataset.settled_form, n_values))
+    if dataset.person:
+        findings += remarks.about_people(notes, study, people, dataset.person)
+    for remark, is_misreading in findings:
+        (reading.misreadings if is_misreading else reading.remarks).append(remark)
 
-
-def _cap_rows_per_person(reading: Reading, people: pl.Series, name: str, cap: int) -> Array:
-    """A person's first usable rows count, which no other person's rows can change. Returns their first rows of all."""
-    person = people.str.strip_chars().str.replace(r"^(\d+)\.0$", "${1}").fill_null("")
-    if (nameless := (person == "").arg_true()).len():
-        raise DataError(f"{reading.source}: data row {nameless[0] + 1} has no value in person column {name!r}")
-    usable = pl.col("usable")
-    firsts = pl.DataFrame({"person": person, "usable": reading.counted}).select(
-        counted=usable & (usable.cum_sum().over("person") <= cap), checked=usable.cum_count().over("person") <= cap
-    )
-    reading.counted = firsts["counted"].to_numpy()
-    return firsts["checked"].to_numpy()
-
-
-def _most_odd_cells(tallies: list[Tally], checked: Array | None) -> int:
-    counts, start = dict[str, int](), 0
-    for tally in tallies:
-        end = start + len(tally.usable)
-        for name, bits in tally.odd_rows.items():
-            odd = np.unpackbits(bits, count=end - start)
-            counts[name] = counts.get(name, 0) + int(
-                np.count_nonzero(odd if checked is None else odd & checked[start:end])
-            )
-        start = end
-    return max(counts.values(), default=0)
+    n_selected = sum(tally.n_selected for tally in tallies)
+    n_usable = sum(int(np.count_nonzero(tally.usable)) for tally in tallies)
+    reading.remarks += remarks.about_cohort(notes, study, n_selected, n_usable)

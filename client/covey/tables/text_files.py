@@ -1,205 +1,216 @@
-"""CSV and TSV files, plain or gzipped."""
+"""CSV, TSV and the like, plain or gzipped."""
 
+import codecs
 import csv
-import gzip
-import io
-import zlib
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import get_args
 
 import numpy as np
-import polars as pl
 
 from covey_core.errors import DataError
-from covey_core.kernels.arrays import Array
 
-from .columns import (
-    MAX_TITLE_ROWS,
-    Cells,
-    Wanted,
-    find_header,
-    header_score,
-    positions,
-    refuse_totals_row,
-    without_blank_rows,
-)
+from . import scanning
+from .cells import Cells, SpanColumn
 from .dataset import Dataset
+from .decoding import detect_encoding, raw_chunks, utf8_chunks
+from .form import Form, Separator
+from .headers import HEAD_ROWS, Header, Row, check_header, draft_form, find_header, header_keys, trimmed
+from .limits import MAX_COLUMNS, MAX_ROW_BYTES, rows_per_batch
 
-MAX_DECODED_BYTES = 1 << 29  # A larger file is streamed, and must be UTF-8.
-_CHUNK_BYTES = 1 << 24
-_MAX_ROW_BYTES = 1 << 26
-_USUAL_GAPS = "NA", "?", "N/A", "NULL", "null", "n/a", "\\N", ".", "-"
-_SEPARATORS = "\t;|,"  # On a tie a comma is more likely to be a decimal mark.
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    header: list[str]
-    n_lines: int  # Before the first row of data.
-
-    @property
-    def own_header(self) -> bytes:
-        """With one column to spare, since some programs end each row with a separator."""
-        return f"{self.separator.join(map(str, range(len(self.header) + 1)))}\n".encode()
+_SEPARATORS: tuple[Separator, ...] = ("\t", ";", "|", ",")  # On a tie a comma is more likely to be a decimal mark.
+_HEAD_BYTES = 2 * MAX_ROW_BYTES  # The title and the header lie within these.
 
 
-def from_text(path: Path, dataset: Dataset, wanted: Wanted) -> Iterator[Cells]:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield from _parse(path, _as_utf8(file, path), dataset, wanted)  # type: ignore[arg-type]
-    except (EOFError, zlib.error):
-        raise DataError(f"{path} is not a whole gzip file") from None
-
-
-def _as_utf8(file: IO[bytes], path: Path) -> IO[bytes]:
-    size, plain_ascii = 0, True
-    while size <= MAX_DECODED_BYTES and (part := file.read(1 << 18)):
-        size, plain_ascii = size + len(part), plain_ascii and part.isascii() and (size > 0 or b"\n" in part)
-    file.seek(0)
-    if plain_ascii or size > MAX_DECODED_BYTES:
-        return file
-    from bs4.dammit import UnicodeDammit
-
-    content = (UnicodeDammit(file.read(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
-    return io.BytesIO(content if b"\n" in content else content.replace(b"\r", b"\n"))
-
-
-def _parse(path: Path, file: IO[bytes], dataset: Dataset, wanted: Wanted) -> Iterator[Cells]:
-    first_lines = list(islice(iter(lambda: file.readline(_MAX_ROW_BYTES), b""), MAX_TITLE_ROWS))
-    texts = [line.decode("utf-8-sig", "replace") for line in first_lines]
-    if not any(map(str.strip, texts)):
-        raise DataError(f"{path} is empty")
-    if any("\0" in text for text in texts):
+def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple[Form, Iterator[Cells]]:
+    encoding = dataset.encoding or detect_encoding(raw_chunks(path))
+    with closing(utf8_chunks(path, encoding)) as chunks:
+        start, raw_lines = _read_head(path, chunks)
+    if b"\0" in b"".join(raw_lines[:2]):
         raise DataError(f"{path} is not a text table; a file of another format needs that format's extension")
-    layout = _find_layout(texts, dataset, wanted)
-    found = positions(path, layout.header, wanted)
-    file.seek(sum(map(len, first_lines[: layout.n_lines])))
-    numeric, line, last_row = {found[name] for name in wanted.numeric}, layout.n_lines + 1, tuple[object, ...]()
-    gap = next(
-        (one for one in _USUAL_GAPS if any(f"{layout.separator}{one}{layout.separator}" in text for text in texts)),
-        "NA",
+    if (
+        start[:100]
+        .lstrip()
+        .lower()
+        .startswith((b"<html", b"<!doctype", b"<?xml", b"<table", b"<meta", b"mime-version"))
+    ):
+        raise DataError(f"{path} is a web page or XML, not a table; open it in a spreadsheet and save it as CSV")
+
+    lines = [line.decode(errors="replace") for line in raw_lines]
+    separator = dataset.separator or _find_separator(lines, dataset)
+    rows = _rows(lines, separator)
+    if max((len(row.cells) for row in rows), default=0) > MAX_COLUMNS + 1:
+        raise DataError(f"{path} has more than {MAX_COLUMNS:,} columns, which is the limit")
+    header = find_header(path, rows, dataset, known_names, "line")
+    data = [row for row in rows if row.line > (header.row.line if header.row else 0) and trimmed(row.cells)]
+    names = header.names if dataset.header else _names_of_all_cells(header, data, lines)
+    n_with_spare = sum(len(row.cells) == len(names) + 1 and not row.cells[-1].strip() for row in data)
+    form = draft_form(
+        path,
+        "text",
+        names,
+        encoding=encoding,
+        separator=separator,
+        spare_cell=separator == " " or 2 * n_with_spare > len(data),
+        multiline=True,
+        unterminated=True,
+        **header_keys(Header(names, header.row), dataset),
     )
-    for chunk in _chunks(file, layout.own_header):
-        # Numbers parse fastest as numbers. One odd cell sends the rest of the file the careful way.
-        mark = _sure_decimal_mark(chunk, layout.separator, dataset.decimal)
-        frame = _read_chunk(chunk, layout, numeric if mark else set(), gap, mark == ",")
-        if frame is None and numeric:
-            frame = _read_chunk(chunk, layout, numeric := set())
-        frame, places, line = _checked(path, chunk, frame, layout, line)
-        if len(layout.header) > 1:  # With one column, a blank line is a missing value.
-            frame, places = without_blank_rows(frame, places)
-        last_row = frame.row(-1) if len(frame) else last_row
-        yield Cells({name: frame.to_series(at) for name, at in found.items()}, places, "line", layout.separator == ";")
-    refuse_totals_row(path, last_row)
+    return form, batches(path, form)
 
 
-def _sure_decimal_mark(chunk: bytes, separator: str, stated: str | None) -> str | None:
-    """The mark that the file's form calls for, unless the chunk may hold numbers with the other."""
-    usual = stated or ("," if separator == ";" else ".")
-    if usual == ",":
-        return usual if separator != "," and b"." not in chunk else None
-    return usual
+def _read_head(path: Path, chunks: Iterator[bytes]) -> tuple[bytes, list[bytes]]:
+    """The bytes taken from `chunks`, without a byte-order mark, and the first whole lines among them."""
+    start = b""
+    while len(start) <= _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+        start += chunk
+    start = start.removeprefix(codecs.BOM_UTF8)
+    # Growing the window spares a file of short lines from being split into a million.
+    size = 1 << 16
+    while len(lines := start[:size].splitlines(keepends=True)) <= HEAD_ROWS and size < min(len(start), _HEAD_BYTES):
+        size *= 2
+    for number, line in enumerate(lines[:HEAD_ROWS], 1):
+        if len(line) > MAX_ROW_BYTES:
+            raise _too_long(path, number)
+    return start, (lines[:-1] if size < len(start) else lines)[:HEAD_ROWS]
 
 
-def _chunks(file: IO[bytes], header: bytes) -> Iterator[bytes]:
-    """The header and then whole rows: a line break inside quotes is no place to stop."""
-    while chunk := file.read(_CHUNK_BYTES):
-        parts = [header, chunk, file.readline(_MAX_ROW_BYTES)]
-        n_quotes, n_bytes = sum(part.count(b'"') for part in parts if b'"' in part), 0
-        while n_quotes % 2 and n_bytes < _MAX_ROW_BYTES and (line := file.readline(_MAX_ROW_BYTES)):
-            parts.append(line)
-            n_quotes, n_bytes = n_quotes + line.count(b'"'), n_bytes + len(line)
-        yield b"".join(parts)
-
-
-def _read_chunk(
-    chunk: bytes, layout: _Layout, numeric: set[int], gap: str = "", decimal_comma: bool = False
-) -> pl.DataFrame | None:
-    schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(len(layout.header) + 1)}
-    gaps = {str(i): gap for i in numeric} or None
-    try:
-        return pl.read_csv(
-            chunk, separator=layout.separator, schema=schema, null_values=gaps, decimal_comma=decimal_comma
-        )
-    except pl.exceptions.PolarsError:  # Its message quotes rows.
-        return None
-
-
-def _checked(
-    path: Path, chunk: bytes, frame: pl.DataFrame | None, layout: _Layout, line: int
-) -> tuple[pl.DataFrame, Array, int]:
-    """The frame, the line on which each row starts, and the line after the chunk."""
-    n_columns = len(layout.header)
-    if frame is not None and frame.to_series(-1).null_count() == len(frame):
-        one_line_each = b'"' not in chunk or len(frame) == _count(chunk, "\n") - chunk.endswith(b"\n")
-        full = not frame.to_series(-2).null_count() or (
-            b'"' not in chunk and _count(chunk, layout.separator) == n_columns + len(frame) * (n_columns - 1)
-        )
-        if one_line_each and full:
-            return frame, line + np.arange(len(frame)), line + len(frame)
-    try:
-        starts = list(_row_starts(chunk.decode().partition("\n")[2], line, layout))
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is over {MAX_DECODED_BYTES >> 20} MB, so it must be saved as UTF-8") from None
-    except DataError as fault:
-        raise DataError(f"{path}: {fault}") from None
-    if frame is None or len(starts) != len(frame):
-        raise DataError(f"{path}: a cell has a quote inside it; put that cell in quotes and double the inner one")
-    return frame, np.array(starts), line + _count(chunk, "\n") - 1
-
-
-def _count(chunk: bytes, letter: str) -> int:
-    """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(letter)))
-
-
-def _row_starts(text: str, first_line: int, layout: _Layout) -> Iterator[int]:
-    """polars pads a short row and lets two stray quotes swallow the rows between them, without a word."""
-    reader, n_columns = csv.reader(io.StringIO(text), delimiter=layout.separator, strict=True), len(layout.header)
-    line = first_line
-    try:
-        for row in reader:
-            surplus = len(row) > n_columns + 1 or any(map(str.strip, row[n_columns:]))
-            if surplus or (len(row) < n_columns and any(map(str.strip, row))):
-                raise DataError(f"line {line} has {len(row)} cell(s), but the header has {n_columns}")
-            if first_line + reader.line_num > line + 1:
-                inner_lines = (inner for cell in row for inner in cell.split("\n")[1:-1])
-                if any(inner.count(layout.separator) == n_columns - 1 > 0 for inner in inner_lines):
-                    raise DataError(f"line {line} opens a quote that takes in whole rows")
-            yield line
-            line = first_line + reader.line_num
-    except csv.Error:
-        raise DataError(f"line {line} has a quote that is not closed") from None
-
-
-def _rows(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
-    """Each with the number of lines up to its end."""
-    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
-    with suppress(csv.Error):
-        for row in reader:
-            rows.append((row, reader.line_num))
+def _rows(lines: list[str], separator: str, most: int = HEAD_ROWS) -> list[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    line = 1
+    with suppress(csv.Error):  # A very long cell ends the head early, and `split_rows` judges it.
+        for cells in islice(reader, most):
+            rows.append(Row(line, cells))
+            line = reader.line_num + 1
     return rows
 
 
-def _find_layout(lines: list[str], dataset: Dataset, wanted: Wanted) -> _Layout:
-    """The separator is the one that gives most rows one width."""
+def _find_separator(lines: list[str], dataset: Dataset) -> Separator:
+    """The separator that gives most rows one width."""
 
-    def agreement(separator: str) -> tuple[int, bool]:
-        widths = Counter(len(row) for row, _ in _rows(lines, separator) if len(row) > 1)
-        count = widths[len(dataset.header)] if dataset.header else max(widths.values(), default=0)
-        return count, separator == "," and not count
+    def n_agreeing(separator: Separator) -> int:
+        rows = _rows([line.strip() + "\n" for line in lines] if separator == " " else lines, separator)
+        widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+        if dataset.header:
+            return widths[len(dataset.header)] + widths[len(dataset.header) + 1]
+        return max(widths.values(), default=0)
 
-    separator = max(_SEPARATORS, key=agreement)
-    rows, ends = zip(*_rows(lines, separator) or [([], 0)], strict=True)
-    if header := dataset.header:  # A header row that is there after all is skipped.
-        repeated = (end for row, end in zip(rows, ends, strict=True) if 2 * header_score(row, header) > len(header))
-        return _Layout(separator, header, next(repeated, 0))
-    number = find_header(rows, wanted, dataset.header_row and bisect_left(ends, dataset.header_row))
-    return _Layout(separator, [], 0) if number is None else _Layout(separator, rows[number], ends[number])
+    agreeing = {separator: n_agreeing(separator) for separator in get_args(Separator)}
+    best = max(_SEPARATORS, key=agreeing.__getitem__)
+    n_filled = sum(bool(line.strip()) for line in lines)
+    # Spaces are in every title and in many cells, so they separate only where nothing else does.
+    if 2 * agreeing[" "] > n_filled and 4 * agreeing[best] < n_filled:
+        return " "
+    return best if agreeing[best] else ","
+
+
+def _names_of_all_cells(header: Header, data: list[Row], lines: list[str]) -> list[str]:
+    """The header's names, with a blank one for each column of the data that it leaves unnamed."""
+    names = header.names
+    if not data or header.row is None:
+        return names
+    width = Counter(len(row.cells) for row in data).most_common(1)[0][0]
+    if width <= len(header.row.cells):
+        return names + [""] * (width - len(names))
+    # R writes each row's name first, in quotes or as its number, and gives that column no name.
+    row_names = [row.cells[0] for row in data]
+    are_numbers = len(data) > 2 and row_names == [str(number + 1) for number in range(len(data))]
+    are_quoted = all(lines[row.line - 1].startswith('"') for row in data) and len(set(row_names)) == len(data)
+    if width == len(names) + 1 and any(row.cells[-1].strip() for row in data) and (are_numbers or are_quoted):
+        return ["", *names]
+    return names
+
+
+def batches(path: Path, form: Form) -> Iterator[Cells]:
+    with closing(utf8_chunks(path, form.encoding or "")) as chunks:
+        start, raw_lines = _read_head(path, chunks)
+        n_lines = _check_header(path, form, raw_lines)
+        n_bytes = sum(map(len, raw_lines[:n_lines]))
+        yield from _split(path, form, chain([start[n_bytes:]], chunks), n_lines + 1)
+
+
+def _check_header(path: Path, form: Form, raw_lines: list[bytes]) -> int:
+    """The number of lines before the data."""
+    lines = (line.decode(errors="replace") for line in raw_lines[max(form.header_line - 1, 0) :])
+    reader = csv.reader(lines, delimiter=form.separator or "", skipinitialspace=True)
+    cells: list[str] = []
+    with suppress(csv.Error):
+        cells = next(reader, [])
+    check_header(path, form, cells)
+    return form.header_line - 1 + reader.line_num if form.header_line else 0
+
+
+def _whole_lines(path: Path, form: Form, chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """The chunks, cut after line breaks, and whether a break had to be added to the last line."""
+    rest = b""
+    for chunk in chunks:
+        text = rest + chunk
+        # A return at the very end may be the first half of a line break.
+        end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
+        rest = text[end:]
+        yield text[:end], False
+        if len(rest) > MAX_ROW_BYTES:
+            raise _too_long(path, None)
+    if rest.strip(b" \t\r\x1a"):  # DOS ends a file with the last of these.
+        unterminated = not rest.endswith(b"\r")
+        if unterminated and not form.unterminated:
+            raise DataError(
+                f"{path} ends within a line, so it may be half-written; if it is whole, end it with a line break"
+            )
+        yield rest + b"\n", unterminated
+
+
+def _split(path: Path, form: Form, chunks: Iterator[bytes], line: int) -> Iterator[Cells]:
+    n_columns = len(form.columns)
+    separator = ord(form.separator or "")
+    pending = b""  # The start of a row that has a line break inside quotes.
+    for text, unterminated in _whole_lines(path, form, chunks):
+        if b"\0" in text:
+            number = line + (pending + text[: text.index(b"\0")]).count(b"\n")
+            raise DataError(f"{path}: line {number} has zero bytes, so the file is damaged or half-written")
+        data = np.frombuffer(pending + text, np.uint8)
+        while len(data):
+            capacity = min(rows_per_batch(n_columns), len(data) // n_columns + 1)
+            starts, ends = np.empty((2, n_columns, capacity), np.int32)
+            lines = np.empty(capacity, np.int64)
+            n_rows, n_bytes, n_lines, fault, n_cells, multiline = scanning.split_rows(
+                data, separator, int(form.spare_cell), form.multiline, starts, ends, lines
+            )
+            if fault != scanning.FINE:
+                raise _fault(path, form, fault, line + n_lines, n_cells)
+            if n_rows:
+                too_long = np.flatnonzero(ends[-1, :n_rows] - starts[0, :n_rows] > MAX_ROW_BYTES)
+                if len(too_long):
+                    raise _too_long(path, line + lines[too_long[0]])
+                columns = [SpanColumn(data, starts[at, :n_rows], ends[at, :n_rows]) for at in range(n_columns)]
+                yield Cells(columns, line + lines[:n_rows], "line", multiline, unterminated)
+            line += n_lines
+            data = data[n_bytes:]
+            if n_rows < capacity:
+                break
+        pending = data.tobytes()
+        if len(pending) > MAX_ROW_BYTES:
+            break
+    if pending:
+        raise _fault(path, form, scanning.OPEN_QUOTE, line, 0)
+
+
+def _fault(path: Path, form: Form, fault: int, line: int, n_cells: int) -> DataError:
+    if fault == scanning.RAGGED:
+        return DataError(
+            f"{path}: line {line} has {n_cells} cell(s), but the header has {len(form.columns)}; "
+            f"mend or remove that line, and put any cell that holds {form.separator!r} in quotes"
+        )
+    problem = (
+        "has a quote that is not closed" if fault == scanning.OPEN_QUOTE else "opens a quote that takes in whole rows"
+    )
+    return DataError(f"{path}: line {line} {problem}; put that cell in quotes, and double each quote inside it")
+
+
+def _too_long(path: Path, line: int | None) -> DataError:
+    which = "a line" if line is None else f"line {line}"
+    return DataError(f"{path}: {which} is longer than {MAX_ROW_BYTES >> 20} MB, which is the limit")
