@@ -12,11 +12,12 @@ from covey.site.budget import Account
 from covey.site.gate import Gate
 from covey.site.ledger import Ledger, Terms
 from covey_core.documents import Document
+from covey_core.driver import Run
 from covey_core.errors import StudyFailed
 from covey_core.kernels.subnormals import subnormals_as_zero
 from covey_core.messages import Proposal, make_roster
 from covey_core.privacy import timing
-from covey_core.privacy.accounting import rho_for
+from covey_core.privacy.accounting import NoisePlan, rho_for
 from covey_core.privacy.timing import Delay
 from covey_core.queries.blinding import Blinding
 from covey_core.queries.groupings import AllRows
@@ -26,7 +27,7 @@ from covey_core.queries.statistics import Count
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest
 from covey_core.study import load_study
-from harness import EXACT, cluster, study_of
+from harness import EXACT, study_of
 from heavy_queries import N_COLUMNS, margins, nearest, of_every_kind
 
 KINDS = list(of_every_kind())
@@ -133,8 +134,10 @@ def test_the_gate_waits_after_the_rows_whether_or_not_they_fail(monkeypatch, fai
 
 
 def test_a_study_that_sites_would_find_too_heavy_fails_at_the_coordinator_with_the_cause():
-    with pytest.raises(StudyFailed, match="use fewer features, clusters or rows_per_person"):
-        cluster(np.ones((10, 2)), {"k": 1}, {"rows_per_person": 1_000, "epsilon": 0.001})
+    study = STUDY.replace(privacy={"rows_per_person": 1_000, "epsilon": 0.01})
+    run = Run(study, ["a"], NoisePlan(study.privacy))
+    with pytest.raises(StudyFailed, match=r"finding bounds is too much work .* fewer features, clusters or rows_per"):
+        run.advance([np.array([[2 * 10**9]])])
 
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="only x86 is slow on subnormals")

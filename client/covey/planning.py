@@ -33,7 +33,7 @@ def compare_epsilons(
         Privacy.parse(settings | {"level": "private", "epsilon": one}, "--epsilon", StudyError) for one in epsilons
     ]
     studies = [Study.parse(dict(study) | {"privacy": privacy}, "--epsilon", StudyError) for privacy in privacies]
-    tables = [Table(values) for values, _ in readings.values()]
+    tables = [Table(site.values) for site in readings.values()]
 
     def labels_by(model: ModelFile) -> Groups:
         return np.concatenate([model.label(table) for table in tables])

@@ -5,12 +5,13 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import NamedTuple
 
 from covey_core.driver import Run
 from covey_core.errors import DataError
 from covey_core.kernels.arrays import Floats
 from covey_core.limits import MAX_SITES
-from covey_core.messages import Proposal, make_roster, stated_units
+from covey_core.messages import Proposal, Unit, make_roster, stated_units
 from covey_core.model import ModelFile
 from covey_core.privacy.keys import identity_key
 from covey_core.queries.blinding import Blinding
@@ -27,7 +28,14 @@ from .site.ledger import Ledger, Terms
 from .tables.reading import Reading, read_own
 from .tables.sources import Source, open_source
 
-SiteRows = Mapping[str, tuple[Floats, Reading]]
+
+class SiteTable(NamedTuple):
+    values: Floats
+    reading: Reading
+    unit: Unit
+
+
+SiteRows = Mapping[str, SiteTable]
 OnProgress = Callable[[str, float], None]
 
 
@@ -47,9 +55,12 @@ def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None 
 def read_sites(
     study: Study, sources: Mapping[str, Source], person: str | None, id_column: str | None = None
 ) -> SiteRows:
-    return {
-        name: read_own(open_source(one, person=person, id_column=id_column), study) for name, one in sources.items()
-    }
+    tables = {}
+    for name, source in sources.items():
+        opened = open_source(source, person=person, id_column=id_column)
+        values, reading = read_own(opened, study)
+        tables[name] = SiteTable(values, reading, "person" if opened.dataset.person else "row")
+    return tables
 
 
 def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
@@ -81,12 +92,12 @@ def run_in_process(
     with ExitStack() as ledgers:
 
         def open_gate(name: str) -> Gate:
-            values, reading = readings[name]
+            values, reading, unit = readings[name]
             ledger = ledgers.enter_context(closing(Ledger()))
             for other in pins.keys() - {name}:
                 ledger.pin(other, pins[other])
             account = Account(Policy.allowing(study).lifetime_rho, study.dataset)
-            ledger.approve(proposal, Terms(account, reading.unit, shared_noise=pinned), "simulation")
+            ledger.approve(proposal, Terms(account, unit, shared_noise=pinned), "simulation")
             table = Table(values, reading.counted, blinding=Blinding.of(study, secrets.token_bytes(32)))
             return Gate(name, identities[name], ledger, lambda _, queries: answer_exactly(queries, table), delays=False)
 

@@ -103,7 +103,7 @@ def simulate(
     with progress_bar() as on_progress:
         model = run_in_process(study, readings, on_progress, pinned=pinned)
     if out:
-        for site, (values, reading) in readings.items():
+        for site, (values, reading, _) in readings.items():
             write_labels(_labels_path(out, site), model.label(Table(values, room=0)), reading.ids)
     _deliver(Model(model), out)
 
