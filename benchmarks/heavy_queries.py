@@ -17,6 +17,7 @@ _ONES = np.ones(N_COLUMNS)
 # So small a scale makes squared differences subnormal, which is the slowest case on many processors.
 SPACE = Space(columns=_COLUMNS, levels=-_ONES, low=-99 * _ONES, high=99 * _ONES, fill=0 * _ONES, scale=1e-30 * _ONES)
 _POOLED = statistics.Distances(space=SPACE, anchors=[_ONES], first_bin=0, n_bins=1, pooled=True)
+_PRIMARIES = PrimaryClusters(grid=level_grid(_COLUMNS, 8), ids=np.zeros((N_COLUMNS, 256)))
 _REPEATS = 200
 
 
@@ -26,6 +27,13 @@ def _centers(count, seed=0):
 
 def nearest(seed=0):
     return Query(grouping=groupings.Nearest(space=SPACE, centers=_centers(1_000, seed)), statistic=_POOLED)
+
+
+def fingerprint_list(seed=0):
+    """Of all kinds, this one comes closest to its bound."""
+    listed = np.random.default_rng(seed).integers(9, size=(4_900, N_COLUMNS))
+    grouping = groupings.FingerprintList(primaries=_PRIMARIES, fingerprints=listed, tolerance=0)
+    return Query(grouping=grouping, statistic=_POOLED)
 
 
 def margins(seed=0):
@@ -44,22 +52,18 @@ def margins(seed=0):
 
 
 def of_every_kind():
-    primaries = PrimaryClusters(grid=level_grid(_COLUMNS, 8), ids=np.zeros((N_COLUMNS, 256)))
     cells = np.arange(groupings.MAX_CENTERS)
     projected = SPACE.replace(projection=Projection(dims=N_COLUMNS, seed=0))
     by_grouping = {
         "buckets": groupings.Buckets(space=projected, seed=0, hashes=16, hash_dims=4, width=1, slots=9),
-        "fingerprint slots": groupings.FingerprintSlots(primaries=primaries, multipliers=_ONES, slots=9),
-        "fingerprint list": groupings.FingerprintList(
-            primaries=primaries, fingerprints=np.ones((5_000, N_COLUMNS)), tolerance=0
-        ),
+        "fingerprint slots": groupings.FingerprintSlots(primaries=_PRIMARIES, multipliers=_ONES, slots=9),
         "regions": groupings.Regions(
             space=SPACE, centers=_centers(len(cells)), leaf_of_cell=0 * cells, group_of_cell=cells
         ),
     }
     by_statistic = {
         "histograms": statistics.Histograms(grid=level_grid(_COLUMNS, 10)),
-        "primary counts": statistics.PrimaryCounts(primaries=primaries),
+        "primary counts": statistics.PrimaryCounts(primaries=_PRIMARIES),
         "magnitudes": statistics.Magnitudes(columns=_COLUMNS),
         "moments": statistics.Moments(columns=_COLUMNS, middle=0 * _ONES, reach=_ONES),
         "offsets": statistics.Offsets(space=SPACE, anchors=_centers(1), radii=[1e-30], count_unit=1),
@@ -68,6 +72,7 @@ def of_every_kind():
     }
     return {
         "nearest": nearest(),
+        "fingerprint list": fingerprint_list(),
         **{name: Query(grouping=one, statistic=statistics.Count()) for name, one in by_grouping.items()},
         "margins": margins(),
         **{name: Query(grouping=groupings.AllRows(), statistic=one) for name, one in by_statistic.items()},

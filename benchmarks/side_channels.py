@@ -16,11 +16,12 @@ from pathlib import Path
 
 import numpy as np
 
-from covey.site import gate
+from covey.site import gate, snapshots
 from covey.site.agent import Agent
 from covey.site.config import Policy
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
+from covey.tables.reading import read
 from covey_core.kernels.rows import rank_rows
 from covey_core.privacy.timing import MAX_ROW_SECONDS, Delay
 from covey_core.queries import groupings, statistics
@@ -31,9 +32,9 @@ from covey_core.study import load_study
 from dishonest_coordinator import DishonestCoordinator
 from distinguishing import epsilon_shown, share_ranked_right
 from harness import frame_of, print_header, print_row, study_of
-from heavy_queries import N_COLUMNS, SPACE, margins, nearest, print_work_bounds
+from heavy_queries import N_COLUMNS, SPACE, fingerprint_list, margins, print_work_bounds
 
-TRIALS = 72  # Each way. Certainty over the 48 that are measured shows ε > 2.5.
+TRIALS = 60  # Each way. Certainty over the 40 that are measured shows ε > 2.3.
 N_AGENTS = 4  # With the defence on, agents mostly wait, so several share the trials.
 N_ROWS = 2_000
 PLANTED_VALUE = 50.0  # Far from every other row.
@@ -56,12 +57,13 @@ def tables():
 
 
 def serve(defence, folder):
-    """Run an agent. Without its defence it works as if nobody watched: no delay, no secrets, no empty block."""
+    """Run an agent. With its defence off it has no delay and no secrets, skips empty blocks, and explains odd cells."""
     if defence != "on":
         Delay.draw = lambda self: 0.0
     if defence == "off":
         gate._MOST_SPARE_BYTES = 1
         Blinding.of = lambda study, key: None
+        snapshots.read = lambda *arguments, explain: read(*arguments, explain=True)
         cut = Table._cut
         Table._cut = lambda *arguments: [block for block in cut(*arguments) if len(block)]
     Agent(Home(Path(folder))).run()
@@ -148,7 +150,7 @@ def error_under_a_cap(coordinator, agent):
 
 ATTACKS = {
     "Time: most set-up, cohort of one": time_of_round(margins, cohort=ONLY_PLANTED),
-    "Time: most work for a row, cohort of one": time_of_round(nearest, cohort=ONLY_PLANTED),
+    "Time: most work for a row, cohort of one": time_of_round(fingerprint_list, cohort=ONLY_PLANTED),
     "Time: most set-up, sample of one, no cohort": time_of_round(lambda n: margins(n).replace(sample=tables()[2])),
     "Time of the approval: 100 cells out of range": time_of_approval,
     "Error under a cap on memory": error_under_a_cap,
