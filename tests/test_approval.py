@@ -97,7 +97,7 @@ def test_the_prompt_and_the_report_say_what_a_person_is(site):
     study = site.submit()
     prompt = site.command("approve", study.id, input="y\n").stdout
     assert "2,000 rows of 1,000 people" in " ".join(prompt.split())
-    assert "is all rows with one 'mrn'; at most 1 of them" in prompt
+    assert "is all rows with the same 'mrn', of which only the first counts" in prompt
     site.local.start_agent(site.name)
     model = study.wait(120)
     assert model.file.units == {site.name: "person"} and model.sizes.sum() < 1_300

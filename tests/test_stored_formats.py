@@ -10,7 +10,9 @@ import pytest
 from sqlalchemy import select
 
 import covey
+from covey.site import datasets
 from covey.site.home import Home
+from covey_core.errors import ConfigError
 from covey_core.model import ModelFile
 from covey_core.privacy.accounting import rho_for
 from covey_server.credentials import authenticate
@@ -21,6 +23,7 @@ STORED = Path(__file__).with_name("stored") / "1"
 
 
 def database_from(name, path):
+    path.parent.mkdir(exist_ok=True)
     with closing(sqlite3.connect(path)) as db:
         db.executescript((STORED / name).read_text("utf-8"))
 
@@ -45,6 +48,33 @@ def test_a_coordinators_database_keeps_its_sites_credentials_and_models(tmp_path
         finished, waiting = session.scalars(select(StudyRecord).order_by(StudyRecord.submitted))
         assert ModelFile.model_validate_json(finished.model) == covey.load_model(STORED / "plsh.json").file
         assert [participant.site for participant in waiting.awaited] == ["north"]
+
+
+def test_a_name_that_was_revoked_in_the_first_format_inherits_nothing(tmp_path):
+    def revoked_after(statement):
+        database_from("coordinator.sql", path := tmp_path / str(len(statement)) / "coordinator.sqlite")
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(statement)
+        with closing(open_store(path.parent)) as store, store.reading() as session:
+            study = session.scalars(select(StudyRecord)).first()
+            return study.revoked, study.participants[0].revoked
+
+    assert revoked_after("") == (False, False)
+    assert revoked_after("DELETE FROM credentials WHERE role = 'analyst'") == (True, False)
+    assert revoked_after("DELETE FROM sites") == (False, True)
+
+
+def test_a_sites_folder_needs_one_line_and_its_spending_counts_against_every_data_set(tmp_path):
+    database_from("ledger.sql", tmp_path / "ledger.sqlite")
+    for name in ("secrets.toml", "site.toml", "rows.csv"):
+        shutil.copy(STORED / name, tmp_path)
+    home = Home(tmp_path)
+    with pytest.raises(ConfigError, match="one_row_per_person = true"):
+        datasets.settle(home, "default")
+    text = home.config_path.read_text().replace("[datasets.default]", "[datasets.renamed]\none_row_per_person = true")
+    home.config_path.write_text(text)
+    datasets.require_ready(home, "renamed", datasets.settle(home, "renamed"))
+    assert home.ledger.committed(home.config().account("renamed")) == rho_for(2, 1e-6) * 102 / 100
 
 
 def test_a_ledger_keeps_its_budget_pins_and_sealed_log(tmp_path):

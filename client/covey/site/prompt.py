@@ -21,6 +21,11 @@ from .ledger import Ledger, Terms
 _WIDTH = 100
 _INDENT = 12
 _SITES_OF_ONE_PERSON = 3  # For the example of a patient who was transferred twice.
+_MISSING_VALUES = {
+    "skip": "missing values are skipped",
+    "mean": "missing values count as the mean",
+    "drop": "rows with a missing feature are left out",
+}
 
 
 def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms, reading: Reading | None) -> str:
@@ -45,13 +50,6 @@ def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Term
     return "\n".join([title, *(_wrapped(label, text) for label, text in lines.items() if text)])
 
 
-_MISSING_VALUES = {
-    "skip": "missing values are skipped",
-    "mean": "missing values count as the mean",
-    "drop": "rows with a missing feature are left out",
-}
-
-
 def _wrapped(label: str, text: str) -> str:
     first = f"  {label}".ljust(_INDENT)
     return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=" " * _INDENT, break_on_hyphens=False)
@@ -68,7 +66,9 @@ def _unit(config: SiteConfig, study: Study) -> str:
     person = config.datasets[study.dataset].person
     if person is None:
         return "is one row: site.toml states that nobody has two"
-    return f"is all rows with one {person!r}; at most {study.privacy.rows_per_person} of them count(s)"
+    cap = study.privacy.rows_per_person
+    counted = "only the first counts" if cap == 1 else f"the first {cap} count"
+    return f"is all rows with the same {person!r}, of which {counted}"
 
 
 def _columns(features: Mapping[str, Feature]) -> str:
