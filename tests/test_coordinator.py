@@ -17,6 +17,7 @@ from covey.local_federation import LocalFederation
 from covey.site.config import Policy
 from covey.site.home import Home
 from covey_core.errors import ConfigError, CoordinatorError, StudyFailed
+from covey_core.privacy.accounting import rho_for
 from covey_core.rounds import RoundRequest
 from covey_core.tokens import hash_token
 from covey_server.dashboard import routes as dashboard
@@ -204,12 +205,12 @@ def test_a_site_that_never_decides_fails_the_study(server):
         study.wait(30)
 
 
-def test_an_approval_that_comes_too_late_keeps_no_budget_and_no_snapshot(server):
+def test_an_approval_that_comes_too_late_keeps_no_snapshot_and_costs_only_the_sites_own_parts(server):
     study, home = server.analyst.submit(study_of(1, {"k": 1}, {})), server.local.homes["b"]
     study.cancel()
     with pytest.raises(CoordinatorError, match="no longer waits"):
         approve_by_hand(home, study.id)
-    assert home.ledger.committed() == 0
+    assert home.ledger.committed() == rho_for(2, 1e-6) / 50
     assert list((home.folder / "snapshots").iterdir()) == []
 
 

@@ -19,6 +19,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 import covey
 from covey.local_federation import LocalFederation
 from covey.site import approval
+from covey.site.home import Home
 from covey.tables.dataset import Dataset
 from covey_core.errors import StudyFailed
 from covey_core.methods.profiles import level_grid
@@ -276,7 +277,7 @@ def test_a_site_that_signs_a_weak_key_is_dropped_and_the_others_go_on(fed):
     def weaken(path, token, body):
         if not (path.endswith("/key") and home.secrets.token in token):
             return body
-        offer, digest = json.loads(body), home.ledger.entry(path.split("/")[4]).proposal.digest
+        offer, digest = json.loads(body), Home(home.folder).ledger.entry(path.split("/")[4]).proposal.digest
         statement = json.dumps(["covey mask key", "c", "0" * 64, digest, 1]).encode()
         signature = Ed25519PrivateKey.from_private_bytes(home.secrets.identity_secret).sign(statement)
         offer["member"] |= {"mask_key": "0" * 64, "signature": signature.hex()}
