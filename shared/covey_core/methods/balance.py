@@ -1,18 +1,34 @@
 """Balanced k-means: a full cluster gets a penalty, which is added to the squared distances from its centre."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..kernels.arrays import Floats
+from ..privacy.digits import round_to, step_below
 from ..queries.groupings import Nearest
 from ..queries.query import Query
 from ..queries.statistics import Count
 from .kmeans import Cells, squared_distances, weighted_kmeans
 from .means import offsets_from, read_means
+from .public_points import PublicPoints
 from .scaling import Scaling
 from .steps import Budget, Round, Steps
 
 _STARTS, _LLOYD_STEPS, _COOLING_STEPS, _NEWTON_STEPS = 6, 15, 50, 8
 _FAR_OFF = 1.2  # Times the cap. The means of clusters this unbalanced would lead the centres astray.
+_PENALTY_STEP = 1 / 8  # Of the squared spread per row. A penalty that changes by this moves a fraction of a row.
+
+
+@dataclass(frozen=True)
+class Balanced:
+    """Centres and the penalties that keep their clusters in balance."""
+
+    centers: Floats
+    penalties: Floats
+    errors: Floats  # Per centre, of each coordinate.
+    public: PublicPoints | None  # Set if the centres are screened means.
 
 
 class _Transport:
@@ -89,8 +105,13 @@ def balance(
     budget: Budget,
     share: float,
     rng: np.random.Generator,
-) -> Steps[tuple[Floats, Floats, Floats]]:
-    """Centres, penalties and the centres' errors. Lloyd rounds steer the penalties, and later rounds only steer."""
+    screen: Callable[[Nearest], Steps[PublicPoints]] | None,
+) -> Steps[Balanced]:
+    """Lloyd rounds move the centres and steer the penalties, and later rounds only steer.
+
+    With `screen`, the last move is to its points, so that the penalties fit the centres that are published.
+    """
+    public = None
     centers, penalties = _balance_cells(cells, k, cap, rng)
     n_moving, n_steering = (6, 6) if budget.private else (15, 60)
     aim = max(cap * (0.98 if budget.private else 0.995), (cap + 1 / k) / 2)
@@ -101,6 +122,8 @@ def balance(
         (np.inf, penalties),
     )
     for number in range(n_moving + n_steering):
+        if screen:
+            penalties = round_to(penalties, step_below(_PENALTY_STEP * scaling.spread**2 / scaling.n_rows))
         nearest = Nearest(space=scaling.space, centers=centers, penalties=penalties)
         queries = [Query(grouping=nearest, statistic=Count(), cost=budget.spend(0.3 * share / (n_moving + n_steering)))]
         if number < n_moving:
@@ -109,9 +132,11 @@ def balance(
         total, *sums = yield Round("balancing clusters", 0.7 + 0.25 * number / (n_moving + n_steering), queries)
         counts = total.values[:, 0].clip(1e-9)
         shares = counts / counts.sum()
-        if sums and shares.max() < _FAR_OFF * cap:
+        if screen and number == n_moving - 1:
+            public = yield from screen(nearest)
+        if sums and (public or shares.max() < _FAR_OFF * cap):
             before = transport.flows(penalties)[0].sum(axis=0)
-            centers = read_means(offsets, sums[0], counts.clip(1))[1]
+            centers = np.nan_to_num(public.points) if public else read_means(offsets, sums[0], counts.clip(1))[1]
             errors = sums[0].noise / offsets.cell_bound * radius / counts.clip(1)
             transport = _Transport(cells, centers)
             if (transport.flows(penalties)[0].sum(axis=0) - before + shares).max() > _FAR_OFF * cap:
@@ -124,4 +149,4 @@ def balance(
         elif not sums:
             gain = max(0.7 * gain, 0.1)
         penalties = transport.correct(penalties, gain * (shares - aim))
-    return centers, best[1], errors
+    return Balanced(centers, best[1], errors, public)

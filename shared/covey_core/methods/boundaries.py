@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..kernels.arrays import Floats, Integers
+from ..kernels.arrays import Array, Floats, Integers
 from ..kernels.margins import center_gaps
 from ..queries.groupings import AllRows
 from ..queries.query import Query
@@ -23,11 +23,21 @@ class Boundaries:
     """`parts` has an entry per cell, `sizes` per part, and the other arrays per pair of neighbouring parts.
 
     Each row is counted toward the `ranks` nearest other parts. `lattice` is each coordinate's step, if it has one.
+    Parts in different piles are never neighbours.
     """
 
     def __init__(
-        self, space: Space, centers: Floats, sizes: Floats, lattice: Floats, ranks: int, *, private: bool
+        self,
+        space: Space,
+        centers: Floats,
+        sizes: Floats,
+        lattice: Floats,
+        ranks: int,
+        *,
+        private: bool,
+        pile_of_cell: Integers | None = None,
     ) -> None:
+        self.pile_of_cell = np.zeros(len(centers), np.int64) if pile_of_cell is None else pile_of_cell
         self._space, self._centers, self._cell_sizes, self._lattice, self._ranks = space, centers, sizes, lattice, ranks
         self._windows = _NOISY_WINDOWS if private else _EXACT_WINDOWS
         self._n_neighbours = _NOISY_NEIGHBOURS if private else _EXACT_NEIGHBOURS
@@ -55,9 +65,11 @@ class Boundaries:
         closest = ones[first].reshape(n_parts, n_parts), others[first].reshape(n_parts, n_parts)
         gaps = self._cell_gaps[closest]
         np.fill_diagonal(gaps, np.inf)
+        same_pile = self.pile_of_cell[closest[0]] == self.pile_of_cell[closest[1]]
+        gaps[~same_pile] = np.inf
         listed = np.zeros(gaps.shape, bool)
         np.put_along_axis(listed, gaps.argsort(axis=1, kind="stable")[:, : self._n_neighbours], True, axis=1)
-        self.pairs = np.argwhere(np.triu((listed | listed.T) & ~self._screened[closest], 1))
+        self.pairs = np.argwhere(np.triu((listed | listed.T) & same_pile & ~self._screened[closest], 1))
         fronts = np.column_stack([cells[tuple(self.pairs.T)] for cells in closest])
         self.gaps = np.maximum(gaps[tuple(self.pairs.T)], 1e-30)
         self.stretch = self.gaps / np.maximum(self._spacing[fronts].max(axis=1), 1e-30)  # Over the usual gap there.
@@ -69,6 +81,8 @@ class Boundaries:
 
     def measure(self, budget: Budget, share: float, progress: float) -> Steps[None]:
         self.list_neighbours()
+        if not len(self.pairs):  # Each part is a whole pile.
+            return
         order, n_parts = np.argsort(self.parts, kind="stable"), len(self.sizes)
         sizes = self._cell_sizes[order].clip(2)
         margins = Margins(
@@ -125,8 +139,24 @@ class Boundaries:
                     self.gaps[first], self.stretch[first] = self.gaps[row], self.stretch[row]
                 live[row] = False
         self._judge(np.array(list(position.values()), np.int64))
-        self.pairs, self.gaps, self.stretch = self.pairs[live], self.gaps[live], self.stretch[live]
-        self._counts, self.variances, self.verdicts = self._counts[live], self.variances[live], self.verdicts[live]
+        self._keep_pairs(live)
+
+    def join_all(self, cells: Array) -> None:
+        """Make one part of the marked cells, which must be a whole pile. What is known of other pairs stays."""
+        parts = np.unique(self.parts[cells])
+        self.parts[cells] = parts[0]
+        n_rows = self.sizes[parts].sum()
+        self.sizes[parts] = 0
+        self.sizes[parts[0]] = n_rows
+        self._keep_pairs(~np.isin(self.pairs[:, 0], parts))
+
+    def _keep_pairs(self, live: Array) -> None:
+        self.pairs = self.pairs[live]
+        self.gaps = self.gaps[live]
+        self.stretch = self.stretch[live]
+        self._counts = self._counts[live]
+        self.variances = self.variances[live]
+        self.verdicts = self.verdicts[live]
 
     def highest(self, values: Floats) -> Floats:
         """Per part, the highest of its pairs' values, and at least 0."""

@@ -10,10 +10,14 @@ from ..kernels.arrays import Array, Floats
 from ..layout import Layout
 from ..model import ModelFile
 from ..privacy import summaries
+from ..privacy.digits import power_of_ten_below, round_to, significant, step_below
+from ..privacy.dominance import is_screened
+from ..privacy.figures import SURE_DIGITS, round_values
 from ..queries.grid import Grid
 from ..queries.groupings import Grouping
 from ..queries.query import Query
 from ..queries.statistics import Count, Densities, Histograms, SiteCounts, Total
+from ..study import Privacy
 from .means import distances_from
 from .profiles import level_depth, level_grid, profile
 from .steps import Budget, Round, Steps, Survey
@@ -31,9 +35,13 @@ class _Clusters:
 
     grouping: Grouping
     cluster_of_group: Array
-    min_count: int
+    privacy: Privacy
     budget: Budget
     n_rows: float
+
+    @property
+    def min_count(self) -> int:
+        return self.privacy.min_rows
 
     @property
     def count(self) -> int:
@@ -52,7 +60,7 @@ def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile
     if len(model.clusters) > MAX_CLUSTERS:
         return model.replace(notes=[*notes, f"More than {MAX_CLUSTERS} clusters are not described."])
     grouping, cluster_of_group = model.rule.grouping(study)
-    clusters = _Clusters(grouping, np.array(cluster_of_group), study.privacy.min_rows, budget, found.n_rows)
+    clusters = _Clusters(grouping, np.array(cluster_of_group), study.privacy, budget, found.n_rows)
     outcomes, remarks = (yield from _outcomes(Layout(study, described=True), clusters)) if study.describe else ([], [])
 
     whole, by_site = budget.left, study.report.site_shares
@@ -66,15 +74,13 @@ def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile
     fit = Query(grouping=grouping, statistic=distances, cost=budget.spend(0.08 * whole))
     sizes, spreads = yield Round(STAGE, 0.99, [counts, fit])
     edges = np.append(0, distances.upper_edges)
-    medians = [
-        summaries.quantile_of(row, edges, 0.5, spreads.noise, clusters.min_count) for row in clusters.of(spreads)
-    ]
+    medians = [_median_distance(row, edges, spreads.noise, clusters) for row in clusters.of(spreads)]
 
     features, _ = yield from _columns(Layout(study), found, clusters, 0.75 * budget.left)
     typical = float(np.median([median for median in medians if median] or [spread / 6]))
     description = Description(
         shares=_cluster_shares(sizes, clusters),
-        distances=[median and summaries.rounded(median, 3) for median in medians],
+        distances=medians,
         columns=features + outcomes,
         map=(yield from _map(model, typical, clusters)) if space.n_dims > 1 else None,
         site_shares=_site_shares(sizes, model.sites, clusters) if by_site else {},
@@ -82,6 +88,13 @@ def describe(model: ModelFile, found: Survey, budget: Budget) -> Steps[ModelFile
     if (found.usable.any() and not features) or (study.describe and not outcomes):
         notes.append("Some columns are not described: they are too many for so many clusters, or have no values.")
     return model.replace(description=description, notes=notes + remarks)
+
+
+def _median_distance(counts: Floats, edges: Floats, noise: float, clusters: _Clusters) -> float | None:
+    median = summaries.quantile_of(counts, edges, 0.5, noise, clusters.min_count)
+    if median and is_screened(clusters.privacy):
+        return float(round_to(median, step_below(summaries.quantile_error(counts, edges, 0.5))))
+    return median and significant(median, 3)
 
 
 def _cluster_shares(sizes: Total, clusters: _Clusters) -> list[Estimate | None]:
@@ -101,7 +114,7 @@ def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[tuple[list[Column], 
     budget = clusters.budget
     share = _OUTCOMES_SHARE * budget.left
     portion = budget.portion(share / 4)
-    found = yield from find_bounds(layout, clusters.n_rows, clusters.min_count, portion, refine_declared=False)
+    found = yield from find_bounds(layout, clusters.n_rows, clusters.privacy, portion, refine_declared=False)
     budget.take_back(portion)
     share -= share / 4 * (1 - portion.left)
     numeric = found.usable & layout.numeric
@@ -124,14 +137,23 @@ def _outcomes(layout: Layout, clusters: _Clusters) -> Steps[tuple[list[Column], 
             if not (budget.private and layout.features[feature].range) and not varied[feature].all():
                 spans[~varied[feature]] = np.nan
                 notes.append(f"{column.name!r} hardly varies within a cluster, so a mean is hidden; give it levels.")
-            with_means = [one.replace(mean=_estimate(span)) for one, span in zip(column.clusters, spans, strict=True)]
+            if (dominated := (measured.dominated | measured.flat)[rows] & ~np.isnan(spans[:, 0])).any():
+                spans[dominated] = np.nan
+                notes.append(f"A few rows would dominate a cluster's mean of {column.name!r}, so it is hidden.")
+            estimates = [_estimate(span, found.screened) for span in spans]
+            with_means = [one.replace(mean=mean) for one, mean in zip(column.clusters, estimates, strict=True)]
             columns[position] = column.replace(clusters=with_means)
     return columns, notes
 
 
-def _estimate(span: Floats) -> Estimate | None:
-    value, low, high = map(summaries.rounded, span)
-    return None if math.isnan(value) else Estimate(value=value, low=low, high=high)
+def _estimate(span: Floats, screened: bool) -> Estimate | None:
+    """A mean and its interval. A screened mean is rounded already, and its interval gets as few digits."""
+    value, low, high = span
+    if math.isnan(value):
+        return None
+    if screened and (step := float(power_of_ten_below((value - low) / summaries.Z))):
+        return summaries.estimate_of(value, low, high, step)
+    return Estimate(value=significant(value), low=significant(low), high=significant(high))
 
 
 def _columns(
@@ -163,22 +185,20 @@ def _columns(
     for grid, total in zip(grids, totals, strict=True):
         histograms = clusters.of(total).reshape(clusters.count, len(grid.columns), -1).swapaxes(0, 1)
         for feature, counts, edges in zip(grid.columns - layout.in_table[0], histograms, grid.edges, strict=True):
-            columns[feature] = _column(layout, feature, counts, edges, total.noise, clusters.min_count)
+            columns[feature] = _column(layout, feature, counts, edges, total.noise, clusters.privacy)
             others = counts[:, :-1].sum(axis=1) - counts[:, :-1].max(axis=1)
             varied[feature] = others >= max(clusters.min_count, 3 * total.noise * math.sqrt(grid.n_bins))
     return [columns[feature] for feature in sorted(columns)], varied
 
 
-def _column(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: float, min_count: int) -> Column:
+def _column(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: float, privacy: Privacy) -> Column:
+    min_count = privacy.min_rows
     name, (bins, missing) = layout.names[feature], (counts[:, :-1], counts[:, -1])
     missing = missing * (missing.sum() > 3 * noise * math.sqrt(len(missing)))  # Noise alone is no sign of gaps.
     if n_levels := layout.n_levels[feature]:
         by_level = zip(bins[:, :n_levels], missing, strict=True)
         return Column(name=name, clusters=[summaries.level_summary(*pair, noise, min_count) for pair in by_level])
-    quartiles = [
-        [summaries.quantile_of(row, edges, level / 4, noise, min_count) for level in (1, 2, 3)] for row in bins
-    ]
-    in_units = layout.value_in_data_units(feature, np.array(quartiles, np.float64))
+    in_units = [_quartiles(layout, feature, row, edges, noise, privacy) for row in bins]
     shown, shown_edges = summaries.shown_histograms(bins, edges, noise, min_count)
     return Column(
         name=name,
@@ -187,6 +207,23 @@ def _column(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: 
             summaries.number_summary(*one, noise, min_count) for one in zip(bins, missing, in_units, shown, strict=True)
         ],
     )
+
+
+def _quartiles(layout: Layout, feature: int, counts: Floats, edges: Floats, noise: float, privacy: Privacy) -> Floats:
+    """One cluster's quartiles, rounded in the data's units; NaN is hidden."""
+    levels = 0.25, 0.5, 0.75
+    found = [summaries.quantile_of(counts, edges, level, noise, privacy.min_rows) for level in levels]
+    quartiles = np.array(found, np.float64)
+    if not is_screened(privacy):
+        return np.array([significant(value) for value in layout.value_in_data_units(feature, quartiles)])
+    errors = np.array([summaries.quantile_error(counts, edges, level) for level in levels])
+    if not layout.features[feature].transform:  # Whole numbers stay whole, and give up digits only to a wide error.
+        errors = np.where(quartiles == quartiles.round(), power_of_ten_below(errors), errors)
+    # Two quartiles with different steps could otherwise change places.
+    rounded = np.where(
+        np.isnan(quartiles), np.nan, np.fmax.accumulate(round_values(layout, feature, quartiles, errors))
+    )
+    return np.array([significant(value, SURE_DIGITS) for value in layout.value_in_data_units(feature, rounded)])
 
 
 def _plane(centers: Floats) -> Floats:

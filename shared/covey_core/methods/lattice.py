@@ -1,6 +1,7 @@
 """Find the columns that take only a few values. The space between two such values is not a valley."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,23 +19,43 @@ _MAX_NOISY_COLUMNS = 40
 _IN_SPIKES = 0.8  # A column is discrete if this share of its values is in isolated bins.
 
 
+@dataclass(frozen=True)
+class FineHistograms:
+    """The numeric columns over all rows, in bins that are fine enough to show single values."""
+
+    grid: Grid
+    edges: Floats  # (columns, bins + 1)
+    counts: Floats  # (columns, bins)
+    missing: Floats
+    noise: float
+
+
 def grid_over(found: Survey, columns: Array, depth: int) -> Grid:
     margin = (found.high - found.low) / 20
     return Grid.covering(columns, (found.low - margin)[columns], (found.high + margin)[columns], depth)
 
 
-def lattice_steps(layout: Layout, found: Survey, space: Space, budget: Budget) -> Steps[Floats]:
+def fine_histograms(layout: Layout, found: Survey, budget: Budget) -> Steps[FineHistograms | None]:
+    """None if there is no numeric column, or if they are too many for the noise."""
+    columns = np.flatnonzero(layout.numeric & found.usable)
+    if not len(columns) or (budget.private and len(columns) > _MAX_NOISY_COLUMNS):
+        return None
+    share = min(budget.share_for(found.n_rows / 200, len(columns)), _MAX_SHARE)
+    grid = grid_over(found, columns, 7 if budget.private else 10)
+    query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
+    (total,) = yield Round("finding discrete columns", 0.18, [query])
+    counts = total.values.reshape(len(columns), -1)
+    return FineHistograms(grid, grid.edges, counts[:, :-1], counts[:, -1], total.noise)
+
+
+def lattice_steps(layout: Layout, found: Survey, space: Space, histograms: FineHistograms | None) -> Floats:
     """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
     steps = np.where(layout.numeric, 0, math.sqrt(2))  # Two levels differ in two coordinates.
-    columns = np.flatnonzero(layout.numeric & found.usable)
-    share = min(budget.share_for(found.n_rows / 200, max(1, len(columns))), _MAX_SHARE)
-    if len(columns) and not (budget.private and len(columns) > _MAX_NOISY_COLUMNS):
-        grid = grid_over(found, columns, 7 if budget.private else 10)
-        query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
-        (total,) = yield Round("finding discrete columns", 0.18, [query])
-        histograms = total.values.reshape(len(columns), -1)
-        for column, counts, exponent in zip(columns, histograms, grid.exponent, strict=True):
-            steps[column] = math.ldexp(_step(counts[:-1], found.n_rows - counts[-1], total.noise), int(exponent))
+    if histograms:
+        for position, column in enumerate(histograms.grid.columns):
+            n_values = found.n_rows - histograms.missing[position]
+            in_bins = _step(histograms.counts[position], n_values, histograms.noise)
+            steps[column] = math.ldexp(in_bins, int(histograms.grid.exponent[position]))
     scaled: Floats = steps[space.columns] * space.scale
     return scaled
 

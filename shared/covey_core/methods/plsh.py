@@ -13,17 +13,19 @@ from ..queries.groupings import AllRows, Nearest
 from ..queries.query import MAX_CELLS, Query
 from ..queries.space import Projection, Space
 from ..queries.statistics import Count
+from ..rules.centers import CenterRule, coordinates_of, listed_points
 from ..study import PlshMethod, Study
 from .balance import balance
 from .boundaries import Boundaries
-from .choosing_k import compare
+from .choosing_k import compare, mean_square
 from .cover import Cover, CoverFinder
 from .kmeans import Cells, WeightedPoints, weighted_kmeans
-from .lattice import lattice_steps
+from .lattice import fine_histograms, lattice_steps
 from .lloyd import refine_exactly
 from .means import distances_from, offsets_from, quantile, read_means, supported
 from .private_lloyd import PrivateLloyd
 from .profiles import profile
+from .public_points import PublicPoints, public_points
 from .sampling import choose_complete_rows, choose_sample, on_some_rows
 from .scaling import Scaling, fit_scaling
 from .stability import LEAST_ROWS_PER_NOISE, has_valley, part_stabilities
@@ -34,6 +36,7 @@ _REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures t
 _SAMPLE_ROWS = 50_000
 _NOISY_RANKS, _EXACT_RANKS = 2, 4
 _MAX_JUDGED = 100  # More clusters than this are a quantisation, which has no use for stabilities.
+_MAX_RECOUNTS = 10  # Two are usual: one finds the small clusters and the order, and one confirms them.
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class _Solution:
     errors: Floats | float = 0.0  # Per centre, of each coordinate.
     penalties: Floats | None = None
     curve: list[Choice] = field(default_factory=list)
+    public: PublicPoints | None = None  # Set if the centres are screened means already.
 
 
 def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
@@ -49,11 +53,15 @@ def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Ste
     scaling = yield from fit_scaling(study, found, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
     sample = 0 if budget.private else (yield from choose_sample(found.n_rows, _SAMPLE_ROWS, budget))
-    solution = yield from _Search(study, method, scaling, radius, sample, budget).solve()
+    solution = yield from _Search(study, method, found, scaling, radius, sample, budget).solve()
     k = len(solution.centers)
     judged = 1 < k <= _MAX_JUDGED and not method.max_cluster_share
     judged &= n_rows / k > LEAST_ROWS_PER_NOISE * budget.noise(budget.left / 2, _NOISY_RANKS)  # Or sizes need it all.
-    findings = yield from _measure(study, found, scaling, solution, budget, budget.left / (1 + judged))
+    if found.screened:
+        solution, findings = yield from _screen(study, found, scaling, solution, budget)
+        judged &= len(solution.centers) > 1
+    else:
+        findings = yield from _measure(study, found, scaling, solution, budget, budget.left / (1 + judged))
     if judged:
         findings = yield from on_some_rows(_judge(study, found, scaling, solution, findings, sample, budget), sample)
     return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
@@ -66,20 +74,29 @@ def _reach(space: Space) -> Steps[float]:
     return float(quantile(distances, total.values, 1.0)[0])
 
 
-def _scatter(space: Space, points: Floats, reach: float) -> Steps[float]:
+def _scatter(space: Space, points: Floats, reach: float, found: Survey) -> Steps[float]:
     """The mean squared distance from a row to the nearest of `points`."""
     distances = distances_from(space, points, reach / 2**24, 4 * reach, pooled=True)
     query = Query(grouping=Nearest(space=space, centers=points), statistic=distances)
     (total,) = yield Round("measuring spread", 0.47, [query])
-    return 0.85 * float(np.average(distances.upper_edges**2, weights=total.values[0]))
+    return 0.85 * mean_square(distances.upper_edges**2, total.values[0], found)
 
 
 class _Search:
     """`radius` is what offsets from the mean are clipped to."""
 
     def __init__(
-        self, study: Study, method: PlshMethod, scaling: Scaling, radius: float, sample: int, budget: Budget
+        self,
+        study: Study,
+        method: PlshMethod,
+        found: Survey,
+        scaling: Scaling,
+        radius: float,
+        sample: int,
+        budget: Budget,
     ) -> None:
+        self._study = study
+        self._found = found
         self._sample = sample
         self._method, self._scaling, self._radius, self._budget = method, scaling, radius, budget
         self._rng, self._min_rows, self._k = np.random.default_rng(study.seed), study.privacy.min_rows, method.ks[-1]
@@ -101,7 +118,8 @@ class _Search:
         points, weights = yield from self._representatives(cover)
         cells = Cells(points, weights, complete.unexplained(points, weights))
         if not budget.private and (method.max_cluster_share or len(method.ks) > 1):
-            return replace(cells, scatter=(yield from _scatter(complete.space, points, self._radius))), None
+            scatter = yield from _scatter(complete.space, points, self._radius, self._found)
+            return replace(cells, scatter=scatter), None
         if budget.private and method.lloyd_rounds != 0:
             noisy = PrivateLloyd(complete, points, weights, budget, rng)
             return (yield from noisy.explore(self._k)), noisy
@@ -116,12 +134,13 @@ class _Search:
             (None, scaling) if method.max_cluster_share else (yield from choose_complete_rows(scaling, budget))
         )
         cells, noisy = yield from on_some_rows(self._explore(complete), needs=needs)
-        curve = compare(cells, method.ks, rng) if len(method.ks) > 1 else []
+        curve = compare(cells, method.ks, self._found, rng) if len(method.ks) > 1 else []
         k, share = max(curve, key=lambda choice: choice.score).k if curve else self._k, _REFINING_SHARE * budget.left
         if cap := method.max_cluster_share:
             radius = self._radius if budget.private else 2 * self._radius
-            centers, penalties, errors = yield from balance(scaling, cells, k, cap, radius, budget, share, rng)
-            return _Solution(centers, errors, penalties)
+            screen = self._public_points if self._found.screened else None
+            balanced = yield from balance(scaling, cells, k, cap, radius, budget, share, rng, screen)
+            return _Solution(balanced.centers, balanced.errors, balanced.penalties, public=balanced.public)
         if noisy:
             noisy.take_in(scaling)
             yield from noisy.polish(k, method.lloyd_rounds, share)
@@ -132,6 +151,9 @@ class _Search:
                 k, method.lloyd_rounds, scaling, centers, self._radius, self._min_rows, self._sample, rng
             )
         return _Solution(centers, math.nan if budget.private else 0.0, curve=curve)
+
+    def _public_points(self, nearest: Nearest) -> Steps[PublicPoints]:
+        return public_points(self._study, self._found, nearest, self._budget, "balancing clusters", 0.75)
 
     def _thinned(self, cover: Cover, n_kept: int, enough: int) -> Floats:
         room = MAX_CELLS // (self._scaling.space.n_dims + 1)
@@ -180,7 +202,7 @@ def _measure(
     nearest = Nearest(space=scaling.space, centers=solution.centers, penalties=solution.penalties)
     rule, stage = PointSpace(scaling.space, scaling.used, solution.penalties), "measuring clusters"
     centers, scale = scaling.unscaled(solution.centers, len(study.columns)), scaling.column_scales(len(study.columns))
-    if not budget.private:  # With no noise to hide it, publication must know how few values are behind a coordinate.
+    if not budget.private:  # A coordinate with no value behind it is not published.
         clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
         return replace(clusters.findings(rule, found, scale), centers=centers)
     cost = budget.spend(share)
@@ -190,14 +212,51 @@ def _measure(
     return Findings(sizes.values[:, 0], sizes.noise, centers, errors, rule, found, scale)
 
 
+def _screen(
+    study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget
+) -> Steps[tuple[_Solution, Findings]]:
+    """Move the centres to their clusters' screened means, and count the rows as the published rule labels them."""
+    stage = "measuring clusters"
+    min_count = study.privacy.min_rows
+    if solution.public:  # Its penalties were steered with every centre in place.
+        public = solution.public
+        kept = np.arange(len(public.points))
+    else:
+        nearest = Nearest(space=scaling.space, centers=solution.centers)
+        public = yield from public_points(study, found, nearest, budget, stage, 0.97)
+        if public.sizes.max() < min_count:  # No cluster is large enough, so all rows make one.
+            nearest = nearest.replace(centers=solution.centers[:1])
+            public = yield from public_points(study, found, nearest, budget, stage, 0.97)
+        kept = np.flatnonzero(public.sizes >= min_count)
+    whole_rule = CenterRule(
+        coordinates=coordinates_of(scaling.space, scaling.used),
+        points=listed_points(np.nan_to_num(public.points)),  # A hidden coordinate counts as the fill value.
+        penalties=None if solution.penalties is None else solution.penalties.tolist(),
+    )
+    # A small cluster's rows join the others, and a row at a tie joins the first, so count until nothing changes.
+    for n_left in reversed(range(_MAX_RECOUNTS)):
+        rule = whole_rule.keeping(kept.tolist())
+        (total,) = yield Round(stage, 0.98, [Query(grouping=rule.grouping(study)[0], statistic=Count())])
+        sizes = total.values[:, 0]
+        order = np.argsort(-sizes, kind="stable")[: max(1, np.count_nonzero(sizes >= min_count))]
+        if not n_left or np.array_equal(order, np.arange(len(kept))):
+            break
+        kept = kept[order]
+    centers = public.centers[kept]
+    scale = scaling.column_scales(len(study.columns))
+    findings = Findings(sizes, 0.0, centers, np.zeros(centers.shape), rule, found, scale)
+    return replace(solution, centers=np.array(rule.points)), findings
+
+
 def _judge(
     study: Study, found: Survey, scaling: Scaling, solution: _Solution, findings: Findings, sample: int, budget: Budget
 ) -> Steps[Findings]:
     """k-means cuts any data into k pieces, so look for valleys between them."""
     space = scaling.space
-    lattice = (
-        np.zeros(space.n_dims) if budget.private else (yield from lattice_steps(Layout(study), found, space, budget))
-    )
+    lattice = np.zeros(space.n_dims)
+    if not budget.private:
+        layout = Layout(study)
+        lattice = lattice_steps(layout, found, space, (yield from fine_histograms(layout, found, budget)))
     ranks = _NOISY_RANKS if budget.private else _EXACT_RANKS
     boundaries = Boundaries(
         space, solution.centers, (findings.sizes / 2**sample).clip(1), lattice, ranks, private=budget.private

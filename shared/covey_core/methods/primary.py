@@ -15,6 +15,7 @@ Runs = list[tuple[int, int]]  # [start, end) in half bins, so that two runs can 
 _VALLEY_DEPTH = 4  # A valley is at most a quarter as dense as the lower of its two peaks.
 _VALLEY_WIDTHS = (2, 4, 8)  # In bins. Narrower dips come from values that were rounded.
 _ENOUGH_GAPS = 6  # columns
+_CORE_GRAINS = 8  # However deep the bins, a published core ends on a multiple of about this part of its width.
 _MAX_BACKGROUND = 0.4  # An even floor that holds more of the rows than this is a cluster, not noise.
 
 
@@ -54,8 +55,13 @@ def automatic_runs(counts: Floats, noise: float, min_count: int) -> list[Column]
     if gaps.any(axis=1).sum() >= _ENOUGH_GAPS:
         cuts = gaps
     least = max(min_count, z * noise)
+    coarse = min_count > 1 and not noise
     return [
-        Column(_trim(column, np.flatnonzero(cut), threshold, background, least, min_count), 2 * span, background * span)
+        Column(
+            _trim(column, np.flatnonzero(cut), threshold, background, least, min_count, coarse),
+            2 * span,
+            background * span,
+        )
         for column, cut, threshold, background, span in zip(counts, cuts, thresholds, backgrounds, spans, strict=True)
     ]
 
@@ -116,7 +122,10 @@ def _floor(counts: Floats, threshold: float) -> tuple[float, int]:
     ) + 2
 
 
-def _trim(counts: Floats, cuts: Array, threshold: float, background: float, least: float, min_count: int) -> Runs:
+def _trim(
+    counts: Floats, cuts: Array, threshold: float, background: float, least: float, min_count: int, coarse: bool
+) -> Runs:
+    """Each part's dense core, with room for its tails. With `coarse`, no run's end shows a row's value."""
     cores, margins = [], []
     for start, end in pairwise([0, *cuts.tolist(), len(counts)]):
         part = counts[start:end]
@@ -125,7 +134,11 @@ def _trim(counts: Floats, cuts: Array, threshold: float, background: float, leas
         if mass < least:
             continue
         spare = spare_rows(mass, min_count)
-        first, last = np.searchsorted(running, spare, "right"), np.searchsorted(running, mass - spare)
+        first, last = int(np.searchsorted(running, spare, "right")), int(np.searchsorted(running, mass - spare))
+        if coarse:
+            grain = 2 ** int(np.log2(max((last + 1 - first) / _CORE_GRAINS, 1)))
+            first = max(first - (start + first) % grain, 0)
+            last = min(last + -(start + last + 1) % grain, len(part) - 1)
         cores.append((2 * (start + first), 2 * (start + last + 1)))
         # Room for the tails: half the core's width, unless that would let in much of the background.
         room = min(last + 1 - first, 0.01 * mass / background) if background else last + 1 - first

@@ -1,20 +1,27 @@
-"""Each group's size, and the mean and variance of each of the study's columns within it."""
+"""Each group's size, and the mean and variance of each of the study's columns within it.
 
-from dataclasses import dataclass
+Every published mean and spread at the exact level comes from `profile`, which screens it before a method sees it.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..kernels.arrays import Array, Floats
 from ..kernels.offsets import UNIT
 from ..layout import Layout
+from ..privacy.dominance import Screened
+from ..privacy.figures import blur_shares, round_shares, round_values, round_variances
 from ..queries.grid import Grid
 from ..queries.groupings import Grouping
 from ..queries.query import Query
 from ..queries.statistics import Count, Histograms, Moments, Total
-from ..rules import RegionRule
+from ..rules import Rule
+from .screening import screen_numbers
 from .steps import Budget, Findings, PointSpace, Round, Steps, Survey
 
 _COUNT_SHARE = 0.15
+_MAX_LEFT_OUT = 0.1  # With a larger share of a flat group left out, the value of the rest is not its centre.
 
 
 @dataclass(frozen=True)
@@ -26,31 +33,40 @@ class Profiles:
     means: Floats
     errors: Floats  # Of the means.
     variances: Floats
-    binary: Array  # Per column: it is numeric, and exact moments show that it holds two neighbouring whole numbers.
+    flat: Array  # Screening found that fewer than `min_count` rows differ from the value that the others share.
+    dominated: Array  # Screening left rows out.
+    untypical: Array  # It left so many out that the mean can place a rule's point, but is not shown as a centre.
+
+    @property
+    def centers(self) -> Floats:
+        return np.where(self.untypical, np.nan, self.means)
 
     def findings(
-        self, rule: PointSpace | RegionRule, found: Survey, scale: Floats, n_clusters: int | None = None
+        self, rule: PointSpace | Rule, found: Survey, scale: Floats, n_clusters: int | None = None
     ) -> Findings:
         """The first `n_clusters` groups, or all, as clusters; the others are noise."""
         sizes, kept = self.sizes.values[:, 0], slice(n_clusters)
         return Findings(
             sizes=sizes[kept],
             size_error=self.sizes.noise,
-            centers=self.means[kept],
+            centers=self.centers[kept],
             center_errors=self.errors[kept],
             rule=rule,
             found=found,
             scale=scale,
             observed=self.observed[kept],
-            binary=self.binary,
             unclustered=float(sizes.sum() - sizes[kept].sum()),
         )
 
     @property
     def pooled_variances(self) -> Floats:
-        weights = self.observed.clip(1e-9)
-        squares = (self.means - np.average(self.means, 0, weights)) ** 2
-        variances: Floats = np.average(self.variances + squares, 0, weights)
+        """Per column, over the groups whose mean is known; NaN if there is none."""
+        weights = np.where(np.isnan(self.means), 0, self.observed.clip(1e-9))
+        totals = weights.sum(axis=0)
+        weights = weights / np.where(totals > 0, totals, np.nan)
+        means = np.nan_to_num(self.means)
+        squares = (means - (weights * means).sum(axis=0)) ** 2
+        variances: Floats = (weights * (np.nan_to_num(self.variances) + squares)).sum(axis=0)
         return variances
 
 
@@ -65,6 +81,24 @@ def level_depth(layout: Layout) -> int:
 
 
 def profile(
+    layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
+) -> Steps[Profiles]:
+    """The groups' profiles: with noise, or screened, or raw if the study hides no group."""
+    raw = yield from _measure(layout, found, grouping, budget, share, stage, progress)
+    if not found.screened:
+        return raw
+    screened = replace(raw, means=raw.means.copy(), variances=raw.variances.copy())
+    _screen_levels(layout, found, screened)
+    by_feature = yield from screen_numbers(layout, found, grouping, raw.means, raw.variances, stage, progress)
+    for feature, figures in by_feature.items():
+        _round_numbers(layout, found, screened, feature, figures)
+    too_few = screened.observed < found.privacy.min_rows
+    screened.means[too_few] = np.nan
+    screened.variances[too_few] = np.nan
+    return screened
+
+
+def _measure(
     layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
 ) -> Steps[Profiles]:
     numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric & found.usable)
@@ -93,11 +127,8 @@ def profile(
             totals[-1].noise * np.sqrt((1 - means[:, at_levels]) ** 2 + others) / observed[:, at_levels].clip(1)
         )
         variances[:, at_levels] = means[:, at_levels] * (1 - means[:, at_levels])
-    above = means - np.floor(means + 1e-3)
-    two_valued = ((abs(variances - above * (1 - above)) < 1e-3) | (observed == 0)).all(axis=0)
-    two_valued &= (layout.numeric & (found.high - found.low >= 1))[layout.feature_of]
-    two_valued &= (found.high - found.low < 3)[layout.feature_of] & (not budget.private)
-    return Profiles(sizes, observed, means, errors, variances, two_valued)
+    flat, dominated, untypical = np.zeros((3, *shape), bool)
+    return Profiles(sizes, observed, means, errors, variances, flat, dominated, untypical)
 
 
 def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moments:
@@ -120,3 +151,26 @@ def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats,
     variance = np.maximum((second / divisor + 1).clip(0, 2) / 2 - mean**2, noise / divisor / 2 + 1 / UNIT)
     error = np.sqrt(noise**2 + (mean * sizes.noise) ** 2) / divisor
     return observed, moments.middle + moments.reach * mean, moments.reach * error, moments.reach**2 * variance
+
+
+def _round_numbers(layout: Layout, found: Survey, groups: Profiles, feature: int, screened: Screened) -> None:
+    """Put one numeric feature's screened figures into `groups`, rounded."""
+    column = layout.starts[feature]
+    floor, ceiling = found.floor[feature], found.ceiling[feature]
+    quantisation = (ceiling - floor) / UNIT / 2  # Of the sums. It is rounded away too, or 37.3 would read 37.29999.
+    means = round_values(layout, feature, screened.means, screened.mean_errors, screened.traces + quantisation)
+    groups.means[:, column] = means.clip(floor, ceiling)
+    groups.variances[:, column] = round_variances(screened.variances, screened.relative_spread_errors)
+    groups.flat[:, column] = screened.flat
+    groups.dominated[:, column] = screened.n_left_out > 0
+    groups.untypical[:, column] = screened.flat & (screened.n_left_out > _MAX_LEFT_OUT * screened.n_values)
+
+
+def _screen_levels(layout: Layout, found: Survey, groups: Profiles) -> None:
+    """Blur and round every categorical feature's shares, in place."""
+    for feature in np.flatnonzero(~layout.numeric & found.usable):
+        levels = layout.levels_of(feature)
+        observed = groups.observed[:, levels]
+        shares = round_shares(blur_shares(groups.means[:, levels], observed[:, 0], found.privacy.min_rows), observed)
+        groups.means[:, levels] = shares
+        groups.variances[:, levels] = shares * (1 - shares)

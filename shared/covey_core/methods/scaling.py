@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.arrays import Array, Floats, Integers
+from ..kernels.arrays import Floats, Integers
 from ..layout import Layout
+from ..privacy.digits import significant
 from ..queries.groupings import AllRows
 from ..queries.space import Space
 from ..study import Study
@@ -19,7 +20,6 @@ class Scaling:
 
     space: Space
     used: Integers  # Which of `Study.columns` its coordinates are.
-    binary: Array  # Per coordinate: exact moments show that it holds two neighbouring whole numbers.
     n_rows: float
     n_values: float  # The mean number of features that a row has a value of.
     spread: float  # The root mean square distance from the origin.
@@ -49,19 +49,25 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
     overall = yield from profile(layout, found, AllRows(), budget, share, "scaling columns", 0.15)
 
     used = np.flatnonzero(found.usable[layout.feature_of])
-    features, variances = layout.feature_of[used], overall.variances[0, used]
+    features = layout.feature_of[used]
+    # A level with too few values to be screened counts as absent.
+    fill = np.nan_to_num(overall.means[0, used])
+    variances = np.nan_to_num(overall.variances[0, used])
+    # A flat column has no spread of its own. This one keeps its few odd rows from weighing on any distance.
+    between_fences = np.maximum(found.ceiling - found.floor, 1e-90)[features]
+    variances = np.where(overall.flat[0, used], between_fences**2, variances)
     scale = np.ones(len(used))
     if standard:
         scale[layout.numeric[features]] = variances[layout.numeric[features]] ** -0.5
     scale *= np.array([feature.weight for feature in layout.features])[features] ** 0.5
+    if found.screened:  # The scales are rounded already, so this drops only the digits that the arithmetic added.
+        scale = np.array([significant(one) for one in scale])
     n_rows = max(1.0, float(overall.sizes.values[0, 0] + found.n_rows) / 2)
     present = (overall.observed[0, used] / n_rows).clip(0.01, 1)
     spread = float(np.sqrt((variances * present * scale**2).sum())) or 1.0
     # A common power of two keeps the points well inside float32, whatever the data's units.
     unit = 2.0 ** -round(np.log2(spread))
-    space = Space.over(
-        study, used, found.floor[features], found.ceiling[features], overall.means[0, used], scale * unit
-    )
+    space = Space.over(study, used, found.floor[features], found.ceiling[features], fill, scale * unit)
     recorded = np.zeros(len(layout.names))
     np.maximum.at(recorded, features, overall.observed[0, used])
     lacking = (overall.sizes.values[0, 0] - recorded)[found.usable]
@@ -70,4 +76,4 @@ def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
         f"{layout.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
         for feature in np.flatnonzero(found.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
     ]
-    return Scaling(space, used, overall.binary[used], n_rows, n_values, spread * unit, unit, notes)
+    return Scaling(space, used, n_rows, n_values, spread * unit, unit, notes)

@@ -10,10 +10,12 @@ from ..errors import StudyFailed
 from ..kernels.arrays import Array, Floats, Integers
 from ..model import Choice
 from ..privacy.accounting import NoisePlan
+from ..privacy.dominance import is_screened
 from ..queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
 from ..queries.space import Space
 from ..queries.statistics import Total
-from ..rules import RegionRule
+from ..rules import Rule
+from ..study import Privacy
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class Survey:
     ceiling: Floats
     usable: Array
     notes: list[str]
+    privacy: Privacy  # What may be published about these columns.
+
+    @property
+    def screened(self) -> bool:
+        return is_screened(self.privacy)
 
 
 @dataclass(frozen=True)
@@ -56,17 +63,19 @@ class PointSpace:
 
 @dataclass(frozen=True)
 class Findings:
-    """A method's raw result, not yet fit to be published. Errors are the noise's standard deviations."""
+    """A method's result, not yet fit to be published. Errors are the noise's standard deviations.
+
+    At the exact level its centres, scales and rule hold only figures that `profile` has screened.
+    """
 
     sizes: Floats
     size_error: float
     centers: Floats  # (clusters, study columns), transformed but not scaled.
     center_errors: Floats
-    rule: PointSpace | RegionRule
+    rule: PointSpace | Rule
     found: Survey | None  # Without it the clusters cannot be described.
     scale: Floats  # Per column: what turns a difference into a distance. NaN leaves the column out.
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
-    binary: Array | None = None  # Per column: it holds only 0 and 1, so a mean is a share.
     stabilities: Floats | None = None  # NaN is unknown.
     structured: bool | None = None
     unclustered: float = 0.0

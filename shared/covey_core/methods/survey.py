@@ -5,11 +5,12 @@ import numpy as np
 from ..errors import StudyFailed
 from ..kernels.arrays import Array, Floats
 from ..layout import Layout
+from ..privacy.dominance import is_screened
 from ..queries.grid import Grid
 from ..queries.groupings import AllRows
 from ..queries.query import Query
 from ..queries.statistics import Count, Histograms, Magnitudes, Total
-from ..study import Study
+from ..study import Privacy, Study
 from .steps import Budget, Round, Steps, Survey, significance
 from .sufficiency import check_enough_rows, what_is_enough
 
@@ -17,6 +18,7 @@ _MAX_ZOOMS = 4
 _MAX_ZOOM_SHARE = 0.1
 _ZOOM_SIGNIFICANCE = 2.5  # Low, since a false alarm only keeps a bound as wide as it was.
 _MAX_MAGNITUDES_SHARE = 0.3
+_MAX_SPARED = 0.25  # Of the rows at each end, so that the bulk of a tiny table is still its middle half.
 
 
 def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
@@ -36,14 +38,14 @@ def count_rows(study: Study, budget: Budget) -> Steps[tuple[float, list[str]]]:
 def survey(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[Survey]:
-    found = yield from find_bounds(Layout(study), n_rows, study.privacy.min_rows, budget, tail, refine_declared)
+    found = yield from find_bounds(Layout(study), n_rows, study.privacy, budget, tail, refine_declared)
     if not found.usable.any():
         raise StudyFailed(_no_values(study, budget, n_rows))
     return found
 
 
 def find_bounds(
-    layout: Layout, n_rows: float, min_count: int, budget: Budget, tail: float = 0.0, refine_declared: bool = True
+    layout: Layout, n_rows: float, privacy: Privacy, budget: Budget, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[Survey]:
     """The bulk may leave out a share `tail` at each end."""
     declared = np.array([feature.bounds or (np.nan, np.nan) for feature in layout.features])
@@ -56,24 +58,25 @@ def find_bounds(
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
         (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
-        low[unknown], high[unknown] = _bulk(total, z, magnitudes.edges, tail, min_count)
+        low[unknown], high[unknown] = _bulk(total, z, magnitudes.edges, tail, privacy)
 
     coarse = np.flatnonzero(
         ~np.isnan(low) & layout.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
     )
     unzoomed = low.copy(), high.copy()
-    yield from _zoom(layout, budget, n_rows, low, high, coarse, tail, min_count)
+    yield from _zoom(layout, budget, n_rows, low, high, coarse, tail, privacy)
 
     usable = ~np.isnan(low)
     # Under noise a zoom sees only a column's core, which would set the fences too close.
-    fences = _fences(*(unzoomed if budget.private else (low, high)))
+    bulk = unzoomed if budget.private else (low, high)
+    fences = _close_fences(*bulk) if is_screened(privacy) else _fences(*bulk)
     floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
     notes = [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
     notes += [
         f"{layout.names[feature]!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
         for feature in np.flatnonzero(usable & (high - low <= 2.0**-62))
     ]
-    return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes)
+    return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes, privacy)
 
 
 def _count(budget: Budget, share: float) -> Steps[tuple[float, float]]:
@@ -90,8 +93,22 @@ def _fences(low: Floats, high: Floats) -> Floats:
     return np.column_stack([np.floor((low - 2 * width) / step) * step, np.ceil((high + 2 * width) / step) * step])
 
 
+def _close_fences(low: Floats, high: Floats) -> Floats:
+    """About one width outside the bulk, so that the few rows beyond it cannot dominate a mean or a scale."""
+    width = high - low
+    step = 2 ** np.floor(np.log2(width / 2))  # The fences are published, and the bulk's ends are rows' values.
+    return np.column_stack([np.floor((low - width) / step) * step, np.ceil((high + width) / step) * step])
+
+
 def _zoom(
-    layout: Layout, budget: Budget, n_rows: float, low: Floats, high: Floats, coarse: Array, tail: float, min_count: int
+    layout: Layout,
+    budget: Budget,
+    n_rows: float,
+    low: Floats,
+    high: Floats,
+    coarse: Array,
+    tail: float,
+    privacy: Privacy,
 ) -> Steps[None]:
     """Narrow `low` and `high` in place, for as long as a column's bulk fills little of its histogram."""
     for _ in range(2 if budget.private else _MAX_ZOOMS):
@@ -107,18 +124,22 @@ def _zoom(
         cost = budget.spend(min(max(4 * needed, min(100 * needed, 0.02)), _MAX_ZOOM_SHARE))
         (total,) = yield Round("narrowing bounds", 0.1, [Query(grouping=AllRows(), statistic=histograms, cost=cost)])
         edges = grid.edges
-        new_low, new_high = _bulk(total, _ZOOM_SIGNIFICANCE, edges, tail, min_count)
+        new_low, new_high = _bulk(total, _ZOOM_SIGNIFICANCE, edges, tail, privacy)
         found = ~np.isnan(new_low) | (not budget.private)  # Without noise, finding nothing is final.
         low[coarse[found]], high[coarse[found]] = new_low[found], new_high[found]
         coarse = coarse[new_high - new_low <= (edges[:, -1] - edges[:, 0]) / 8]
 
 
-def _bulk(total: Total, z: float, edges: Floats, tail: float, min_count: int) -> tuple[Floats, Floats]:
+def _bulk(total: Total, z: float, edges: Floats, tail: float, privacy: Privacy) -> tuple[Floats, Floats]:
     """The span of the bins that stand out from the noise, less the tails; NaN if there are none."""
     counts = total.values.reshape(len(edges), -1)[:, :-1]
     counts = np.where(counts > z * total.noise, counts, 0)
     n_values = counts.sum(axis=1, keepdims=True)
-    left_out = np.maximum(spare_rows(n_values, min_count), tail * n_values)
+    min_count = privacy.min_rows
+    spared = spare_rows(n_values, min_count)
+    if is_screened(privacy):  # With no noise, a bound that fewer than `min_count` rows reach would be their value.
+        spared = np.minimum(min_count - 1, _MAX_SPARED * n_values)
+    left_out = np.maximum(spared, tail * n_values)
     first = (counts.cumsum(axis=1) > left_out).argmax(axis=1)
     end = counts.shape[1] - (counts[:, ::-1].cumsum(axis=1) > left_out).argmax(axis=1)
     column, found = np.arange(len(edges)), n_values[:, 0] >= min_count

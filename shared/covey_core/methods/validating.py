@@ -39,12 +39,15 @@ def validate(
 
     order, scale = np.argsort(cluster_of_group), np.array(frozen.scale, np.float64)
     centers = layout.from_data_units(frozen.centers)
-    means = safe_centers(layout, new.means, new.observed, new.binary, study.privacy.min_rows)[order]
+    means = safe_centers(layout, new.centers, new.observed, study.privacy)[order]
     shifts = ((means - centers) * scale).round(2)
     frozen_errors = (layout.from_data_units(frozen.centers + np.nan_to_num(frozen.center_margins)) - centers) / Z
     share = means % 1  # A share's true variance would give back the count that was blurred.
-    variances = np.where((layout.level_of >= 0) | new.binary, share * (1 - share), new.variances[order])
-    errors = np.sqrt(new.errors[order] ** 2 + variances / new.observed[order].clip(1) + frozen_errors**2)
+    variances = np.where(layout.level_of >= 0, share * (1 - share), new.variances[order])
+    n_values = new.observed[order]
+    if found.screened:  # The margin would give back their exact number, and so how few values are missing.
+        n_values = (n_values / study.privacy.min_rows).round() * study.privacy.min_rows
+    errors = np.sqrt(new.errors[order] ** 2 + variances / n_values.clip(1) + frozen_errors**2)
     margins = (Z * errors * scale + 0 * shifts).round(2)
 
     sizes = np.array([cluster.size for cluster in frozen.clusters])

@@ -1,4 +1,7 @@
-"""The one step from a method's findings to the model that is served. Nothing else leaves the coordinator."""
+"""The one step from a method's findings to the model that is served. Nothing else leaves the coordinator.
+
+At the exact level the findings hold only means and spreads that `methods.profiles.profile` has screened.
+"""
 
 from collections.abc import Sequence
 from itertools import repeat
@@ -12,8 +15,11 @@ from ..methods.steps import Findings, PointSpace
 from ..model import Cluster, ModelFile
 from ..rules import Rule
 from ..rules.centers import CenterRule, Coordinate
-from ..study import PlshMethod, Study
+from ..study import PlshMethod, Privacy, Study
 from .accounting import NoisePlan
+from .digits import significant
+from .dominance import is_screened
+from .figures import SURE_DIGITS, blur_shares
 from .summaries import Z
 
 
@@ -28,7 +34,7 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
         raise StudyFailed(f"no cluster has {least:.0f} rows, the least that privacy.min_count and the noise allow")
     sizes, centers = findings.sizes[shown], findings.centers[shown]
     observed = np.broadcast_to(sizes[:, None], centers.shape) if findings.observed is None else findings.observed[shown]
-    centers = safe_centers(layout, centers, observed, findings.binary, min_count)
+    centers = safe_centers(layout, centers, observed, study.privacy)
 
     rule: Rule
     if isinstance(findings.rule, PointSpace):
@@ -51,26 +57,34 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
         features=list(study.features),
         sites=list(sites),
         noise=plan.kind,
-        clusters=list(map(Cluster.of, sizes, size_margins, layout.to_data_units(centers), margins, stabilities)),
+        clusters=list(map(Cluster.of, sizes, size_margins, _in_data_units(layout, centers), margins, stabilities)),
         structured=findings.structured,
         curve=findings.curve,
         unclustered=unclustered if unclustered >= least or least == 1 else None,
         notes=notes,
-        scale=[None if np.isnan(scale) else float(f"{min(scale, 1e99):.4g}") for scale in findings.scale],
+        scale=[None if np.isnan(scale) else significant(min(scale, 1e99)) for scale in findings.scale],
         rule=rule,
     )
 
 
-def safe_centers(layout: Layout, means: Floats, observed: Floats, binary: Array | None, min_count: int) -> Floats:
-    """Means of fewer than `min_count` values become NaN, and shares are blurred."""
+def safe_centers(layout: Layout, means: Floats, observed: Floats, privacy: Privacy) -> Floats:
+    """Means of fewer than `min_count` values become NaN, and shares are blurred unless screening has done so."""
     centers = means.copy()
-    for feature in np.flatnonzero(~layout.numeric):
-        levels = layout.levels_of(feature)
-        centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], min_count)
-    for column in np.flatnonzero(binary) if binary is not None else ():
-        centers[:, column] = blur_two_valued(centers[:, column], observed[:, column], min_count)
-    centers[observed < min_count] = np.nan
+    if not is_screened(privacy):
+        for feature in np.flatnonzero(~layout.numeric):
+            levels = layout.levels_of(feature)
+            centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], privacy.min_rows)
+    centers[observed < privacy.min_rows] = np.nan
     return centers
+
+
+def _in_data_units(layout: Layout, centers: Floats) -> Floats:
+    """The centres in the data's units, without the stray last digits that undoing a logarithm leaves."""
+    converted = layout.to_data_units(centers)
+    for column, feature in zip(layout.starts, layout.features, strict=True):
+        if feature.transform:
+            converted[:, column] = [significant(value, SURE_DIGITS) for value in converted[:, column]]
+    return converted
 
 
 def _clusters_wanted(study: Study, findings: Findings) -> int:
@@ -80,23 +94,6 @@ def _clusters_wanted(study: Study, findings: Findings) -> int:
     if isinstance(method, PlshMethod):
         return 0 if method.bicriteria else method.ks[0]
     return getattr(method, "k", None) or 0
-
-
-def blur_shares(shares: Floats, rows: Floats, min_count: int) -> Floats:
-    """A share times a size is a count, so round every level's count to a multiple of `min_count`."""
-    counts = shares.clip(0) * rows[:, None]
-    if min_count > 1:
-        counts = (counts / min_count).round()
-    totals = counts.sum(axis=1, keepdims=True)
-    blurred: Floats = counts / np.where(totals > 0, totals, np.nan)
-    return blurred
-
-
-def blur_two_valued(means: Floats, rows: Floats, min_count: int) -> Floats:
-    """A mean of two neighbouring whole numbers, such as 0 and 1, is a share too."""
-    lower = np.floor(means + 1e-3)
-    blurred: Floats = lower + blur_shares(np.column_stack([means - lower, 1 + lower - means]), rows, min_count)[:, 0]
-    return blurred
 
 
 def _center_rule(points: PointSpace, shown: Array, centers: Floats, sizes: Floats, min_count: int) -> CenterRule:

@@ -7,15 +7,20 @@ import numpy as np
 from ..description import Estimate, Summary
 from ..kernels.arrays import Floats, Integers
 from ..methods.steps import significance
+from .digits import power_of_ten_below, round_to
 
 Z = 1.96
 _SHOWN_BINS = 32
 _MAX_RANK_ERROR = 0.1  # A quartile that could as well be the next is not worth showing.
 _MAX_HALF_WIDTH = 0.35  # Nor is a share with a wider interval.
+_FINEST_SHARE = 1e-4
+_SLACK = 1e-6  # In steps. An end that is a multiple of the step, but for its last bits, stays where it is.
 
 
-def rounded(value: float, digits: int = 4) -> float:
-    return float(f"{value:.{digits}g}")
+def estimate_of(value: float, low: float, high: float, step: float) -> Estimate:
+    """An estimate in multiples of `step`. The interval is rounded outward, so that it still covers what it did."""
+    ends = round_to(np.array([math.floor(low / step + _SLACK), math.ceil(high / step - _SLACK)]) * step, step)
+    return Estimate(value=float(round_to(value, step)), low=ends[0], high=ends[1])
 
 
 def safe_counts(counts: Floats, min_count: int) -> tuple[Floats, float]:
@@ -46,7 +51,10 @@ def shares_of(counts: Floats, others: float, noise: float, min_count: int) -> li
         sampling = (share * (1 - share) / total + Z**2 / (4 * total**2)) / (1 + Z**2 / total) ** 2
         half = Z * math.sqrt(sampling + blur)
         low, high = max(0, min(middle - half, share)), min(1, max(middle + half, share))
-        estimate = Estimate(value=round(share, 4), low=round(low, 4), high=round(high, 4))
+        step = _FINEST_SHARE
+        if min_count > 1 and not noise:
+            step = max(step, float(power_of_ten_below(half / Z)))
+        estimate = estimate_of(share, low, high, step)
         estimates.append(estimate if half <= _MAX_HALF_WIDTH else None)
     return estimates
 
@@ -56,8 +64,7 @@ def quantile_of(counts: Floats, edges: Floats, level: float, noise: float, min_c
     total = counts.sum()
     if total * min(level, 1 - level) < min_count or noise * math.sqrt(len(counts)) / 2 > _MAX_RANK_ERROR * total:
         return None
-    running = np.append(0, counts.cumsum())
-    running = (np.maximum.accumulate(running) + np.minimum.accumulate(running[::-1])[::-1]) / 2
+    running = _running_counts(counts)
     at = int(np.searchsorted(running, level * total)) - 1
     beside = np.pad(counts, 1)[[at, at + 2]].max()
     if (
@@ -65,6 +72,28 @@ def quantile_of(counts: Floats, edges: Floats, level: float, noise: float, min_c
     ):  # A whole number, alone in its bin.
         return float(edges[at])
     return float(np.interp(level * total, running[at : at + 2], edges[at : at + 2]))
+
+
+def quantile_error(counts: Floats, edges: Floats, level: float) -> float:
+    """The standard error of a quantile of exact counts, and at least half of its bin.
+
+    Within a bin the quantile is interpolated, and its further digits would count the few rows outside the bin.
+    """
+    running = _running_counts(counts)
+    total = running[-1]
+    rank = level * total
+    rank_error = math.sqrt(total * level * (1 - level))
+    below, value, above = np.interp([rank - rank_error, rank, rank + rank_error], running, edges)
+    at = min(max(int(np.searchsorted(running, rank)), 1), len(counts))
+    # The nearer side counts, since the other may reach across a gap between two groups of values.
+    return float(max(min(value - below, above - value), (edges[at] - edges[at - 1]) / 2))
+
+
+def _running_counts(counts: Floats) -> Floats:
+    """The rows below each edge, made to rise even where noise is negative."""
+    running = np.append(0, counts.cumsum())
+    rising: Floats = (np.maximum.accumulate(running) + np.minimum.accumulate(running[::-1])[::-1]) / 2
+    return rising
 
 
 def _missing_share(present: float, missing: float, noise: float, min_count: int) -> float | None:
@@ -82,7 +111,7 @@ def level_summary(counts: Floats, missing: float, noise: float, min_count: int) 
 def number_summary(
     counts: Floats, missing: float, quartiles: Floats, shown: Integers, noise: float, min_count: int
 ) -> Summary:
-    first, median, third = (None if math.isnan(value) else rounded(value) for value in quartiles)
+    first, median, third = (None if math.isnan(value) else value for value in quartiles)
     return Summary(
         missing=_missing_share(counts.sum(), missing, noise, min_count),
         quartiles=(first, median, third),

@@ -5,4 +5,3 @@ from .centers import CenterRule
 from .fingerprints import FingerprintRule
 
 Rule = CenterRule | FingerprintRule | ModesRule
-RegionRule = FingerprintRule | ModesRule  # These do not depend on the centres, so publication only drops clusters.

@@ -1,11 +1,12 @@
 """The nearest centre, as `plsh` assigns rows."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from ..documents import Document
+from ..kernels.arrays import Floats, Integers
 from ..queries.fields import require
 from ..queries.groupings import Nearest
 from ..queries.space import Space
@@ -20,6 +21,18 @@ class Coordinate(Document):
     high: float
     fill: float
     scale: float
+
+
+def coordinates_of(space: Space, used: Integers) -> list[Coordinate]:
+    """The inverse of `space_of`, for a space over the `used` ones of `Study.columns`."""
+    axes = zip(used.tolist(), space.low, space.high, space.fill, space.scale, strict=True)
+    return [Coordinate(column=c, low=low, high=high, fill=fill, scale=scale) for c, low, high, fill, scale in axes]
+
+
+def listed_points(points: Floats) -> list[list[float]]:
+    """Points with no more digits than the float32 in which rows are compared with them."""
+    listed: list[list[float]] = points.astype(np.float32).astype(str).astype(np.float64).tolist()
+    return listed
 
 
 def space_of(study: Study, coordinates: Sequence[Coordinate]) -> Space:
@@ -43,3 +56,8 @@ class CenterRule(Document):
         penalties = None if self.penalties is None else np.array(self.penalties)
         nearest = Nearest(space=space_of(study, self.coordinates), centers=np.array(self.points), penalties=penalties)
         return nearest, range(len(self.points))
+
+    def keeping(self, shown: Sequence[int]) -> Self:
+        """Only the `shown` clusters, renumbered in that order. The others' rows join the nearest of these."""
+        penalties = None if self.penalties is None else [self.penalties[cluster] for cluster in shown]
+        return self.replace(points=[self.points[cluster] for cluster in shown], penalties=penalties)

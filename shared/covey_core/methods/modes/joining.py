@@ -23,7 +23,7 @@ class _Caution:
     """Noise hides valleys, so under noise less evidence keeps two parts apart."""
 
     apart: float  # The evidence that keeps two parts apart.
-    structure: float  # The evidence that some pair needs, or all rows are one cluster.
+    structure: float  # The evidence that some pair needs, or all rows of a pile are one cluster.
     contact_errors: float  # By how many standard errors two parts must touch.
     part_scarcity_weight: float
 
@@ -34,12 +34,13 @@ _NOISY = _Caution(apart=-0.8, structure=1.2, contact_errors=1.4, part_scarcity_w
 
 def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: float) -> Steps[None]:
     """Given k, stop at k parts, and cross the shallowest valleys if there are more."""
+    n_piles = len(np.unique(boundaries.pile_of_cell))
     n_rounds, caution = _MAX_EXACT_ROUNDS, _EXACT
     if budget.private:
         affordable = 0.9 * math.sqrt(boundaries.sizes.mean() / budget.noise(share))
         n_rounds, caution = (int(np.clip(round(affordable), *_NOISY_ROUNDS)), _NOISY)
     for number in range(n_rounds):
-        if boundaries.n_parts == 1:
+        if boundaries.n_parts == n_piles:
             return
         yield from boundaries.measure(budget, share / (n_rounds + _CONFIRMING), 0.85 - 0.35 * 0.75**number)
         # Added-up histograms are rough, so a part grows only so much before it is measured again.
@@ -51,17 +52,24 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: flo
         # Where the noise limits the rounds, another look may show a boundary to be open after all.
         if not _join_open(boundaries, k, growth, caution) and n_rounds >= _NOISY_ROUNDS[1]:
             break
-    while k and boundaries.n_parts > k:
+    while k and boundaries.n_parts > max(k, n_piles):
         if not len(boundaries.pairs):
             boundaries.list_neighbours()
         boundaries.join(int(_ties(boundaries).argmax()))
-    if budget.private and boundaries.n_parts > 1:  # The last joins left only added-up histograms to judge by.
+    if budget.private and boundaries.n_parts > n_piles:  # The last joins left only added-up histograms to judge by.
         yield from boundaries.measure(budget, share * _CONFIRMING / (n_rounds + _CONFIRMING), 0.86)
         while not k and (level := _level(boundaries, caution)).any():
             boundaries.join(int((level * _ties(boundaries)).argmax()))
-    if not k and not (_evidence(boundaries) > caution.structure).any():
-        boundaries.parts[:] = 0
-        boundaries.list_neighbours()
+    if not k:
+        _join_unstructured(boundaries, caution)
+
+
+def _join_unstructured(boundaries: Boundaries, caution: _Caution) -> None:
+    """Make one part of each pile, or of all rows, in which no valley is clear."""
+    clear = boundaries.pairs[_evidence(boundaries) > caution.structure]
+    structured = boundaries.pile_of_cell[np.isin(boundaries.parts, clear)]
+    for pile in np.setdiff1d(boundaries.pile_of_cell, structured):
+        boundaries.join_all(boundaries.pile_of_cell == pile)
 
 
 def _ties(boundaries: Boundaries) -> Floats:

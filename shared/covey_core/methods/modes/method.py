@@ -4,28 +4,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...kernels.arrays import Array, Floats, Integers
+from ...kernels.arrays import Floats, Integers
 from ...kernels.tiles import NUMERIC
 from ...layout import Layout
-from ...privacy.publication import blur_two_valued
+from ...privacy.digits import round_to
+from ...queries.groupings import Nearest
 from ...queries.space import Space
 from ...rules.cells import Cell, ModesRule
-from ...rules.centers import Coordinate
+from ...rules.centers import coordinates_of, listed_points
 from ...study import ModesMethod, Study
 from ..boundaries import Boundaries
-from ..lattice import lattice_steps
+from ..lattice import fine_histograms, lattice_steps
 from ..profiles import profile
+from ..public_points import public_points
 from ..sampling import choose_complete_rows, choose_sample, on_some_rows
 from ..scaling import Scaling, fit_scaling
 from ..stability import has_valley, part_stabilities
 from ..steps import Budget, Findings, Steps, Survey
 from ..survey import survey
-from .cells import Cells, grow_cells
+from .cells import grow_cells
 from .cuts import find_cuts
 from .joining import join_parts
+from .piles import find_piles
 
 _SAMPLE_ROWS = 200_000
 _RANKS = 4
+_COARSE_STEP = 0.5  # In a space where rows lie about 1 from the mean.
 _JOINING_SHARE = 0.85  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
@@ -52,23 +56,36 @@ def _find_rule(
 ) -> Steps[tuple[ModesRule, Boundaries]]:
     layout, rng = Layout(study), np.random.default_rng(study.seed)
     space = _with_coarse_fill(scaling.space, found)
-    lattice = yield from lattice_steps(layout, found, space, budget)
-    min_count = study.privacy.min_rows
-    cells = yield from grow_cells(space, scaling, method.k or 1, min_count, budget, rng)
-    boundaries = Boundaries(space, cells.centers, cells.sizes, lattice, _RANKS, private=budget.private)
+    histograms = yield from fine_histograms(layout, found, budget)
+    piles = None
+    if histograms and method.k != 1:
+        piles = yield from find_piles(layout, found, scaling, space, histograms, budget)
+    if piles and method.k not in (None, len(piles.sizes)):  # Another number of groups may well cut across them.
+        piles = None
+    lattice = lattice_steps(layout, found, space, histograms)
+    if piles:
+        space = piles.space
+        lattice[piles.axes] = 0
+    cells = yield from grow_cells(space, scaling, method.k or 1, study.privacy.min_rows, piles, budget, rng)
+    pile_of_cell = piles.nearest(cells.centers) if piles else None
+    boundaries = Boundaries(
+        space, cells.centers, cells.sizes, lattice, _RANKS, private=budget.private, pile_of_cell=pile_of_cell
+    )
     yield from join_parts(boundaries, method.k, budget, _JOINING_SHARE * budget.left)
 
     cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)[1]
-    centers = cells.centers if budget.private else _without_small_counts(cells, space, scaling.binary, min_count)
+    sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
+    centers = cells.centers
+    if found.screened:
+        centers, cluster_of_cell = yield from _screen_cells(study, found, space, centers, cluster_of_cell, budget)
     rule = ModesRule(
-        coordinates=_coordinates(space, scaling.used),
+        coordinates=coordinates_of(space, scaling.used),
         cuts=[],
         cells=[
             Cell(point=point, leaf=0, cluster=cluster)
-            for point, cluster in zip(centers.tolist(), cluster_of_cell.tolist(), strict=True)
+            for point, cluster in zip(listed_points(centers), cluster_of_cell.tolist(), strict=True)
         ],
     )
-    sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
     cuts, leaf_of_cluster = yield from find_cuts(layout, found, rule.grouping(study)[0], sizes, budget)
     placed = [cell.replace(leaf=leaf) for cell, leaf in zip(rule.cells, leaf_of_cluster[cluster_of_cell], strict=True)]
     return rule.replace(cuts=cuts, cells=placed), boundaries
@@ -80,15 +97,27 @@ def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
     return has_valley(boundaries) if k > 1 else None
 
 
-def _without_small_counts(cells: Cells, space: Space, binary: Array, min_count: int) -> Floats:
-    """The cells are published, and an exact mean of 0s and 1s could show that one row has a rare value."""
-    centers, values = cells.centers.copy(), cells.centers / space.scale + space.fill
-    for axis in np.flatnonzero(binary | (space.levels != NUMERIC)):
-        blurred = blur_two_valued(values[:, axis], cells.sizes, min_count)
-        centers[:, axis] = (
-            np.where(np.isnan(blurred), values[:, axis].round(), blurred) - space.fill[axis]
-        ) * space.scale[axis]
-    return centers
+def _screen_cells(
+    study: Study, found: Survey, space: Space, centers: Floats, cluster_of_cell: Integers, budget: Budget
+) -> Steps[tuple[Floats, Integers]]:
+    """The cells as they may be published, and each one's cluster. Every cluster keeps at least one."""
+    public = yield from public_points(
+        study, found, Nearest(space=space, centers=centers), budget, "rounding cells", 0.87
+    )
+    points = public.points.copy()
+    known = ~np.isnan(points)
+    kept = np.count_nonzero(known, axis=1) > 0
+    for cluster in np.unique(cluster_of_cell):
+        own = np.flatnonzero(cluster_of_cell == cluster)
+        # Where a cell has too few values of a column, it takes the mean of its cluster's other cells, or else the fill.
+        usual = np.nansum(points[own], axis=0) / known[own].sum(axis=0).clip(1)
+        points[own] = np.where(known[own], points[own], usual)
+        if not kept[own].any():
+            # Its cells were means of `min_count` rows one move ago, and so coarse a place shows none of them.
+            largest = own[public.sizes[own].argmax()]
+            points[largest] = round_to(centers[largest], _COARSE_STEP)
+            kept[largest] = True
+    return points[kept], cluster_of_cell[kept]
 
 
 def _with_coarse_fill(space: Space, found: Survey) -> Space:
@@ -96,8 +125,3 @@ def _with_coarse_fill(space: Space, found: Survey) -> Space:
     extent = np.where(space.levels == NUMERIC, (found.high - found.low)[space.columns], 1)
     step = 2 ** np.floor(np.log2(np.maximum(extent, 1e-90) / 16))
     return space.replace(fill=(space.fill / step).round() * step)
-
-
-def _coordinates(space: Space, used: Integers) -> list[Coordinate]:
-    axes = zip(used.tolist(), space.low, space.high, space.fill, space.scale, strict=True)
-    return [Coordinate(column=c, low=low, high=high, fill=fill, scale=scale) for c, low, high, fill, scale in axes]
