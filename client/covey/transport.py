@@ -1,6 +1,5 @@
 """HTTP to a coordinator, with failures turned into errors that name their cause."""
 
-import json
 import os
 import ssl
 from collections.abc import Hashable
@@ -12,10 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 
 from covey_core.documents import Document
 from covey_core.errors import ConfigError, CoordinatorError, Unreachable, explain_invalid
+from covey_core.limits import MAX_JSON_BYTES
 from covey_core.messages import MAX_WAIT
 from covey_core.network import is_loopback
+from covey_core.parsing import check_json, parse_json
 
-MAX_REPLY_BYTES = 256 << 20
+MAX_REPLY_BYTES = MAX_JSON_BYTES
+_MAX_PROBLEM_BYTES = 1 << 20  # A problem document is a sentence or two.
 
 _adapter = cache(TypeAdapter)
 
@@ -56,6 +58,7 @@ class Transport:
         return self._request("POST", path, content=content, headers={"Content-Type": kind, **(headers or {})})
 
     def parse(self, content: bytes, kind: type[Reply]) -> Reply:
+        check_json(content, f"the reply of {self.url}", CoordinatorError)
         try:
             return cast("Reply", _adapter(cast("Hashable", kind)).validate_json(content))
         except ValidationError as error:
@@ -71,8 +74,9 @@ class Transport:
         if response.is_success:
             return content
         try:
-            detail = "".join(filter(str.isprintable, str(json.loads(content)["detail"])[:2000]))
-        except (ValueError, KeyError, TypeError):
+            problem = parse_json(content[:_MAX_PROBLEM_BYTES], "the reply", CoordinatorError)
+            detail = "".join(filter(str.isprintable, str(problem["detail"])[:2000]))
+        except (CoordinatorError, KeyError, TypeError):
             detail = f"HTTP {response.status_code} {response.reason_phrase}"
         kind = Unreachable if response.is_server_error or response.status_code == 429 else CoordinatorError
         raise kind(f"the coordinator at {self.url} says: {detail}", response.status_code)

@@ -1,7 +1,6 @@
 """The base of everything that Covey reads from a user, a file or another party."""
 
 import hashlib
-import tomllib
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -9,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from .errors import ConfigError, CoveyError, explain_invalid
+from .parsing import read_toml as read_toml
 
 
 def _printable(text: str) -> str:
@@ -26,15 +26,6 @@ def check_name(name: str) -> None:
         TypeAdapter(Name).validate_python(name)
     except ValidationError as invalid:
         raise ConfigError(f"{name!r} cannot be a name: {explain_invalid(invalid.errors())}") from None
-
-
-def read_toml(path: Path, error: type[CoveyError]) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as failure:
-        raise error(f"cannot read {path}: {failure.strerror}") from None
-    except ValueError as failure:
-        raise error(f"{path} is not TOML in UTF-8: {failure}") from None
 
 
 class Document(BaseModel):

@@ -1,6 +1,5 @@
 """The study file: what to cluster, how, and under which guarantee."""
 
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
-from .documents import Document, Name, read_toml
+from .documents import Document, Name
 from .errors import StudyError
 from .features import Condition, Feature
 from .limits import (
@@ -24,6 +23,7 @@ from .limits import (
     MAX_ROWS,
     MAX_SITES,
 )
+from .parsing import check_nesting, read_json, read_toml
 
 Level = Literal["private", "exact"]
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
@@ -154,8 +154,10 @@ class Study(Document):
     def _check_frozen_model(self, content: dict[str, Any]) -> None:
         from .model import ModelFile  # A model holds a study, so it cannot be imported first.
 
-        if content.get("validation"):
-            raise ValueError("method.model is itself a validation")
+        match content:
+            # Models inside models could be nested to the limit here, and so past it in the messages to the sites.
+            case {"validation": dict()} | {"study": {"method": {"name": "validate"}}}:
+                raise ValueError("method.model is itself a validation")
         frozen = ModelFile.parse(content, "method.model", StudyError).study
         if (list(frozen.features.items()), frozen.missing_values) != (list(self.features.items()), self.missing_values):
             raise ValueError("a validation takes [features] and missing_values from its model; leave them out")
@@ -199,6 +201,7 @@ StudySource = Study | Mapping[str, Any] | str | os.PathLike[str]
 
 def load_study(source: StudySource) -> Study:
     if not isinstance(source, str | os.PathLike):
+        check_nesting(source, "the study", StudyError)
         return Study.parse(_with_frozen_model(source, Path()), "study", StudyError)
     path = Path(source)
     return Study.parse(_with_frozen_model(read_toml(path, StudyError), path.parent), path, StudyError)
@@ -207,14 +210,12 @@ def load_study(source: StudySource) -> Study:
 def _with_frozen_model(content: Any, folder: Path) -> Any:
     match content:
         case {"method": {"name": "validate", "model": str() | os.PathLike() as path} as method}:
+            model = read_json(folder / path, StudyError)
             try:
-                model = json.loads((folder / path).read_bytes())
                 model = model["study"]["method"]["model"] if model["validation"] else model
                 frozen = model["study"]
                 inherited = {key: frozen[key] for key in ("scale", "missing_values", "cohort", "describe")}
                 inherited["features"] = {name: frozen["features"][name] for name in model["features"]}
-            except OSError as error:
-                raise StudyError(f"cannot read {folder / path}: {error.strerror}") from None
             except (ValueError, KeyError, TypeError):
                 raise StudyError(f"{folder / path} is not a Covey model") from None
             return inherited | dict(content) | {"method": {**method, "model": model}}

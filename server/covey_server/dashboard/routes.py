@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import io
 import time
-import tomllib
 import zipfile
 from typing import Annotated
 
@@ -15,6 +14,7 @@ from sqlalchemy import delete, select
 from covey_core.errors import CoordinatorError, StudyError
 from covey_core.messages import StudyId
 from covey_core.model import ModelFile
+from covey_core.parsing import parse_toml
 from covey_core.report.page import Report
 from covey_core.study import Study
 
@@ -114,8 +114,9 @@ def submit(request: Request, caller: Actor, services: Shared, study: Annotated[s
     require_role(request, "analyst")
     try:
         # Not `load_study`, which would open a file that the text names.
-        studies.submit(services, caller, Study.parse(tomllib.loads(study.lstrip("\ufeff")), "the study", StudyError))
-    except (tomllib.TOMLDecodeError, RecursionError, StudyError, CoordinatorError) as error:
+        content = parse_toml(study, "the study", StudyError)
+        studies.submit(services, caller, Study.parse(content, "the study", StudyError))
+    except (StudyError, CoordinatorError) as error:
         return _overview("overview.html", request, caller, services, 422, error=str(error), draft=study)
     return _home()
 
