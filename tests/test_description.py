@@ -33,8 +33,8 @@ def test_an_exact_description_matches_the_labelled_rows(method):
         rows = frame.filter(labels == number)
         np.testing.assert_allclose(x0.clusters[number].quartiles, np.quantile(rows["x0"], [0.25, 0.5, 0.75]), atol=0.03)
         assert stay.clusters[number].quartiles == tuple(np.quantile(rows["stay"], [0.25, 0.5, 0.75]))
-        assert stay.clusters[number].mean.value == pytest.approx(rows["stay"].mean(), rel=1e-3)
-        assert died.clusters[number].shares[1].value == pytest.approx((rows["died"] == "yes").mean(), abs=1e-4)
+        assert stay.clusters[number].mean.value == pytest.approx(rows["stay"].mean(), abs=0.03)
+        assert died.clusters[number].shares[1].value == pytest.approx((rows["died"] == "yes").mean(), abs=0.005)
     assert description.site_shares["site-1"] == pytest.approx([1 / 3, 0], abs=0.002)
     assert sum(cell[3] for cell in description.map.cells) == pytest.approx(len(frame), rel=0.1)
 
@@ -63,7 +63,7 @@ def test_small_counts_and_extremes_are_not_published():
         return shares_of(np.array(counts, float), missing, 0, 10)
 
     assert shown(199, 1) == shown(197, 3) == shown(200, 0) == shown(200, 0, missing=2)
-    assert shown(177, 23)[1].value == 0.115
+    assert shown(177, 23)[1].value == 0.12
     assert shown(4, 4) == [None, None]
     counts, edges = np.array([10.0, 10, 10]), np.arange(4.0)
     assert [quantile_of(counts, edges, level, 0, 10) for level in (0.25, 0.5)] == [None, 1.5]
@@ -113,7 +113,8 @@ def test_assign_gives_distances_in_standard_deviations_and_keeps_ids_as_text():
     frame = patients().with_columns(who=pl.format("00{}", pl.int_range(5000)))
     model = covey.simulate(study_of(2, {"k": 2}), [frame])
     assigned, rows = model.assign(frame, "who"), frame.select("x0", "x1").to_numpy()
-    distances = np.sort(np.linalg.norm((rows[:, None] - model.centers) / rows.std(axis=0), axis=2), axis=1)
+    np.testing.assert_allclose(model.file.scale, 1 / rows.std(axis=0), rtol=0.01)
+    distances = np.sort(np.linalg.norm((rows[:, None] - model.centers) * model.file.scale, axis=2), axis=1)
     np.testing.assert_allclose(assigned["distance"], distances[:, 0], rtol=2e-3, atol=1e-4)
     np.testing.assert_allclose(assigned["margin"], distances[:, 1] - distances[:, 0], rtol=2e-3)
     assert assigned["who"].equals(frame["who"])

@@ -20,9 +20,10 @@ def test_hypercubes_in_noise(shape, sides):
     model, labels = cluster(rows, INDEX, n_sites=3)
     assert min(recall_and_precision(truth, labels)) >= 0.999
     assert model.sizes.tolist() == np.bincount(labels[labels >= 0]).tolist() == sorted(model.sizes, reverse=True)
-    np.testing.assert_allclose(
-        model.centers, [rows[labels == c].mean(axis=0, dtype=float) for c in range(5)], atol=0.01
-    )
+    for number, center in enumerate(model.centers):
+        own = rows[labels == number].astype(float)
+        # Rounding moves a centre by half a standard error at most, and leaving out a stray row by about one.
+        assert (abs(center - own.mean(axis=0)) < 1.5 * own.std(axis=0) / len(own) ** 0.5).all()
 
 
 def test_hypercubes_at_the_default_level():

@@ -69,7 +69,7 @@ def test_preprocessing_matches_the_pooled_pipeline():
     assert model.columns == ["time", "lab", "ward=b", "ward=a"]
     assert adjusted_rand_score(pooled.labels_, model.predict(frame)) > 0.98
     np.testing.assert_allclose(model.centers[:, 0], expected[:, 0] * deviation[0] + mean[0], atol=0.3, rtol=0)
-    np.testing.assert_allclose(model.centers[:, 1], np.exp(expected[:, 1] * deviation[1] + mean[1]), rtol=0.02)
+    np.testing.assert_allclose(model.centers[:, 1], np.exp(expected[:, 1] * deviation[1] + mean[1]), rtol=0.03)
     np.testing.assert_allclose(model.centers[:, 2:], expected[:, 2:], atol=0.02)
 
 

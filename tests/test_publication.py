@@ -57,7 +57,7 @@ def test_small_counts_of_a_level_do_not_follow_from_shares_or_fill_values():
 
     none, few = model_with(0), model_with(3)
     assert few.centers[:, 1:].tolist() == [[1, 0], [1, 0]]
-    np.testing.assert_allclose(numbers_in(few), numbers_in(none), atol=0.02)
+    np.testing.assert_allclose(numbers_in(few), numbers_in(none), atol=0.06)  # A median distance moves by one step.
     assert few.file.description.columns == none.file.description.columns
     assert model_with(32).centers[1, 1:].tolist() == [0.7, 0.3]
 
@@ -91,11 +91,11 @@ def test_one_wild_value_inside_a_declared_range_shows_in_no_centre_or_scale():
     assert model_with(54_321) == model_with(9_999)
 
 
-def test_a_column_of_zeros_and_ones_is_blurred_like_levels():
+def test_a_column_of_zeros_and_ones_shows_no_small_count():
     rows, _ = blobs([[0], [100]], [200, 100])
     flags = np.isin(np.arange(300), [*range(52), 299])
     model, _ = cluster(np.column_stack([rows, flags]), {"k": 2}, scale="none")
-    assert model.centers[:, 1].tolist() == [0.25, 0]
+    assert model.centers[:, 1].tolist() == [0.26, 0]
 
 
 def test_one_persons_many_rows_make_no_cluster():

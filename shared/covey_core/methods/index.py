@@ -10,6 +10,7 @@ from ..errors import StudyFailed
 from ..kernels.arrays import Array, Floats
 from ..kernels.fingerprints import MISSING
 from ..layout import Layout
+from ..privacy.digits import round_to, step_below
 from ..queries.grid import Grid
 from ..queries.groupings import AllRows
 from ..queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
@@ -47,6 +48,8 @@ def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> S
     clusters = yield from profile(layout, found, grouping, budget, budget.left, "measuring clusters", 0.9)
     standard = layout.numeric[layout.feature_of] & (study.scale == "standard")
     scale = np.where(standard, clusters.pooled_variances.clip(1e-200) ** -0.5, 1 + 0 * clusters.pooled_variances)
+    if found.screened:  # A standard deviation is good to about one part in the root of twice its rows.
+        scale = round_to(scale, step_below(scale / math.sqrt(2 * n_rows)))
     findings = clusters.findings(resolved.rule, found, scale, len(fingerprints))
     sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
     unclustered = findings.unclustered + (findings.sizes - sizes).sum()

@@ -37,7 +37,7 @@ def screen_numbers(
             clipped = _clipped(counts[:, :-1], edges, found.floor[feature], found.ceiling[feature])
             screened[feature] = screen(clipped, edges, means[:, column], variances[:, column], found.privacy)
 
-    tight = [feature for feature, figures in screened.items() if figures.unresolved.any()]
+    tight = [feature for feature, figures in screened.items() if figures.flat.any()]
     if not tight:
         return screened
     statistics = [_deviations(layout, found, feature, screened[feature].means) for feature in tight[:MAX_QUERIES]]
@@ -50,7 +50,8 @@ def screen_numbers(
         counts = total.values.copy()
         counts[:, 0] -= counts.sum(axis=1) - screened[feature].n_values  # A missing value lies at distance 0.
         distances = statistic.upper_edges / statistic.space.scale[0]
-        screened[feature] = with_closer_look(screened[feature], counts, distances, found.privacy)
+        raw_means = means[:, layout.starts[feature]]
+        screened[feature] = with_closer_look(screened[feature], raw_means, counts, distances, found.privacy)
     return screened
 
 

@@ -16,8 +16,6 @@ _ALIKE_BINS = 1
 # A row dominates if its squared deviation is this many times that of all nearer rows together: 80% of the whole.
 _DOMINANCE = 4
 _MOST_APART = 0.25  # Of a group. In a small one, the nearer half of the rows is often that tight by chance.
-# One row moves a mean by at most its standard error. The rest is a margin for the error's own rounding.
-_HIDDEN_ERRORS = 1.5
 _MIDDLE_OF_BIN = 0.85  # A squared distance over that of its bin's end, with four bins to an octave.
 
 
@@ -33,7 +31,6 @@ class Screened:
     n_values: Floats
     n_left_out: Floats
     flat: Array  # Most rows share a value, and fewer than `min_count` differ from it.
-    unresolved: Array  # All rows are alike to the histogram. They may be one value, or a tight cloud of values.
 
 
 def is_screened(privacy: Privacy) -> bool:
@@ -57,12 +54,10 @@ def screen(counts: Floats, edges: Floats, means: Floats, variances: Floats, priv
     medians = edges[median_bins] + width / 2
     deviations = n_values * (means - medians) - width * (left_out * offsets).sum(axis=1)
     kept_means = np.where(n_left_out > 0, medians + deviations / n_kept, means)
-    traces = n_left_out * width / 2 / n_kept
-
-    # The histogram cannot show a few odd rows among those that it counts as alike, so rounding must hide them.
-    odd_rows = (privacy.min_rows - 1) * (_ALIKE_BINS + 1) * width / n_kept
-    odd_errors = _HIDDEN_ERRORS * np.sqrt(privacy.rows_per_person * variances / n_values)
-    traces += np.where(flat, np.minimum(odd_rows, odd_errors), 0)
+    # The histogram cannot show a few odd rows among those that it counts as alike, so rounding must hide them. That
+    # allowance is the same with and without odd rows, or the digits that remain would tell where there are some.
+    alike_traces = (privacy.min_rows - 1) * (_ALIKE_BINS + 1) * width / n_values
+    traces = np.where(flat, alike_traces, n_left_out * width / 2 / n_kept)
 
     binned_means = (kept * offsets).sum(axis=1) / n_kept
     squares = (offsets - binned_means[:, None]) ** 2 + 1 / 12  # 1/12 is the variance within a bin.
@@ -72,36 +67,43 @@ def screen(counts: Floats, edges: Floats, means: Floats, variances: Floats, priv
     spread_errors = np.sqrt(privacy.rows_per_person * (kept * squares**2).sum(axis=1)) / (2 * sums_of_squares)
     return Screened(
         means=kept_means,
-        mean_errors=np.sqrt(privacy.rows_per_person * kept_variances / n_kept),
+        mean_errors=np.where(flat, 0, np.sqrt(privacy.rows_per_person * kept_variances / n_kept)),
         traces=traces,
         variances=np.where(flat, width**2, kept_variances),  # A flat group's own variance is that of its odd rows.
         relative_spread_errors=np.where(flat, 0, spread_errors),
         n_values=counts.sum(axis=1),
         n_left_out=n_left_out,
         flat=flat,
-        unresolved=flat & (n_left_out == 0) & (n_values >= privacy.min_rows),
     )
 
 
-def with_closer_look(screened: Screened, counts: Floats, distances: Floats, privacy: Privacy) -> Screened:
+def with_closer_look(
+    screened: Screened, means: Floats, counts: Floats, distances: Floats, privacy: Privacy
+) -> Screened:
     """Give a tight cloud of values the digits that it supports, where `screen` had to take it for flat.
 
-    `counts` (groups, bins) has the rows by their distance from the group's mean, and `distances` the bins' ends.
+    `means` are those of all rows. `counts` (groups, bins) has the rows by their distance from the screened mean, and
+    `distances` the ends of those bins.
     """
     n_values = screened.n_values.clip(1)
-    # Rows that share a value lie at one distance, which may be on the edge between two bins.
-    most_alike = (counts[:, 1:] + counts[:, :-1]).max(axis=1)
+    most_alike = counts.max(axis=1)  # Rows that share a value lie at one distance.
     shared = (n_values - most_alike < privacy.min_rows) & (2 * most_alike > n_values)
     dominated = _stand_apart(counts, distances**2, privacy).any(axis=1)
-    cloud = screened.unresolved & ~shared & ~dominated
+    cloud = screened.flat & (n_values >= privacy.min_rows) & ~shared & ~dominated
     variances = _MIDDLE_OF_BIN * (counts * distances**2).sum(axis=1) / n_values
+    # A cloud with an outlier stays flat, but the outlier's own distance bounds what rounding must hide.
+    furthest = distances[counts.cumsum(axis=1).argmax(axis=1)]
+    outlier_traces = np.minimum(screened.traces, (privacy.min_rows - 1) * furthest / n_values)
+    traces = np.where(screened.flat & ~shared & (screened.n_left_out == 0), outlier_traces, screened.traces)
     relative_errors = np.sqrt(privacy.rows_per_person / n_values)
     return replace(
         screened,
+        means=np.where(cloud, means, screened.means),
         mean_errors=np.where(cloud, relative_errors * np.sqrt(variances), screened.mean_errors),
-        traces=np.where(cloud, 0, screened.traces),
+        traces=np.where(cloud, 0, traces),
         variances=np.where(cloud, variances, screened.variances),
         relative_spread_errors=np.where(cloud, relative_errors, screened.relative_spread_errors),
+        n_left_out=np.where(cloud, 0, screened.n_left_out),
         flat=screened.flat & ~cloud,
     )
 
@@ -131,6 +133,15 @@ def _stand_apart(at_distance: Floats, squares: Floats, privacy: Privacy) -> Arra
     outweighs = privacy.rows_per_person * squares[1:] > _DOMINANCE * squares_within[:, :-1]
     apart: Array = outweighs & (at_distance[:, 1:] > 0) & _few_beyond(at_distance, privacy, _MOST_APART)[:, :-1]
     return apart
+
+
+def without_extremes(counts: Floats, min_count: int) -> Floats:
+    """Histograms along the last axis, with each end's fewer than `min_count` rows moved in to the next row's bin."""
+    n_values = counts.sum(axis=-1, keepdims=True)
+    spared = np.minimum(min_count - 1, np.floor(_MOST_APART * n_values))
+    running = counts.cumsum(axis=-1)
+    running = np.where(running <= spared, 0, np.where(n_values - running <= spared, n_values, running))
+    return np.diff(running, axis=-1, prepend=0)
 
 
 def capped_mean(values: Floats, weights: Floats, min_count: int) -> float:

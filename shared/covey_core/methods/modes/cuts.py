@@ -7,6 +7,7 @@ import numpy as np
 
 from ...kernels.arrays import Array, Floats, Integers
 from ...layout import FORWARD, Layout
+from ...privacy.dominance import without_extremes
 from ...queries.groupings import Regions
 from ...queries.query import Query
 from ...queries.statistics import Histograms
@@ -29,8 +30,10 @@ class _Candidates:
     columns: Integers
     thresholds: Floats
     widths: Floats  # Of a bin; 0 for a level.
-    passing: Floats  # (clusters, cuts): the share of the cluster's rows. So are the next two.
+    passing: Floats  # (clusters, cuts): the share of the cluster's rows. So are the next three.
     missing: Floats
+    # These two place a cut. Where figures are screened they leave out a cluster's extremes, which it would else show.
+    inner_passing: Floats
     crowding: Floats  # Weighted by closeness to the cut.
 
 
@@ -52,24 +55,33 @@ def find_cuts(
         "looking for cuts", 0.88, [Query(grouping=clusters, statistic=Histograms(grid=grid), cost=cost)]
     )
     counts = total.values.reshape(len(sizes), len(features), -1)
-    shares = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
-    return _grow_tree(layout, _candidates(layout, features, grid.edges, shares), tolerance)
+    inner = counts.copy()
+    if found.screened:
+        inner[:, numeric, :-1] = without_extremes(counts[:, numeric, :-1], found.privacy.min_rows)
+    n_rows = np.maximum(counts.sum(axis=2, keepdims=True), 1)
+    return _grow_tree(layout, _candidates(layout, features, grid.edges, counts / n_rows, inner / n_rows), tolerance)
 
 
-def _candidates(layout: Layout, features: Integers, edges: Floats, shares: Floats) -> _Candidates:
+def _candidates(layout: Layout, features: Integers, edges: Floats, shares: Floats, inner_shares: Floats) -> _Candidates:
+    """Both kinds of shares are (clusters, features, bins), with a last bin for missing values."""
     pieces = []
-    for feature, feature_edges, histograms in zip(features, edges, shares.swapaxes(0, 1), strict=True):
-        bins, start = histograms[:, :-1], layout.starts[feature]
+    for position, feature in enumerate(features):
+        bins = shares[:, position, :-1]
+        inner_bins = inner_shares[:, position, :-1]
+        start = layout.starts[feature]
         if n_levels := layout.n_levels[feature]:
             columns, thresholds, width = start + np.arange(n_levels), np.zeros(n_levels), 0.0
-            passing, crowding = bins[:, :n_levels], np.zeros((len(bins), n_levels))
+            passing = inner_passing = bins[:, :n_levels]
+            crowding = np.zeros((len(bins), n_levels))
         else:
-            thresholds, width = feature_edges[1:-1], feature_edges[1] - feature_edges[0]
-            columns, passing = np.full(len(thresholds), start), bins[:, :0:-1].cumsum(axis=1)[:, ::-1]
+            thresholds = edges[position, 1:-1]
+            width = edges[position, 1] - edges[position, 0]
+            columns = np.full(len(thresholds), start)
+            passing, inner_passing = (counts[:, :0:-1].cumsum(axis=1)[:, ::-1] for counts in (bins, inner_bins))
             closeness = 0.7 ** abs(np.arange(1 - bins.shape[1], bins.shape[1] - 1) + 0.5)
-            crowding = np.array([np.convolve(row, closeness, "valid") for row in bins])
-        missing = histograms[:, -1:].repeat(len(columns), axis=1)
-        pieces.append((columns, thresholds, np.full(len(columns), width), passing, missing, crowding))
+            crowding = np.array([np.convolve(row, closeness, "valid") for row in inner_bins])
+        missing = shares[:, position, -1:].repeat(len(columns), axis=1)
+        pieces.append((columns, thresholds, np.full(len(columns), width), passing, missing, inner_passing, crowding))
     return _Candidates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
 
 
@@ -82,7 +94,9 @@ def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> 
     fit &= passes.any(axis=0) & ~passes.all(axis=0)
     if not fit.any():
         return None
-    best = int(np.where(fit, (misplaced + missing + candidates.crowding[clusters]).sum(axis=0), np.inf).argmin())
+    inner_misplaced = abs(candidates.inner_passing[clusters] - passes * (1 - missing))
+    costs = (inner_misplaced + missing + candidates.crowding[clusters]).sum(axis=0)
+    best = int(np.where(fit, costs, np.inf).argmin())
     return best, passes[:, best]
 
 

@@ -96,7 +96,9 @@ def _scarcity(boundaries: Boundaries, rows: Array) -> Floats:
 def _touching(boundaries: Boundaries, caution: _Caution, share_of_peak: float) -> Array:
     verdicts = boundaries.verdicts
     least = share_of_peak * verdicts["peak"] + caution.contact_errors * np.sqrt(8 * boundaries.variances + 4)
-    touching: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1)
+    # Rows count only toward their nearest parts, so a far part can have a histogram with one side empty.
+    both_sides = verdicts["peak"] > 0
+    touching: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1) & both_sides
     return touching
 
 
