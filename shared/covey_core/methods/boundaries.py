@@ -165,6 +165,13 @@ class Boundaries:
         return highest
 
     @property
+    def finer_spacing(self) -> Floats:
+        """Per pair, the mean distance from a cell to the next, in the part where that is shorter."""
+        n_cells = np.bincount(self.parts, minlength=len(self.sizes)).clip(1)
+        spacing: Floats = (np.bincount(self.parts, self._spacing, len(self.sizes)) / n_cells)[self.pairs].min(axis=1)
+        return spacing
+
+    @property
     def prominence(self) -> Floats:
         """Per pair, its contact as a share of a fair one for the part that touches others least; at most 1."""
         contact = self.verdicts["contact"]

@@ -16,6 +16,7 @@ _STRETCH_WEIGHT = 3  # A gap that is wider than the cells' spacing is evidence o
 _SCARCITY_WEIGHT = 2.5  # and so is a boundary with far fewer rows than a cell.
 _PRIOR_CONTACT = 10  # Added to every contact, so that chance does not rank the boundaries that are nearly empty.
 _LEAST_CONTACT = 0.3  # Of the lower peak.
+_FAR = 3  # In spacings. In many dimensions, close cells can have an empty side too, and must still be joined.
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,8 @@ def _touching(boundaries: Boundaries, caution: _Caution, share_of_peak: float) -
     verdicts = boundaries.verdicts
     least = share_of_peak * verdicts["peak"] + caution.contact_errors * np.sqrt(8 * boundaries.variances + 4)
     # Rows count only toward their nearest parts, so a far part can have a histogram with one side empty.
-    both_sides = verdicts["peak"] > 0
-    touching: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1) & both_sides
+    unmeasured = (verdicts["peak"] == 0) & (boundaries.gaps > _FAR * boundaries.finer_spacing)
+    touching: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1) & ~unmeasured
     return touching
 
 
