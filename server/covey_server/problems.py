@@ -12,7 +12,6 @@ from starlette.requests import ClientDisconnect
 
 from covey_core.errors import CoordinatorError, explain_invalid
 
-from .bodies import JsonLimits
 from .store import first_line
 
 log = logging.getLogger(__name__)
@@ -49,6 +48,5 @@ async def explain(_: Request, error: Exception) -> JSONResponse:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    app.add_middleware(JsonLimits)  # Or a body that is nested too deeply would get an error that names no cause.
     for kind in (CoordinatorError, RequestValidationError, HTTPException, DBAPIError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, explain)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from .errors import ConfigError, CoveyError, explain_invalid
-from .parsing import read_toml as read_toml
+from .parsing import read_toml
 
 
 def _printable(text: str) -> str:
