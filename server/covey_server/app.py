@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from . import agent_routes, analyst_routes, credential_routes
 from .access import HEALTH_PATH, Guard, Services, Watcher
+from .bodies import JsonLimits
 from .dashboard import routes as dashboard
 from .metrics import Timing, new_registry
 from .problems import answer_errors_with_problems
@@ -18,6 +19,7 @@ def create_app(services: Services) -> FastAPI:
         title="Covey", version=version("covey"), openapi_url="/v1/openapi.json", docs_url=None, redoc_url=None
     )
     app.state.services, registry = services, new_registry(services.store)
+    app.add_middleware(JsonLimits)
     app.add_middleware(Guard, services=services)
     app.add_middleware(Timing, registry=registry)
     answer_errors_with_problems(app)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from covey_core.documents import Document, read_toml
+from covey_core.documents import Document
 from covey_core.errors import ConfigError
+from covey_core.parsing import read_toml
 
 _PREFIX = "COVEY_SERVER_"
 
