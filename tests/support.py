@@ -22,10 +22,10 @@ def need(found, program):
     return found
 
 
-def read_table(source, study, person=None):
+def read_table(source, study, person=None, **options):
     """The values and the reading, with no warning and no refusal of a misreading."""
     batches = []
-    reading = read(open_source(source, person=person), study, batches.append)
+    reading = read(open_source(source, person=person), study, batches.append, **options)
     return np.vstack(batches), reading
 
 

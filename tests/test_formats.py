@@ -12,7 +12,7 @@ import pyreadstat
 import pytest
 import xlsxwriter
 
-from covey.tables import text_files
+from covey.tables import decoding, text_files
 from covey.tables.dataset import Dataset
 from covey.tables.drafting import draft_study
 from covey.tables.sources import open_source
@@ -42,12 +42,15 @@ def test_text_files(tmp_path, name, encoding):
     assert_reads(tmp_path / name)
 
 
-@pytest.mark.parametrize("streamed", [False, True])
-def test_a_file_of_many_chunks_keeps_its_rows_and_line_numbers(tmp_path, monkeypatch, streamed):
-    monkeypatch.setattr(text_files, "_CHUNK_BYTES", 100)
-    monkeypatch.setattr(text_files, "MAX_DECODED_BYTES", 50 if streamed else 1 << 20)
-    rows = [f'{n},m,"two\nlines"' if n % 7 == 0 else f"{n},m,x" for n in range(300)]
-    (tmp_path / "a.csv").write_text("\ufeffage,sex,note\n" + "\n".join(rows) + "\n\nold,fém,x\n2.5,m,x", "utf-8")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_of_many_chunks_keeps_its_rows_and_line_numbers(tmp_path, monkeypatch, encoding, newline):
+    monkeypatch.setattr(decoding, "CHUNK_BYTES", 101)
+    monkeypatch.setattr(text_files, "_HEAD_BYTES", 150)
+    monkeypatch.setattr(text_files, "rows_per_batch", lambda _: 9)
+    rows = [f'{n},m,"two\n""lines"""' if n % 7 == 0 else f"{n},fém,x" for n in range(300)]
+    text = "age,sex,note\n" + "\n".join(rows) + "\n\nold,fém,x\n2.5,m,x"
+    (tmp_path / "a.csv").write_text(text, encoding, newline=newline)
     values, reading = read_table(tmp_path / "a.csv", STUDY)
     np.testing.assert_array_equal(values[:, 0], [*range(300), NAN, 2.5])
     assert "'old' in line 346" in reading.remarks[0]
@@ -67,7 +70,7 @@ def test_workbooks(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", notes=[["age is in years"]], data=rows)
     assert assert_reads(Dataset(path=path, id="id")).ids.to_list() == ["007", "8", "9"]
     path = write_workbook(path, first=rows, second=[["age", "sex"], [1.2345678912345e-7, "m"], ["?!", "m"], [3, "m"]])
-    with pytest.raises(DataError, match="'first' and 'second' both fit"):
+    with pytest.raises(DataError, match="'first', 'second' could each be the table"):
         read_table(path, STUDY)
     values, reading = read_table(Dataset(path=path, sheet="second"), STUDY)
     assert (values[0, 0], "'?!' in row 3" in reading.remarks[0]) == (1.2345678912345e-7, True)
@@ -137,13 +140,14 @@ def test_the_documented_omop_query_on_postgresql(postgres, monkeypatch):
             INSERT INTO person VALUES (1, 8532, 1950), (2, 0, 1990);
             INSERT INTO death VALUES (1, '2021-03-04');
             INSERT INTO visit_occurrence VALUES (10, 1, 9201, '2020-01-01', '2020-01-09'),
-                (11, 1, 9201, '2021-03-01', '2021-03-04'), (12, 2, 9201, '2022-05-05', '2022-05-06'),
+                (11, 1, 262, '2021-03-01', '2021-03-04'), (12, 2, 9201, '2022-05-05', '2022-05-06'),
                 (13, 2, 9202, '2022-06-01', '2022-06-01');
             INSERT INTO measurement VALUES (10, 3027018, 80, 8541), (10, 3027018, 95, 8541), (10, 3016723, 1.125, 8840),
-                (11, 3016723, 210, 8749), (12, 3027018, 60, 8541)""")
+                (10, 3020564, 44.21, 8749), (11, 3016723, 176.84, 8749), (12, 3020564, 265.26, 8749),
+                (12, 3016723, 999, 0), (12, 3027018, 60, 8541)""")
     features = {"age": {}, "sex": {"levels": ["male", "female"]}, "heart_rate": {}, "creatinine": {}}
     study = load_study({"features": features, "describe": {"died": {"levels": ["no", "yes"]}}})
-    expected = [[70, 1, 95, 1.125, 0], [71, 1, NAN, NAN, 1], [32, NAN, 60, NAN, 0]]
+    expected = [[70, 1, 95, 1.125, 0], [71, 1, NAN, 2, 1], [32, NAN, 60, 3, 0]]
     reading = assert_reads(Path(__file__).parents[1] / "docs" / "omop.toml", expected, study)
     assert (reading.counted.tolist(), reading.ids.to_list()) == ([True, False, True], ["10", "11", "12"])
     with pytest.raises(DataError, match="query failed"):

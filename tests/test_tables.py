@@ -109,8 +109,8 @@ def test_decimals_that_first_appear_late_and_grouped_digits(saved):
 
 
 def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved):
-    with pytest.warns(DataWarning, match="'<18' in line 4"):
-        assert np.isnan(read_own(open_source(saved("age,sex\n1,f\n2,m\n<18,f\n")), STUDY)[0][2, 0])
+    with pytest.warns(DataWarning, match="'minor' in line 4"):
+        assert np.isnan(read_own(open_source(saved("age,sex\n1,f\n2,m\nminor,f\n")), STUDY)[0][2, 0])
     with pytest.raises(DataError, match=r"'sex' has 2 cell.* not among its levels"):
         read_own(open_source(saved("age,sex\n1,0\n2,1\n")), STUDY)
 
@@ -123,14 +123,19 @@ def test_a_few_bad_cells_are_missing_with_a_warning_and_most_are_an_error(saved)
         ("age,sex\n", "has no rows"),
         ("id,age,sex\n1,60,f\nTotal,60,\n", "row of totals"),
         ("age,gender\n1,f\n", "no column 'sex'"),
-        ("61,f\n70,m\n", "no column 'age', 'sex'"),
+        ("61,f\n70,m\n", "no header row"),
         ("age,sex,age\n1,f,2\n", "2 columns called 'age'"),
         ("age,sex\n1,f\n61,5,secret\n", "line 3 has 3 cell"),
         ("age,sex\n1,f\n6\n", "line 3 has 1 cell"),
         ('age,sex\n1,"f\n2,m\n3,f"\n', "line 2 opens a quote"),
         ('age,sex\n1,f\n2,"secret\n3,m\n', "line 3 has a quote"),
         ("age;sex\n1.234;f\n", "'1.234' in column 'age'"),
-        ('age,sex\n"1,234",f\n2.5,m\n', "'1,234' in column 'age'"),
+        ('age,sex\n"1,234",f\n25,m\n', "'1,234' in column 'age'"),
+        ("Age in years,Gender\nage,sex\n61,f\n", "lines 1 and 2 could each be it"),
+        ("age,sex\n61,5,f\n70,5,m\n", "line 2 has 3 cell"),
+        ("age,sex\n1,f\n61,5,\n2,f\n", "line 3 has 3 cell"),
+        ("age,sex\n1,f\n2,m\n\0\0\0\0", "line 4 has zero bytes"),
+        ("<html><table><tr><td>age</td></tr></table></html>", "web page"),
         (b"PK\3\4\0\0", "not a text table"),
     ],
 )
@@ -142,16 +147,15 @@ def test_a_bad_file_names_the_cause(saved, content, cause):
     assert "secret" not in str(error.value)
 
 
-@pytest.mark.parametrize("top", ["", "Export\n\n", "Ward,North\nWho,Age in years,HIV\n"])
-def test_guessed_values_never_make_a_patients_row_the_header(saved, top):
+@pytest.mark.parametrize("top", ["", "Export\n\n", "Ward,North\n", "Year,2024,\n", "a,b,c\n\n"])
+def test_titles_are_passed_over_and_a_patients_row_is_never_the_header(saved, top):
     rows = "".join(f"M{n},{30 + n},pos\n" for n in range(9))
     path = saved(f"{top}who,age,hiv\n{rows}")
     assert read(path, study_with(age={})).values[:, 0].tolist() == list(range(30, 39))
-    for content in (f"{top}who,age,hiv\n{rows}", rows.replace("pos", "1")):
-        for guesses in (["M0", "30", "pos"], ["M3", "33", "pos"]):
-            with pytest.raises(DataError) as error:
-                read(saved(content), study_with(**{guess: {} for guess in guesses}))
-            assert error.value.missing_columns == guesses
+    for guesses in (["M0", "30", "pos"], ["M3", "33", "pos"]):
+        with pytest.raises(DataError) as error:
+            read(path, study_with(**{guess: {} for guess in guesses}))
+        assert error.value.missing_columns == guesses
 
 
 def test_header_row_pins_a_header_of_numbers(saved):
@@ -179,5 +183,18 @@ def test_only_a_persons_first_rows_count(saved):
     with pytest.raises(DataError, match="no column 'patient'") as error:
         read(path, STUDY, "patient")
     assert error.value.missing_columns == []
-    with pytest.raises(DataError, match="row 2 has no value in person column"):
-        read(saved("who,age,sex\na,1,f\n,2,f\n"), STUDY, "who")
+
+
+def test_plain_numbers_are_the_nearest_floats_however_many_digits_they_have():
+    rng = np.random.default_rng(0)
+    numbers = (rng.normal(size=2000) * 10.0 ** rng.integers(-25, 25, 2000)).tolist()
+    texts = [format(number, style) for style in ("", ".18e", ".16g", ".2f", ".25f") for number in numbers]
+    texts += ["9007199254740993", "+.5", "5.", "-0", "1E3", "1e-400"]
+    assert read(pl.DataFrame({"x": texts}), study_with(x={})).values[:, 0].tolist() == list(map(float, texts))
+
+
+@pytest.mark.parametrize("cell", ["1e", "e5", "1.2.3", "--1", "1e999", "0x10", "10³", "1_000", "2024-01-05", "1:80"])
+def test_what_only_looks_like_a_number_is_reported(cell):
+    reading = read(pl.DataFrame({"x": ["1", "2", cell]}), study_with(x={}))
+    np.testing.assert_array_equal(reading.values[:, 0], [1, 2, NAN])
+    assert reading.odd_cells == {"x": 1}

@@ -55,6 +55,9 @@ class Converter:
         self._id_at = finder.matches(dataset.id)[0] if dataset.id else None
         self._features = {name: self._feature_reader(name, feature) for name, feature in study.all_features.items()}
         self._conditions = {name: self._condition_reader(name, condition) for name, condition in study.cohort.items()}
+        readers = [*self._features.items(), *self._conditions.items()]
+        numeric = {name for name, reader in readers if isinstance(reader, NumberReader)}
+        self._numeric_at = [position for name, position in match.positions.items() if name in numeric]
 
     def _map_of(self, name: str) -> ColumnMap:
         own = self._dataset.map_of(name)
@@ -87,6 +90,7 @@ class Converter:
             notes=Notes() if self._explain else None,
         )
 
+        cells.parse_numbers(self._numeric_at)
         columns = {}
         n_missing = np.zeros(n_rows, np.int16)
         for name, reader in self._features.items():

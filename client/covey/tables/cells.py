@@ -6,24 +6,39 @@ study's names lead to the column, and none depends on the study.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from covey_core.kernels.arrays import Array, Floats
+from covey_core.kernels.pool import map_shares
 
 from .columns import spelling
 from .notation import parse_number
-from .scanning import BLANK, OTHER, WHOLE, join_cells, scan_numbers
+from .scanning import BLANK, OTHER, WHOLE, join_cells, scan_numbers, widen
 
 # Libraries take short cuts where a batch has no null, nothing but ASCII, or no cells at all. One patient's cell could
 # then change the time of a whole batch. So each such step gets one more cell that closes the short cut.
 WIDE_LETTER = "\U0001f600"
 _LARGEST_EXACT_WHOLE = 2**53
+
+T = TypeVar("T")
+
+
+class _view(Generic[T]):
+    """Like `functools.cached_property`, whose lock in Python 3.11 would let only one column at a time be parsed."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __get__(self, column: object, owner: object = None) -> T:
+        if column is None:
+            return cast("T", self)
+        value = vars(column)[self._make.__name__] = self._make(column)
+        return value
 
 
 class Cell(NamedTuple):
@@ -71,22 +86,22 @@ class Column(ABC):
         """Per row: the source has a number there, and not a text."""
         return np.zeros(self.n_rows, bool)
 
-    @cached_property
+    @_view
     def scanned(self) -> tuple[Floats, Array]:
         """The values and shapes of the plain numbers, as `scan_numbers` gives them."""
         return self._scan()
 
-    @cached_property
+    @_view
     def text(self) -> pl.Series:
         return self.text_at(np.arange(self.n_rows))
 
-    @cached_property
+    @_view
     def others(self) -> tuple[Array, pl.Series]:
         """The rows and texts of the cells that are neither blank nor plain numbers."""
         rows = np.flatnonzero(self.scanned[1] == OTHER)
         return rows, self.text_at(rows)
 
-    @cached_property
+    @_view
     def numbers(self) -> Numbers:
         values, shapes = (array.copy() for array in self.scanned)
         long_rows = np.flatnonzero(np.isnan(values) & (shapes != BLANK) & (shapes != OTHER))
@@ -101,7 +116,7 @@ class Column(ABC):
         censored = np.array([one.censored for one in parsed])[codes]
         return Numbers(values, shapes, rows[censored], rows, codes, [spelling(cell) for cell in distinct])
 
-    @cached_property
+    @_view
     def distinct(self) -> tuple[list[Cell], Array]:
         """The distinct cells, and each row's position among them."""
         texts, codes = _factorize(self.text)
@@ -171,14 +186,14 @@ class NumberColumn(Column):
         return np.ones(self.n_rows, bool)
 
     def _scan(self) -> tuple[Floats, Array]:
-        series = self._series
-        if series.dtype.is_float() and series.dtype != pl.Float64:
-            # A float32 5.7 is 5.6999998 when widened, and would miss a study's 5.7. Its shortest text is exact.
-            series = series.cast(pl.String)
-        values = _as_floats(series)
+        if self._series.dtype == pl.Float32:
+            values = np.empty(self.n_rows)
+            widen(_with_cell(self._series, None).to_numpy(writable=True)[:-1], values)
+        else:
+            values = _as_floats(self._series)
         return values, np.where(np.isnan(values), np.uint8(BLANK), np.uint8(WHOLE))
 
-    @cached_property
+    @_view
     def numbers(self) -> Numbers:
         no_rows = np.zeros(0, np.int64)
         return Numbers(*self.scanned, no_rows, no_rows, no_rows, [])
@@ -196,6 +211,10 @@ class Cells:
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
+
+    def parse_numbers(self, positions: Iterable[int]) -> None:
+        """Make these columns' `numbers` on all cores."""
+        map_shares(lambda share: [self.columns[position].numbers for position in share], sorted(set(positions)))
 
 
 def is_usable(dtype: pl.DataType) -> bool:

@@ -28,12 +28,13 @@ class MarkEvidence:
     def of(cls, cells: Cells, form: Form, ignored: Collection[int]) -> "MarkEvidence":
         counts = np.zeros((len(form.columns), N_SHAPES), np.int64)
         doubts = {}
+        cells.parse_numbers(position for position, kind in enumerate(form.types) if kind == "number")
         for position, column in enumerate(cells.columns):
             if position in ignored or isinstance(column, NumberColumn):
                 continue
             # A full parse of a column of names would be slow, and prove nothing.
             shapes = column.numbers.shapes if form.types[position] == "number" else column.scanned[1]
-            counts[position] = np.bincount(shapes, minlength=N_SHAPES)
+            counts[position] = [np.count_nonzero(shapes == shape) for shape in range(N_SHAPES)]
             for mark, shape in _DOUBTFUL.items():
                 if counts[position, shape]:
                     row = int(np.argmax(shapes == shape))

@@ -5,7 +5,7 @@ import gzip
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
 from covey_core.errors import DataError
@@ -36,7 +36,7 @@ def raw_chunks(path: Path) -> Iterator[bytes]:
             raise DataError(f"{path} is not a whole gzip file") from None
 
 
-def utf8_chunks(path: Path, encoding: str) -> Iterator[bytes]:
+def utf8_chunks(path: Path, encoding: str) -> Generator[bytes, None, None]:
     """The file as UTF-8. Bytes that are wrong for the encoding spoil only the letter that they stand for."""
     if encoding == "utf-8":  # Cells are decoded one by one, later.
         yield from raw_chunks(path)

@@ -38,6 +38,7 @@ class Form(Document):
     sheet: str | None = None
     header_line: Annotated[int, Field(ge=0)] = 0  # The line or row on which the header starts; 0 if there is none.
     header_cells: list[str] | None = None  # The header as the file has it, where that is not `columns`.
+    upper_cells: list[str] | None = None  # In a header of two rows, the row above `header_line`.
     named_by_operator: bool = False
     decimal: DecimalMark = "."
     thousands: bool = False  # The other mark is known to group digits, so `1,250` is not in doubt.

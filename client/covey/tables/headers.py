@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import Any, Literal
@@ -38,6 +38,7 @@ class Header:
 
     names: list[str]
     row: Row | None
+    upper_row: Row | None = None  # In a header of two rows.
 
 
 def draft_form(source: object, kind: Kind, names: list[str], unusable: Collection[int] = (), **keys: Any) -> Form:
@@ -54,6 +55,7 @@ def header_keys(header: Header, dataset: Dataset) -> dict[str, Any]:
     return {
         "header_line": header.row.line if header.row else 0,
         "header_cells": None if own_cells == trimmed(header.names) else own_cells,
+        "upper_cells": trimmed(header.upper_row.cells) if header.upper_row else None,
         "named_by_operator": dataset.header is not None,
     }
 
@@ -66,12 +68,16 @@ def trimmed(cells: Sequence[str]) -> list[str]:
     return stripped
 
 
-def check_header(source: object, form: Form, cells: Sequence[str]) -> None:
-    """Refuse a table whose header is not the settled one. If it had none, `cells` is its first row."""
+def check_header(source: object, form: Form, cells_at: Callable[[int], Sequence[str]]) -> None:
+    """Refuse a table whose header is not the settled one. `cells_at` gives the row that starts on a line."""
     if not form.header_line:
-        if _repeats(cells, form.columns):
+        if _repeats(cells_at(1), form.columns):
             raise changed(source, "it now starts with a header")
-    elif trimmed(cells) != trimmed(form.header_cells or form.columns):
+        return
+    is_same = trimmed(cells_at(form.header_line)) == trimmed(form.header_cells or form.columns)
+    if form.upper_cells is not None:
+        is_same = is_same and trimmed(cells_at(form.header_line - 1)) == form.upper_cells
+    if not is_same:
         unit = "line" if form.kind == "text" else "row"
         raise changed(source, f"{unit} {form.header_line} is no longer the header {listed(form.columns, most=5)}")
 
@@ -222,13 +228,18 @@ class Head:
         return [number] if chance < _CHANCE else []
 
     def _merged(self, numbers: list[int]) -> Header | None:
-        """The names of a header of two rows, in which merged cells leave each row gaps that the other fills."""
+        """A header of two rows: names above their units, or merged cells whose gaps the other row fills."""
         if len(numbers) < 2 or numbers[-2] + 1 != numbers[-1]:
             return None
         upper, lower = (self._rows[number] for number in numbers[-2:])
+        if lower.line != upper.line + 1 or self._n_filled[numbers[-2]] < 2:
+            return None
         pairs = list(zip_longest(trimmed(upper.cells), trimmed(lower.cells), fillvalue=""))
         fills_upper = any(below and not above for above, below in pairs)
         fills_lower = any(above and not below for above, below in pairs)
-        if fills_upper and fills_lower and lower.line == upper.line + 1 and self._n_filled[numbers[-2]] > 1:
-            return Header([below or above for above, below in pairs], lower)
-        return None
+        if fills_upper and fills_lower:
+            return Header([below or above for above, below in pairs], lower, upper)
+        # Were it a patient's row, it would have no value that a study could read.
+        n_units = self._count(numbers[-1], "word")
+        are_units = n_units > 1 and n_units + self._kinds[numbers[-1]].count("gap") == self._n_filled[numbers[-1]]
+        return Header(trimmed(upper.cells), lower, upper) if fills_lower and are_units else None

@@ -18,17 +18,26 @@ N_SHAPES = 7
 
 _QUOTE, _SPACE, _LINE_FEED, _RETURN, _DOT, _COMMA, _PLUS, _MINUS, _ZERO, _NINE = b'" \n\r.,+-09'
 _SMALL_E, _CAPITAL_E = b"eE"
-# Up to 15 digits and their power of ten are exact as floats, so one division rounds correctly.
-_EXACT_DIGITS = 15
-_POWERS_OF_TEN = np.array([float(10**power) for power in range(_EXACT_DIGITS + 1)])
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # Those that are exact as floats.
+_EXACT_WHOLE = np.uint64(2**53)
+_ROOM_FOR_A_DIGIT = np.uint64(10**18)  # 64 bits hold 19 digits.
+_BEYOND_ANY_EXPONENT = 10**9
+# Per exponent of a float32, the power of ten that puts six of its digits before the point.
+_SIX_DIGIT_SCALES = _POWERS_OF_TEN[(5 - np.floor((np.arange(256) - 127) * np.log10(2))).clip(0, 21).astype(int)]
+
+
+@kernel
+def _byte(data: Array, at: int) -> int:
+    """An unsigned index spares numba its check for a negative one."""
+    return int(data[np.uint64(at)])
 
 
 @kernel
 def _ends_line(data: Array, at: int) -> bool:
     """Whether this is the last byte of a line break of any of the three kinds."""
-    if data[at] == _RETURN:
-        return bool(at + 1 == len(data) or data[at + 1] != _LINE_FEED)
-    return bool(data[at] == _LINE_FEED)
+    if _byte(data, at) == _RETURN:
+        return at + 1 == len(data) or _byte(data, at + 1) != _LINE_FEED
+    return _byte(data, at) == _LINE_FEED
 
 
 @kernel
@@ -36,8 +45,8 @@ def _closing_quote(data: Array, at: int) -> tuple[int, int]:
     """Where the quoted text from `at` ends, or the data's length, and the line breaks within it."""
     n_breaks = 0
     while at < len(data):
-        if data[at] == _QUOTE:
-            if at + 1 == len(data) or data[at + 1] != _QUOTE:
+        if _byte(data, at) == _QUOTE:
+            if at + 1 == len(data) or _byte(data, at + 1) != _QUOTE:
                 break
             at += 1
         elif _ends_line(data, at):
@@ -54,11 +63,13 @@ def _takes_in_a_row(data: Array, start: int, end: int, separator: int, n_columns
     n_inside = 0
     n_outside = 0
     for at in range(start, end):
-        if data[at] == _QUOTE:
+        if _byte(data, at) == _QUOTE:
             quoted = not quoted
-        elif data[at] == separator and not quoted:
+        elif _byte(data, at) == separator and not quoted:
             n_outside += 1
-        elif data[at] == separator and separator != _SPACE and data[at + 1] != _SPACE:  # Prose has a space next.
+        elif (
+            _byte(data, at) == separator and separator != _SPACE and _byte(data, at + 1) != _SPACE
+        ):  # Prose has a space next.
             n_inside += 1
         elif _ends_line(data, at):
             if not first_line and n_inside > 0 and n_inside + n_outside == n_columns - 1:
@@ -91,10 +102,10 @@ def split_rows(
         n_filled = 0  # Up to the last cell that is not blank.
         n_breaks = 0
         while True:
-            while data[at] == _SPACE:
+            while _byte(data, at) == _SPACE:
                 at += 1
             start = at
-            if data[at] == _QUOTE:
+            if _byte(data, at) == _QUOTE:
                 start = at + 1
                 end, inner_breaks = _closing_quote(data, start)
                 n_breaks += inner_breaks
@@ -103,15 +114,15 @@ def split_rows(
                 if end == len(data):  # The rest of the row is still to come.
                     return n_rows, done, n_lines, FINE, 0, had_breaks
                 at = end + 1
-                while data[at] == _SPACE and separator != _SPACE:
+                while _byte(data, at) == _SPACE and separator != _SPACE:
                     at += 1
-                if data[at] != separator and data[at] != _LINE_FEED and data[at] != _RETURN:
+                if _byte(data, at) != separator and _byte(data, at) != _LINE_FEED and _byte(data, at) != _RETURN:
                     return n_rows, done, n_lines, OPEN_QUOTE, 0, had_breaks
             else:
-                while data[at] != separator and data[at] != _LINE_FEED and data[at] != _RETURN:
+                while _byte(data, at) != separator and _byte(data, at) != _LINE_FEED and _byte(data, at) != _RETURN:
                     at += 1
                 end = at
-            while end > start and data[end - 1] <= _SPACE:
+            while end > start and _byte(data, end - 1) <= _SPACE:
                 end -= 1
             if n_cells < n_columns:
                 starts[n_cells, n_rows] = start
@@ -119,7 +130,7 @@ def split_rows(
             n_cells += 1
             if end > start:
                 n_filled = n_cells
-            if data[at] != separator:
+            if _byte(data, at) != separator:
                 break
             at += 1
         at += 1 if _ends_line(data, at) else 2
@@ -144,67 +155,116 @@ def join_cells(data: Array, starts: Array, ends: Array, joined: Array) -> int:
     length = 0
     for cell in range(len(starts)):
         at = starts[cell]
-        quoted = at > 0 and data[at - 1] == _QUOTE
+        quoted = at > 0 and _byte(data, at - 1) == _QUOTE
         while at < ends[cell]:
-            joined[length] = data[at]
+            joined[length] = _byte(data, at)
             length += 1
-            at += 2 if quoted and data[at] == _QUOTE else 1
+            at += 2 if quoted and _byte(data, at) == _QUOTE else 1
         joined[length] = 0
         length += 1
     return length
 
 
 @kernel
-def _is_exponent(data: Array, at: int, end: int) -> bool:
-    if data[at] != _SMALL_E and data[at] != _CAPITAL_E:
-        return False
+def _exponent(data: Array, at: int, end: int) -> tuple[bool, int]:
+    """Whether the bytes are an exponent such as `e-05`, and its value."""
+    if _byte(data, at) != _SMALL_E and _byte(data, at) != _CAPITAL_E:
+        return False, 0
     at += 1
-    if at < end and (data[at] == _PLUS or data[at] == _MINUS):
+    negative = at < end and _byte(data, at) == _MINUS
+    if negative or (at < end and _byte(data, at) == _PLUS):
         at += 1
     first_digit = at
-    while at < end and _ZERO <= data[at] <= _NINE:
+    exponent = 0
+    while at < end and _ZERO <= _byte(data, at) <= _NINE:
+        exponent = min(10 * exponent + _byte(data, at) - _ZERO, _BEYOND_ANY_EXPONENT)
         at += 1
-    return first_digit < at == end
+    return first_digit < at == end, -exponent if negative else exponent
+
+
+@kernel
+def _halves(value: float) -> tuple[float, float]:
+    """Two floats of 26 bits that add up to `value`, so that their products are exact."""
+    scaled = value * (2.0**27 + 1)
+    high = scaled - (scaled - value)
+    return high, value - high
+
+
+@kernel
+def _quotient(digits: np.uint64, divisor: float) -> float:
+    """The nearest float to `digits / divisor`, also where `digits` is too long to be a float itself."""
+    rounded = float(digits)
+    quotient = rounded / divisor
+    if digits <= _EXACT_WHOLE:
+        return quotient
+    # Dekker's exact product gives the remainder, which then corrects the last bit.
+    product = quotient * divisor
+    quotient_high, quotient_low = _halves(quotient)
+    divisor_high, divisor_low = _halves(divisor)
+    error = quotient_high * divisor_high - product + quotient_high * divisor_low + quotient_low * divisor_high
+    error += quotient_low * divisor_low
+    lost_digits = float(np.int64(digits - np.uint64(rounded)))
+    return quotient + (rounded - product - error + lost_digits) / divisor
 
 
 @kernel
 def scan_numbers(data: Array, starts: Array, ends: Array, values: Array, shapes: Array) -> None:
     """Give each cell its shape, and its value if it is a plain number, with a lone mark as the decimal mark.
 
-    The value is NaN for any other cell, and for a number with an exponent or too many digits to be exact here.
+    The value is NaN for any other cell, and for a number that is too long, large or small to be exact here.
     """
     for cell in range(len(starts)):
-        at = starts[cell]
-        end = ends[cell]
+        at = int(starts[cell])
+        end = int(ends[cell])
         values[cell] = np.nan
         if at == end:
             shapes[cell] = BLANK
             continue
-        negative = data[at] == _MINUS
-        if negative or data[at] == _PLUS:
-            at += 1
+        negative = _byte(data, at) == _MINUS
+        at += negative | (_byte(data, at) == _PLUS)  # A branch on the sign would be mispredicted half the time.
         first = at
         mark = -1
-        digits = 0.0
+        digits = np.uint64(0)
+        fits = True
         while at < end:
-            if _ZERO <= data[at] <= _NINE:
-                digits = 10 * digits + (data[at] - _ZERO)
-            elif mark < 0 and (data[at] == _DOT or data[at] == _COMMA):
+            byte = _byte(data, at)
+            if _ZERO <= byte <= _NINE:
+                fits &= bool(digits < _ROOM_FOR_A_DIGIT)
+                digits = np.uint64(10) * digits + np.uint64(byte - _ZERO)
+            elif mark < 0 and byte in (_DOT, _COMMA):
                 mark = at
             else:
                 break
             at += 1
         n_decimals = 0 if mark < 0 else at - mark - 1
         n_digits = at - first if mark < 0 else at - first - 1
-
-        if n_digits == 0 or (at < end and not _is_exponent(data, at, end)):
+        is_number, exponent = (True, 0) if at == end else _exponent(data, at, end)
+        if n_digits == 0 or not is_number:
             shapes[cell] = OTHER
             continue
+
         if n_decimals == 0:
             shapes[cell] = WHOLE
-        elif at == end and n_decimals == 3 and 1 <= mark - first <= 3 and data[first] != _ZERO:
-            shapes[cell] = POINT_OR_GROUP if data[mark] == _DOT else COMMA_OR_GROUP
+        elif at == end and n_decimals == 3 and 1 <= mark - first <= 3 and _byte(data, first) != _ZERO:
+            shapes[cell] = POINT_OR_GROUP if _byte(data, mark) == _DOT else COMMA_OR_GROUP
         else:
-            shapes[cell] = POINT if data[mark] == _DOT else COMMA
-        if at == end and n_digits <= _EXACT_DIGITS:
-            values[cell] = (-digits if negative else digits) / _POWERS_OF_TEN[n_decimals]
+            shapes[cell] = POINT if _byte(data, mark) == _DOT else COMMA
+        power = n_decimals - exponent
+        if fits and 0 <= power < len(_POWERS_OF_TEN):
+            values[cell] = (1 - 2 * negative) * _quotient(digits, _POWERS_OF_TEN[power])
+
+
+@kernel
+def widen(narrow: Array, values: Array) -> None:
+    """Turn float32 into float64 so that 5.7 stays 5.7, and does not become 5.6999998.
+
+    A value becomes the decimal of up to about seven digits that it stands for, if there is one.
+    """
+    bits = narrow.view(np.uint32)
+    for cell in range(len(narrow)):
+        value = np.float64(narrow[cell])
+        scale = _SIX_DIGIT_SCALES[(bits[cell] >> 23) & 0xFF]
+        shorter = np.rint(value * scale) / scale
+        longer = np.rint(value * (10 * scale)) / (10 * scale)
+        value = longer if np.float32(longer) == narrow[cell] else value
+        values[cell] = shorter if np.float32(shorter) == narrow[cell] else value

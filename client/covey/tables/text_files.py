@@ -5,7 +5,8 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import get_args
 
@@ -57,7 +58,7 @@ def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple
         spare_cell=separator == " " or 2 * n_with_spare > len(data),
         multiline=True,
         unterminated=True,
-        **header_keys(Header(names, header.row), dataset),
+        **header_keys(replace(header, names=names), dataset),
     )
     return form, batches(path, form)
 
@@ -78,12 +79,12 @@ def _read_head(path: Path, chunks: Iterator[bytes]) -> tuple[bytes, list[bytes]]
     return start, (lines[:-1] if size < len(start) else lines)[:HEAD_ROWS]
 
 
-def _rows(lines: list[str], separator: str, most: int = HEAD_ROWS) -> list[Row]:
+def _rows(lines: list[str], separator: str) -> list[Row]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
     line = 1
     with suppress(csv.Error):  # A very long cell ends the head early, and `split_rows` judges it.
-        for cells in islice(reader, most):
+        for cells in reader:
             rows.append(Row(line, cells))
             line = reader.line_num + 1
     return rows
@@ -135,13 +136,18 @@ def batches(path: Path, form: Form) -> Iterator[Cells]:
 
 def _check_header(path: Path, form: Form, raw_lines: list[bytes]) -> int:
     """The number of lines before the data."""
-    lines = (line.decode(errors="replace") for line in raw_lines[max(form.header_line - 1, 0) :])
-    reader = csv.reader(lines, delimiter=form.separator or "", skipinitialspace=True)
-    cells: list[str] = []
-    with suppress(csv.Error):
-        cells = next(reader, [])
-    check_header(path, form, cells)
-    return form.header_line - 1 + reader.line_num if form.header_line else 0
+
+    def row_at(line: int) -> tuple[list[str], int]:
+        """The cells of the row that starts on this line, and the line on which it ends."""
+        texts = (raw.decode(errors="replace") for raw in raw_lines[line - 1 :])
+        reader = csv.reader(texts, delimiter=form.separator or "", skipinitialspace=True)
+        cells: list[str] = []
+        with suppress(csv.Error):
+            cells = next(reader, [])
+        return cells, line - 1 + reader.line_num
+
+    check_header(path, form, lambda line: row_at(line)[0])
+    return row_at(form.header_line)[1] if form.header_line else 0
 
 
 def _whole_lines(path: Path, form: Form, chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:

@@ -74,6 +74,7 @@ class _TotalsCheck:
 
     def add(self, cells: Cells) -> None:
         n_rows = len(cells.places)
+        cells.parse_numbers(self._witnesses)
         values = np.empty((len(self._witnesses), n_rows))
         for number, position in enumerate(self._witnesses):
             values[number] = by_decimal_mark(cells.columns[position].numbers, self._form)[0]
@@ -92,7 +93,7 @@ class _TotalsCheck:
         for column, kind in zip(cells.columns[:_LABEL_COLUMNS], self._form.types, strict=False):
             rows, text = column.others
             found = text.clone().extend_constant("total", 1).str.contains(_LABEL).arg_true()[:-1][:_MAX_SUSPECTS]
-            for row, label in zip(rows[found.to_numpy()].tolist(), text.gather(found), strict=True):
+            for row, label in zip(rows[found.to_numpy()].tolist(), text.gather(found).to_list(), strict=True):
                 labels.setdefault(row, label[:40])
                 impossible = _NO_NUMBER if kind == "number" else _NO_NAME
                 if kind != "category" and blank_so_far[row] and impossible.fullmatch(label[:200]):
@@ -151,5 +152,4 @@ def _summarises(suspect: _Suspect, sums: Floats, counts: Floats) -> bool:
 def _close(shown: Floats, exact: Floats) -> Array:
     """Whether each shown number is the exact one, rounded to some number of decimals."""
     roundings = np.array([exact.round(n_decimals) for n_decimals in range(5)] + [exact])
-    close: Array = np.isclose(roundings, shown, rtol=1e-6, atol=0).any(axis=0)
-    return close
+    return np.asarray(np.isclose(roundings, shown, rtol=1e-6, atol=0).any(axis=0))

@@ -64,8 +64,8 @@ def _is_table(rows: list[Row]) -> bool:
 
 def _cells(path: Path, sheet: Sheet, form: Form) -> Iterator[Cells]:
     n_columns = len(form.columns)
-    header_at = max(form.header_line - 1, 0)
-    check_header(path, form, sheet.texts.fill_null("").row(header_at) if header_at < len(sheet.texts) else [])
+    head = {row.line: row.cells for row in _head(sheet)}
+    check_header(path, form, lambda line: head.get(line, []))
     if sheet.texts.width < n_columns:
         raise DataError(f"{path} has {sheet.texts.width} column(s), but the header has {n_columns}")
 
