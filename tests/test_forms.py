@@ -301,7 +301,7 @@ def test_an_odd_cell_starts_no_step_that_is_otherwise_skipped(tmp_path, monkeypa
     clean = steps()
     rows[5][position] = cell
     path.write_text("".join(",".join(row) + "\n" for row in rows), "utf-8")
-    assert "unique" in clean
+    assert "concat" in clean
     assert steps() == clean
 
 

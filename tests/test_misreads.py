@@ -146,6 +146,12 @@ def test_a_summary_row_anywhere_is_refused_by_its_place(saved, first_cells, at, 
         read_table(saved([["who", "age", "sbp"], *rows]), STUDY)
 
 
+def test_a_minimum_and_a_maximum_below_the_patients_are_refused(saved):
+    rows = [[number, *row] for number, row in enumerate(PATIENTS)] + [["Min", 30, 110], ["Max", 74, 159]]
+    with pytest.raises(DataError, match=r"26 \('Min'\), \w+ 27 \('Max'\)"):
+        read_table(saved([["who", "age", "sbp"], *rows]), STUDY)
+
+
 # Cells.
 
 

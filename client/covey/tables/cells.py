@@ -78,6 +78,10 @@ class Column(ABC):
     def text_at(self, rows: Array) -> pl.Series:
         """These rows' cells as text. An empty cell is an empty text, not a null."""
 
+    def list_at(self, rows: Array) -> list[str]:
+        """The same as a list."""
+        return self.text_at(rows).to_list()
+
     @abstractmethod
     def _scan(self) -> tuple[Floats, Array]: ...
 
@@ -96,21 +100,16 @@ class Column(ABC):
         return self.text_at(np.arange(self.n_rows))
 
     @_view
-    def others(self) -> tuple[Array, pl.Series]:
-        """The rows and texts of the cells that are neither blank nor plain numbers."""
-        rows = np.flatnonzero(self.scanned[1] == OTHER)
-        return rows, self.text_at(rows)
-
-    @_view
     def numbers(self) -> Numbers:
         values, shapes = (array.copy() for array in self.scanned)
         long_rows = np.flatnonzero(np.isnan(values) & (shapes != BLANK) & (shapes != OTHER))
-        long_numbers = _with_cell(self.text_at(long_rows), "1,0").str.replace(",", ".", literal=True)
-        values[long_rows] = long_numbers.cast(pl.Float64, strict=False).to_numpy()[:-1]
+        values[long_rows] = [float(text.replace(",", ".")) for text in self.list_at(long_rows)]
 
-        rows, text = self.others
-        distinct, codes = _factorize(text)
-        parsed = [parse_number(cell) for cell in distinct]
+        rows = np.flatnonzero(shapes == OTHER)
+        texts = self.list_at(rows)
+        distinct = {text: code for code, text in enumerate(dict.fromkeys([*texts, WIDE_LETTER]))}
+        codes = np.fromiter(map(distinct.__getitem__, texts), np.int64, len(texts))
+        parsed = [parse_number(text) for text in distinct]
         values[rows] = np.array([one.value for one in parsed])[codes]
         shapes[rows] = np.array([one.shape for one in parsed])[codes]
         censored = np.array([one.censored for one in parsed])[codes]
@@ -134,14 +133,21 @@ class SpanColumn(Column):
         self._starts = starts
         self._ends = ends
 
-    def text_at(self, rows: Array) -> pl.Series:
+    def _joined(self, rows: Array) -> str:
+        """These cells after a spare one, each with a zero after it. A wrong byte spoils only its own letter."""
         starts = self._starts[rows]
         ends = self._ends[rows]
         joined = np.empty(int((ends - starts).sum()) + len(rows), np.uint8)
         length = join_cells(self._data, starts, ends, joined)
-        text = (f"{WIDE_LETTER}\0".encode() + joined[:length].tobytes()).decode(errors="replace")
-        cells: pl.Series = pl.Series([text]).str.split("\0")[0]
+        return (f"{WIDE_LETTER}\0".encode() + joined[:length].tobytes()).decode(errors="replace")
+
+    def text_at(self, rows: Array) -> pl.Series:
+        cells: pl.Series = pl.Series([self._joined(rows)]).str.split("\0")[0]
         return cells[1:-1]
+
+    def list_at(self, rows: Array) -> list[str]:
+        """A call into polars for each column would cost a wide table more than its cells do."""
+        return self._joined(rows).split("\0")[1:-1]
 
     def _scan(self) -> tuple[Floats, Array]:
         return _scan_spans(self._data, self._starts, self._ends)

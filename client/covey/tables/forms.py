@@ -10,13 +10,14 @@ from covey_core.errors import DataError
 from covey_core.study import Study
 
 from . import formats
-from .cells import Cells, Column, NumberColumn, TextColumn
+from .cells import Cells, Column, NumberColumn
 from .columns import ColumnFinder, listed
 from .dataset import Dataset
 from .decimals import MarkEvidence
 from .form import ColumnType, Form
 from .frames import Frame
 from .matching import hint_for, match_columns, problem_with
+from .notation import parse_number
 from .people import no_person_error, people_in
 from .scanning import BLANK, OTHER
 from .totals import refusing_totals
@@ -62,7 +63,8 @@ def settle(dataset: Dataset, *, frame: Frame | None = None, known_names: Collect
         form = with_types(dataset, form, first)
         checked = refusing_totals(dataset.source_name, form, chain([first], batches))
         settled = conclude(dataset, form, (inspect(dataset, form, cells) for cells in checked))
-    if settled.settled_form.thousands:  # Totals add up only now that `3.130` is known to be 3130.
+    # A row of totals may add up only now that `3.130` is known to be 3130.
+    if settled.settled_form.thousands and form.kind in ("text", "workbook"):
         for _ in formats.fetch(settled, frame):
             pass
     return settled
@@ -83,14 +85,16 @@ def _type_of(column: Column) -> ColumnType:
     if isinstance(column, NumberColumn):
         return "number"
     rows = np.flatnonzero(column.scanned[1] != BLANK)[:_TYPE_ROWS]
-    sample = TextColumn(column.text_at(rows))
-    shapes = sample.numbers.shapes
+    shapes = column.scanned[1][rows]
+    unplain = shapes == OTHER
+    texts = column.list_at(rows[unplain])
+    shapes[unplain] = [parse_number(text).shape for text in texts]
     n_words = np.count_nonzero(shapes == OTHER)
     n_filled = np.count_nonzero(shapes != BLANK)
     if n_filled > 0 and 2 * n_words <= n_filled:
         return "number"
     # Names and identifiers repeat a little, or as often as a person has rows.
-    return "text" if 2 * sample.text.n_unique() > len(rows) else "category"
+    return "text" if 2 * len(set(column.list_at(rows))) > len(rows) else "category"
 
 
 def inspect(dataset: Dataset, form: Form, cells: Cells) -> Findings:

@@ -149,9 +149,12 @@ class Head:
         self._n_filled = [sum(kind != "blank" for kind in kinds) for kinds in self._kinds]
         self._widest = max(self._n_filled)
         self.first_full = next(number for number in range(len(rows)) if self._is_full(number))
-        later_columns = zip_longest(*self._kinds[len(rows) // 2 :], fillvalue="blank")
+        later = self._kinds[max(len(rows) // 2, self.first_full + 1) :] or self._kinds[-1:]
+        later_columns = zip_longest(*later, fillvalue="blank")
         self.number_columns = [
-            position for position, kinds in enumerate(later_columns) if kinds.count("number") > kinds.count("word")
+            position
+            for position, kinds in enumerate(later_columns)
+            if kinds.count("number") >= max(kinds.count("word"), 1)
         ]
 
     def _is_full(self, number: int) -> bool:
@@ -202,12 +205,13 @@ class Head:
 
         found: list[int] = []
         for number in range(min(len(self._rows), MAX_TITLE_ROWS)):
-            if is_data(number):
-                # By itself, such a row could be a title such as "Year, 2024".
-                is_below_header = bool(found) and self._n_filled[found[-1]] == self._widest
-                if is_below_header or (number + 1 < len(self._rows) and is_data(number + 1)):
-                    break
-            elif is_wordy(number):
+            is_below_header = bool(found) and self._n_filled[found[-1]] == self._widest
+            if is_below_header and self._count(number, "number") > 0:
+                break
+            # One row of data by itself could be a title such as "Year, 2024".
+            if is_data(number) and number + 1 < len(self._rows) and is_data(number + 1):
+                break
+            if not is_data(number) and is_wordy(number):
                 found.append(number)
         return found
 

@@ -24,6 +24,7 @@ from .limits import MAX_COLUMNS, MAX_ROW_BYTES, rows_per_batch
 
 _SEPARATORS: tuple[Separator, ...] = ("\t", ";", "|", ",")  # On a tie a comma is more likely to be a decimal mark.
 _HEAD_BYTES = 2 * MAX_ROW_BYTES  # The title and the header lie within these.
+_QUOTING = "put that cell in quotes, and double each quote inside it"
 
 
 def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple[Form, Iterator[Cells]]:
@@ -211,10 +212,12 @@ def _fault(path: Path, form: Form, fault: int, line: int, n_cells: int) -> DataE
             f"{path}: line {line} has {n_cells} cell(s), but the header has {len(form.columns)}; "
             f"mend or remove that line, and put any cell that holds {form.separator!r} in quotes"
         )
-    problem = (
-        "has a quote that is not closed" if fault == scanning.OPEN_QUOTE else "opens a quote that takes in whole rows"
-    )
-    return DataError(f"{path}: line {line} {problem}; put that cell in quotes, and double each quote inside it")
+    if fault == scanning.SWALLOWED_ROWS:
+        return DataError(f"{path}: line {line} opens a quote that takes in whole rows; {_QUOTING}")
+    message = f"{path}: line {line} has a quote that is not closed; {_QUOTING}"
+    if not form.multiline:
+        message += ". If the cell is meant to hold a line break, `covey site check` settles the form afresh"
+    return DataError(message)
 
 
 def _too_long(path: Path, line: int | None) -> DataError:

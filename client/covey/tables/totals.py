@@ -17,7 +17,7 @@ from covey_core.kernels.arrays import Array, Floats
 from .cells import Cells
 from .form import Form
 from .numbers import by_decimal_mark
-from .scanning import BLANK
+from .scanning import BLANK, OTHER
 
 _TOTALS = (
     r"(?:grand |sub[- ]?)?totals?|overall|gesamt|gesamtergebnis|insgesamt|(?:gesamt|zwischen)?summe|totaal|totale"
@@ -29,7 +29,7 @@ _STATISTICS = r"average|median|minimum|maximum|variance|count|std|st\.? ?dev|std
 _SHORT_STATISTICS = r"sd|min|max"  # Also initials or names.
 _LABEL = rf"(?i)^\W*(?:(?:{_TOTALS}|{_MEANS}|sum)\b.*|.*\b(?:{_TOTALS})|{_SUMS}|{_STATISTICS}|{_SHORT_STATISTICS})\W*$"
 _NO_NAME = re.compile(rf"\W*(?:{_TOTALS}|{_STATISTICS})\W*", re.IGNORECASE)
-_NO_NUMBER = re.compile(rf".*\b(?:{_TOTALS})\b.*|\W*(?:{_STATISTICS}|{_SHORT_STATISTICS})\W*", re.IGNORECASE)
+_NO_NUMBER = re.compile(rf".*\b(?:{_TOTALS})\b.*|\W*(?:{_STATISTICS}|sd)\W*", re.IGNORECASE)
 _MEAN = re.compile(rf"\W*(?:{_MEANS})\b", re.IGNORECASE)
 
 _LABEL_COLUMNS = 3  # A summary's word is at the left, after at most a group's and a subgroup's name.
@@ -91,7 +91,9 @@ class _TotalsCheck:
         labels: dict[int, str] = {}
         blank_so_far = np.ones(len(cells.places), bool)
         for column, kind in zip(cells.columns[:_LABEL_COLUMNS], self._form.types, strict=False):
-            rows, text = column.others
+            rows = np.flatnonzero(column.scanned[1] == OTHER)
+            text = column.text_at(rows)
+            # The spare word makes polars take the same steps whether or not a row has one.
             found = text.clone().extend_constant("total", 1).str.contains(_LABEL).arg_true()[:-1][:_MAX_SUSPECTS]
             for row, label in zip(rows[found.to_numpy()].tolist(), text.gather(found).to_list(), strict=True):
                 labels.setdefault(row, label[:40])
@@ -108,6 +110,10 @@ class _TotalsCheck:
         n_adding_up = Counter(suspect.label for suspect in adding_up)
         found = {one.place for one in adding_up if 2 * n_adding_up[one.label] > n_labelled[one.label]}
         found |= {place for _, place in self._certain}
+        # Several such words below the last ordinary row, like Min and Max, are a summary whatever their numbers.
+        below = [one for one in self._suspects if n_labelled[one.label] == 1 and (one.above == self._ordinary).all()]
+        if len(below) > 1 and self._witnesses:
+            found |= {one.place for one in below}
         names = [f"{one.place} ({one.label!r})" for one in self._suspects if one.place in found]
         names = names or [f"{place} ({label!r})" for label, place in self._certain]
         if self._last is not None and self._is_sum_of_all(self._last[1]):
