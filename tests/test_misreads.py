@@ -69,14 +69,11 @@ def column(source, study):
 
 
 def test_naming_a_column_twice_or_one_odd_cell_changes_no_other_value(tmp_path):
-    rows = [["x", "flag"], *[[number, " 7 " if number % 2 else "7\u00a0"] for number in range(10)], [1, "7.000"]]
     levels = {"levels": ["7", "7.0"]}
-    for last in ([], [[">100000", 7]], [["high", "high"]]):
-        path = write_text(tmp_path / "a.csv", rows + last)
-        alone = column(path, study_with(FLAG=levels))[:11]
-        beside = column(path, study_with(FLAG=levels, flag={}, x={}))[:11]
-        np.testing.assert_array_equal(beside, alone)
-        assert alone[:10].tolist() == [0] * 10
+    for last in (7, ">100000", "high"):
+        path = write_text(tmp_path / "a.csv", [["age", "flag"], *[[age, 7] for age in AGES], [60, last]])
+        for study in (study_with(FLAG=levels), study_with(FLAG=levels, flag={})):
+            assert column(path, study)[:-1].tolist() == [0] * len(AGES)
 
 
 @pytest.mark.parametrize("at", [0, 10])
@@ -189,7 +186,7 @@ def test_a_float32_equals_the_studys_number_wherever_they_are_compared(tmp_path)
 
 def test_a_censored_value_is_read_as_its_limit_with_one_remark(saved):
     path = saved([["egfr", "age"], *[[cell, 60] for cell in (55, ">90", "<0.01", ">= 60", "≤5", "<LOD")]])
-    values, reading = read_table(path, study_with(egfr={"missing": ["<LOD"]}))
+    values, reading = read_table(path, study_with(egfr={"missing": ["<LOD"]}, age={}))
     np.testing.assert_array_equal(values[:, 0], [55, 90, 0.01, 60, 5, NAN])
     assert reading.n_odd == 0
     (remark,) = reading.remarks

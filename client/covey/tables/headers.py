@@ -149,8 +149,11 @@ class Head:
         self._n_filled = [sum(kind != "blank" for kind in kinds) for kinds in self._kinds]
         self._widest = max(self._n_filled)
         self.first_full = next(number for number in range(len(rows)) if self._is_full(number))
-        later = self._kinds[max(len(rows) // 2, self.first_full + 1) :] or self._kinds[-1:]
-        later_columns = zip_longest(*later, fillvalue="blank")
+        # A ragged row's cells lie in the wrong columns, so only rows of the usual width are judged.
+        below = self._kinds[self.first_full + 1 :] or self._kinds[-1:]
+        width = Counter(map(len, below)).most_common(1)[0][0]
+        regular = [kinds for kinds in below if len(kinds) == width]
+        later_columns = zip(*regular[len(regular) // 2 :], strict=True)
         self.number_columns = [
             position
             for position, kinds in enumerate(later_columns)
