@@ -6,24 +6,39 @@ study's names lead to the column, and none depends on the study.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from covey_core.kernels.arrays import Array, Floats
+from covey_core.kernels.pool import map_shares
 
 from .columns import spelling
 from .notation import parse_number
-from .scanning import BLANK, OTHER, WHOLE, join_cells, scan_numbers
+from .scanning import BLANK, OTHER, WHOLE, join_cells, scan_numbers, widen
 
 # Libraries take short cuts where a batch has no null, nothing but ASCII, or no cells at all. One patient's cell could
 # then change the time of a whole batch. So each such step gets one more cell that closes the short cut.
 WIDE_LETTER = "\U0001f600"
 _LARGEST_EXACT_WHOLE = 2**53
+
+T = TypeVar("T")
+
+
+class _view(Generic[T]):
+    """Like `functools.cached_property`, whose lock in Python 3.11 would let only one column at a time be parsed."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __get__(self, column: object, owner: object = None) -> T:
+        if column is None:
+            return cast("T", self)
+        value = vars(column)[self._make.__name__] = self._make(column)
+        return value
 
 
 class Cell(NamedTuple):
@@ -63,6 +78,10 @@ class Column(ABC):
     def text_at(self, rows: Array) -> pl.Series:
         """These rows' cells as text. An empty cell is an empty text, not a null."""
 
+    def list_at(self, rows: Array) -> list[str]:
+        """The same as a list."""
+        return self.text_at(rows).to_list()
+
     @abstractmethod
     def _scan(self) -> tuple[Floats, Array]: ...
 
@@ -71,37 +90,32 @@ class Column(ABC):
         """Per row: the source has a number there, and not a text."""
         return np.zeros(self.n_rows, bool)
 
-    @cached_property
+    @_view
     def scanned(self) -> tuple[Floats, Array]:
         """The values and shapes of the plain numbers, as `scan_numbers` gives them."""
         return self._scan()
 
-    @cached_property
+    @_view
     def text(self) -> pl.Series:
         return self.text_at(np.arange(self.n_rows))
 
-    @cached_property
-    def others(self) -> tuple[Array, pl.Series]:
-        """The rows and texts of the cells that are neither blank nor plain numbers."""
-        rows = np.flatnonzero(self.scanned[1] == OTHER)
-        return rows, self.text_at(rows)
-
-    @cached_property
+    @_view
     def numbers(self) -> Numbers:
         values, shapes = (array.copy() for array in self.scanned)
         long_rows = np.flatnonzero(np.isnan(values) & (shapes != BLANK) & (shapes != OTHER))
-        long_numbers = _with_cell(self.text_at(long_rows), "1,0").str.replace(",", ".", literal=True)
-        values[long_rows] = long_numbers.cast(pl.Float64, strict=False).to_numpy()[:-1]
+        values[long_rows] = [float(text.replace(",", ".")) for text in self.list_at(long_rows)]
 
-        rows, text = self.others
-        distinct, codes = _factorize(text)
-        parsed = [parse_number(cell) for cell in distinct]
+        rows = np.flatnonzero(shapes == OTHER)
+        texts = self.list_at(rows)
+        distinct = {text: code for code, text in enumerate(dict.fromkeys([*texts, WIDE_LETTER]))}
+        codes = np.fromiter(map(distinct.__getitem__, texts), np.int64, len(texts))
+        parsed = [parse_number(text) for text in distinct]
         values[rows] = np.array([one.value for one in parsed])[codes]
         shapes[rows] = np.array([one.shape for one in parsed])[codes]
         censored = np.array([one.censored for one in parsed])[codes]
         return Numbers(values, shapes, rows[censored], rows, codes, [spelling(cell) for cell in distinct])
 
-    @cached_property
+    @_view
     def distinct(self) -> tuple[list[Cell], Array]:
         """The distinct cells, and each row's position among them."""
         texts, codes = _factorize(self.text)
@@ -119,14 +133,21 @@ class SpanColumn(Column):
         self._starts = starts
         self._ends = ends
 
-    def text_at(self, rows: Array) -> pl.Series:
+    def _joined(self, rows: Array) -> str:
+        """These cells after a spare one, each with a zero after it. A wrong byte spoils only its own letter."""
         starts = self._starts[rows]
         ends = self._ends[rows]
         joined = np.empty(int((ends - starts).sum()) + len(rows), np.uint8)
         length = join_cells(self._data, starts, ends, joined)
-        text = (f"{WIDE_LETTER}\0".encode() + joined[:length].tobytes()).decode(errors="replace")
-        cells: pl.Series = pl.Series([text]).str.split("\0")[0]
+        return (f"{WIDE_LETTER}\0".encode() + joined[:length].tobytes()).decode(errors="replace")
+
+    def text_at(self, rows: Array) -> pl.Series:
+        cells: pl.Series = pl.Series([self._joined(rows)]).str.split("\0")[0]
         return cells[1:-1]
+
+    def list_at(self, rows: Array) -> list[str]:
+        """A call into polars for each column would cost a wide table more than its cells do."""
+        return self._joined(rows).split("\0")[1:-1]
 
     def _scan(self) -> tuple[Floats, Array]:
         return _scan_spans(self._data, self._starts, self._ends)
@@ -171,14 +192,14 @@ class NumberColumn(Column):
         return np.ones(self.n_rows, bool)
 
     def _scan(self) -> tuple[Floats, Array]:
-        series = self._series
-        if series.dtype.is_float() and series.dtype != pl.Float64:
-            # A float32 5.7 is 5.6999998 when widened, and would miss a study's 5.7. Its shortest text is exact.
-            series = series.cast(pl.String)
-        values = _as_floats(series)
+        if self._series.dtype == pl.Float32:
+            values = np.empty(self.n_rows)
+            widen(_with_cell(self._series, None).to_numpy(writable=True)[:-1], values)
+        else:
+            values = _as_floats(self._series)
         return values, np.where(np.isnan(values), np.uint8(BLANK), np.uint8(WHOLE))
 
-    @cached_property
+    @_view
     def numbers(self) -> Numbers:
         no_rows = np.zeros(0, np.int64)
         return Numbers(*self.scanned, no_rows, no_rows, no_rows, [])
@@ -196,6 +217,10 @@ class Cells:
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.places[row]}"
+
+    def parse_numbers(self, positions: Iterable[int]) -> None:
+        """Make these columns' `numbers` on all cores."""
+        map_shares(lambda share: [self.columns[position].numbers for position in share], sorted(set(positions)))
 
 
 def is_usable(dtype: pl.DataType) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import Any, Literal
@@ -38,6 +38,7 @@ class Header:
 
     names: list[str]
     row: Row | None
+    upper_row: Row | None = None  # In a header of two rows.
 
 
 def draft_form(source: object, kind: Kind, names: list[str], unusable: Collection[int] = (), **keys: Any) -> Form:
@@ -54,6 +55,7 @@ def header_keys(header: Header, dataset: Dataset) -> dict[str, Any]:
     return {
         "header_line": header.row.line if header.row else 0,
         "header_cells": None if own_cells == trimmed(header.names) else own_cells,
+        "upper_cells": trimmed(header.upper_row.cells) if header.upper_row else None,
         "named_by_operator": dataset.header is not None,
     }
 
@@ -66,12 +68,16 @@ def trimmed(cells: Sequence[str]) -> list[str]:
     return stripped
 
 
-def check_header(source: object, form: Form, cells: Sequence[str]) -> None:
-    """Refuse a table whose header is not the settled one. If it had none, `cells` is its first row."""
+def check_header(source: object, form: Form, cells_at: Callable[[int], Sequence[str]]) -> None:
+    """Refuse a table whose header is not the settled one. `cells_at` gives the row that starts on a line."""
     if not form.header_line:
-        if _repeats(cells, form.columns):
+        if _repeats(cells_at(1), form.columns):
             raise changed(source, "it now starts with a header")
-    elif trimmed(cells) != trimmed(form.header_cells or form.columns):
+        return
+    is_same = trimmed(cells_at(form.header_line)) == trimmed(form.header_cells or form.columns)
+    if form.upper_cells is not None:
+        is_same = is_same and trimmed(cells_at(form.header_line - 1)) == form.upper_cells
+    if not is_same:
         unit = "line" if form.kind == "text" else "row"
         raise changed(source, f"{unit} {form.header_line} is no longer the header {listed(form.columns, most=5)}")
 
@@ -143,9 +149,15 @@ class Head:
         self._n_filled = [sum(kind != "blank" for kind in kinds) for kinds in self._kinds]
         self._widest = max(self._n_filled)
         self.first_full = next(number for number in range(len(rows)) if self._is_full(number))
-        later_columns = zip_longest(*self._kinds[len(rows) // 2 :], fillvalue="blank")
+        # A ragged row's cells lie in the wrong columns, so only rows of the usual width are judged.
+        below = self._kinds[self.first_full + 1 :] or self._kinds[-1:]
+        width = Counter(map(len, below)).most_common(1)[0][0]
+        regular = [kinds for kinds in below if len(kinds) == width]
+        later_columns = zip(*regular[len(regular) // 2 :], strict=True)
         self.number_columns = [
-            position for position, kinds in enumerate(later_columns) if kinds.count("number") > kinds.count("word")
+            position
+            for position, kinds in enumerate(later_columns)
+            if kinds.count("number") >= max(kinds.count("word"), 1)
         ]
 
     def _is_full(self, number: int) -> bool:
@@ -196,12 +208,13 @@ class Head:
 
         found: list[int] = []
         for number in range(min(len(self._rows), MAX_TITLE_ROWS)):
-            if is_data(number):
-                # By itself, such a row could be a title such as "Year, 2024".
-                is_below_header = bool(found) and self._n_filled[found[-1]] == self._widest
-                if is_below_header or (number + 1 < len(self._rows) and is_data(number + 1)):
-                    break
-            elif is_wordy(number):
+            is_below_header = bool(found) and self._n_filled[found[-1]] == self._widest
+            if is_below_header and self._count(number, "number") > 0:
+                break
+            # One row of data by itself could be a title such as "Year, 2024".
+            if is_data(number) and number + 1 < len(self._rows) and is_data(number + 1):
+                break
+            if not is_data(number) and is_wordy(number):
                 found.append(number)
         return found
 
@@ -222,13 +235,18 @@ class Head:
         return [number] if chance < _CHANCE else []
 
     def _merged(self, numbers: list[int]) -> Header | None:
-        """The names of a header of two rows, in which merged cells leave each row gaps that the other fills."""
+        """A header of two rows: names above their units, or merged cells whose gaps the other row fills."""
         if len(numbers) < 2 or numbers[-2] + 1 != numbers[-1]:
             return None
         upper, lower = (self._rows[number] for number in numbers[-2:])
+        if lower.line != upper.line + 1 or self._n_filled[numbers[-2]] < 2:
+            return None
         pairs = list(zip_longest(trimmed(upper.cells), trimmed(lower.cells), fillvalue=""))
         fills_upper = any(below and not above for above, below in pairs)
         fills_lower = any(above and not below for above, below in pairs)
-        if fills_upper and fills_lower and lower.line == upper.line + 1 and self._n_filled[numbers[-2]] > 1:
-            return Header([below or above for above, below in pairs], lower)
-        return None
+        if fills_upper and fills_lower:
+            return Header([below or above for above, below in pairs], lower, upper)
+        # Were it a patient's row, it would have no value that a study could read.
+        n_units = self._count(numbers[-1], "word")
+        are_units = n_units > 1 and n_units + self._kinds[numbers[-1]].count("gap") == self._n_filled[numbers[-1]]
+        return Header(trimmed(upper.cells), lower, upper) if fills_lower and are_units else None
