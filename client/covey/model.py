@@ -1,7 +1,6 @@
 """A finished model, as users hold it."""
 
 import html
-import json
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from covey_core.errors import ModelError
 from covey_core.kernels.arrays import Floats, Groups, Integers
 from covey_core.methods.collapse import collapse
 from covey_core.model import ModelFile
+from covey_core.parsing import read_json
 from covey_core.queries.table import Table
 from covey_core.report.tables import tables_of
 
@@ -129,12 +129,7 @@ class Model:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    try:
-        content = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise ModelError(f"cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise ModelError(f"{path} is not a Covey model: it is not JSON ({error})") from None
+    content = read_json(Path(path), ModelError)
     if not isinstance(content, dict) or content.get("format") != "covey-model":
         raise ModelError(f"{path} is not a Covey model")
     if isinstance(content.get("version"), int) and content["version"] > ModelFile.model_fields["version"].default:

@@ -18,6 +18,7 @@ from covey_core.errors import ConfigError, DataError, Refusal
 from covey_core.extras import import_extra
 from covey_core.kernels.arrays import Array, Floats, Groups, Integers
 from covey_core.model import ModelFile
+from covey_core.queries.blinding import Blinding
 from covey_core.queries.query import Query, answer_exactly, merge_answers
 from covey_core.queries.table import Table
 from covey_core.study import Study
@@ -44,9 +45,13 @@ class _Manifest(Document):
 class _Rows:
     """A partition on a worker. What its table has derived is left behind if Dask moves it."""
 
-    def __init__(self, values: Floats, counted: Array, first_row: int, device: Device) -> None:
-        self._parts = values, counted, first_row, device
-        self.values, self.table = values, open_table(values, device, counted, first_row)
+    def __init__(
+        self, values: Floats, counted: Array, first_row: int, device: Device, blinding: Blinding | None
+    ) -> None:
+        self._parts = values, counted, first_row, device, blinding
+        self.values = values
+        self.blinding = blinding
+        self.table = open_table(values, device, counted, first_row, blinding=blinding)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Rows, self._parts
@@ -68,12 +73,18 @@ def _inspect(partition: parquet.Partition, converter: Converter) -> tuple[Tally,
 
 
 def _load(
-    partition: parquet.Partition, converter: Converter, digest: str, bits: Array, first_row: int, device: Device
+    partition: parquet.Partition,
+    converter: Converter,
+    digest: str,
+    bits: Array,
+    first_row: int,
+    device: Device,
+    blinding: Blinding | None,
 ) -> _Rows:
     values, _, found = _convert(partition, converter)
     if found != digest:
         raise DataError(f"{partition.file} has changed since the study was approved")
-    return _Rows(values, np.unpackbits(bits, count=len(values)).view(bool), first_row, device)
+    return _Rows(values, np.unpackbits(bits, count=len(values)).view(bool), first_row, device, blinding)
 
 
 def _answer(rows: _Rows, queries: list[Query]) -> list[Integers]:
@@ -81,7 +92,7 @@ def _answer(rows: _Rows, queries: list[Query]) -> list[Integers]:
 
 
 def _label(rows: _Rows, model: ModelFile) -> Groups:
-    return model.label(Table(rows.values, room=0))
+    return model.label(Table(rows.values, room=0, blinding=rows.blinding))
 
 
 class _Opaque:
@@ -166,9 +177,10 @@ def _merge(queries: list[Query], *answers: list[Integers]) -> list[Integers]:
 
 
 class DaskRows:
-    def __init__(self, folder: Path, counted: Array, device: Device) -> None:
+    def __init__(self, folder: Path, counted: Array, device: Device, blinding: Blinding | None) -> None:
         self._manifest, self._counted = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes()), counted
         self._device = device
+        self._blinding = blinding
         self._cluster: _Cluster | None = None
         self._rows: list[Any] = []
 
@@ -190,7 +202,9 @@ class DaskRows:
         converter = Converter(manifest.dataset, manifest.study, explain=False)
         for partition, digest in zip(manifest.partitions, manifest.digests, strict=True):
             counted = self._counted[start : start + partition.length]
-            yield cluster.submit(_load, partition, converter, digest, np.packbits(counted), first_row, self._device)
+            blinding = self._blinding and self._blinding.for_part(start)
+            bits = np.packbits(counted)
+            yield cluster.submit(_load, partition, converter, digest, bits, first_row, self._device, blinding)
             start, first_row = start + partition.length, first_row + int(counted.sum())
 
     def answer(self, queries: list[Query]) -> list[Integers]:
