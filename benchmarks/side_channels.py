@@ -16,16 +16,16 @@ from pathlib import Path
 
 import numpy as np
 
-from covey.site import gate, snapshots
+from covey.site import snapshots
 from covey.site.agent import Agent
 from covey.site.config import Policy
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
 from covey.tables.reading import read
 from covey_core.kernels.rows import rank_rows
+from covey_core.privacy import timing
 from covey_core.privacy.timing import MAX_ROW_SECONDS, Delay
 from covey_core.queries import groupings, statistics
-from covey_core.queries.blinding import Blinding
 from covey_core.queries.query import BUDGET_PARTS, MAX_QUERIES, MAX_SET_UP_BYTES, SITE_PARTS, Query
 from covey_core.queries.table import Table
 from covey_core.study import load_study
@@ -61,8 +61,8 @@ def serve(defence, folder):
     if defence != "on":
         Delay.draw = lambda self: 0.0
     if defence == "off":
-        gate._MOST_SPARE_BYTES = 1
-        Blinding.of = lambda study, key: None
+        timing._MOST_SPARE_BYTES = 1
+        snapshots.blinding_for = lambda study, key: None
         snapshots.read = lambda *arguments, explain: read(*arguments, explain=True)
         cut = Table._cut
         Table._cut = lambda *arguments: [block for block in cut(*arguments) if len(block)]

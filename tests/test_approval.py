@@ -15,6 +15,7 @@ from covey.local_federation import LocalFederation
 from covey.site import approval
 from covey.site.datasets import NotReady
 from covey.site.home import Home
+from covey.site.snapshots import Draft
 from covey_core.errors import Refusal, StudyFailed
 from covey_core.privacy.accounting import rho_for
 from covey_core.report.page import Report
@@ -97,7 +98,7 @@ def test_the_prompt_and_the_report_say_what_a_person_is(site):
     study = site.submit()
     prompt = site.command("approve", study.id, input="y\n").stdout
     assert "2,000 rows of 1,000 people" in " ".join(prompt.split())
-    assert "is all rows with the same 'mrn', of which only the first counts" in prompt
+    assert "is all rows with the same 'mrn', of which only one counts" in prompt
     site.local.start_agent(site.name)
     model = study.wait(120)
     assert model.file.units == {site.name: "person"} and model.sizes.sum() < 1_300
@@ -135,7 +136,7 @@ def test_the_prompt_is_one_screen_with_all_terms_and_nothing_about_one_patient(s
     for words in (
         "x0 (-20 to 20, missing if 97); x1 (levels low | high)",
         "x0 is at least 40",
-        "MANY CELLS are unreadable or out of range in x1 (about 100%)",
+        "MANY CELLS are unreadable or out of range in x1 method",
         "own: this site adds all",
         "epsilon 0 of 10 is used, and 2 with this study; that leaves 16 more like it",
         "THIS SITE'S ALONE",
@@ -169,11 +170,29 @@ def test_a_faulty_file_makes_every_study_wait_for_the_operator(site, fault):
             site.review(study)
     assert "line 2002" in site.command("check").stderr.replace("2,002", "2002")
     site.path.write_text(whole)
-    with pytest.raises(NotReady):  # Or the coordinator could time one reading after another, for free.
+    with pytest.raises(NotReady):
         site.review(studies[0])
-    assert site.snapshots() == [] and site.home.ledger.committed() == 0
+    assert site.snapshots() == [] and site.home.ledger.committed() == ONE_STUDY / 50  # For the one reading.
     assert site.command("check").returncode == 0
     assert site.review(studies[0]) is None
+    assert site.home.ledger.committed() == ONE_STUDY and not site.home.ledger.owes()
+
+
+def test_a_reading_that_keeps_failing_is_paid_for_and_then_left_to_the_operator(site, monkeypatch):
+    def full_disk(*_):
+        raise OSError("No space left on device")
+
+    site.set_policy(auto_approve=True)
+    study = site.submit()
+    monkeypatch.setattr(Draft, "fill", full_disk)
+    monkeypatch.setattr(approval, "_MAX_READINGS", 2)
+    for _ in range(2):
+        with pytest.raises(OSError, match="No space"):
+            site.review(study)
+    assert "could not be stored" in site.review(study)
+    assert site.home.ledger.committed() == ONE_STUDY / 50
+    assert "the policy HELD this study" in site.command("approve", study.id, input="y\n").stdout
+    assert site.home.ledger.committed() == ONE_STUDY
 
 
 def test_an_agent_sends_no_refusal_for_a_faulty_file_and_goes_on_after_the_check(site):

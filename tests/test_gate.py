@@ -2,6 +2,7 @@
 
 import secrets
 import sqlite3
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -15,7 +16,7 @@ from covey.site.ledger import Ledger, Terms
 from covey_core.errors import ConfigError, Refusal
 from covey_core.messages import Proposal, Roster, make_roster
 from covey_core.privacy.accounting import NoisePlan, epsilon_for, rho_for
-from covey_core.privacy.keys import identity_key
+from covey_core.privacy.keys import identity_key, key_faults
 from covey_core.queries.groupings import AllRows, Buckets, Nearest
 from covey_core.queries.query import BUDGET_PARTS, SITE_PARTS, Query, answer_exactly
 from covey_core.queries.statistics import Count, Distances, Magnitudes, Offsets, SampledRows
@@ -285,6 +286,42 @@ def test_pinned_keys_alone_are_no_consent_to_shared_noise(tmp_path):
     sites.begin(1)
     assert not sites.roster.shared_noise
     sites.refuses(sites.request(COUNT, roster=sites.roster.replace(shared_noise=True)), "not agreed to shared noise")
+
+
+@pytest.mark.parametrize("then", ["same", "other", "end"])
+def test_after_a_crash_on_the_rows_only_the_same_round_is_free(tmp_path, then):
+    sites = Sites(tmp_path)
+    sites.gates[0]._sum_rows = lambda *_: sys.exit("out of memory")
+    with pytest.raises(SystemExit):
+        sites.gates[0].answer(sites.request(COUNT))
+    sites.restart()
+    if then == "same":
+        sites.gates[0].answer(sites.request(COUNT))
+    if then == "other":
+        sites.refuses(sites.request(many_counts(3)), "left unfinished")
+    ledger = sites.ledgers["a"]
+    ledger.end(sites.proposal.id)
+    assert ledger.entry(sites.proposal.id).spent == (SITE_PARTS + TENTH if then == "same" else BUDGET_PARTS)
+    assert ledger.committed() == ledger.audit.entries()[-1].total_rho
+
+
+@pytest.mark.parametrize(
+    ("wrong_pins", "right_pins", "blamed"),
+    [
+        (["ad"], [], "d"),  # Nothing speaks for the key that d has now.
+        (["ad", "bd", "cd"], [], "d"),
+        (["ad"], ["bd"], "a"),
+        (["da", "db", "dc"], [], "d"),
+        ([], ["ab", "ba"], ""),
+    ],
+)
+def test_the_fewest_sites_are_blamed_for_pins_that_do_not_fit(tmp_path, wrong_pins, right_pins, blamed):
+    sites = Sites(tmp_path, 4)
+    for pinner, site in wrong_pins:
+        sites.ledgers[pinner].pin(site, secrets.token_hex(32))
+    for pinner, site in right_pins:
+        sites.ledgers[pinner].pin(site, identity_key(sites.identities[site]))
+    assert key_faults([gate.offer_key(sites.proposal.id, 1) for gate in sites.gates]).keys() == set(blamed)
 
 
 def test_the_epsilon_of_a_person_at_three_of_ten_sites():

@@ -41,7 +41,7 @@ def test_the_model_is_the_same_however_rows_are_split():
         [rows[:1], rows[1:]],
     ]
     models = [covey.simulate(study, [frame_of(part) for part in split]).file for split in splits]
-    assert len({model.replace(sites=[]).digest for model in models}) == 1
+    assert len({model.replace(sites=[], units={}).digest for model in models}) == 1
 
 
 def test_one_stray_or_missing_column_does_not_make_noise():

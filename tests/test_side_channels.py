@@ -1,13 +1,17 @@
 """What keeps one person out of a site's times and errors. benchmarks/side_channels.py puts it to the clock."""
 
 import math
+import os
 import platform
 import secrets
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
+import covey
 from covey.site.budget import Account
 from covey.site.gate import Gate
 from covey.site.ledger import Ledger, Terms
@@ -27,7 +31,7 @@ from covey_core.queries.statistics import Count
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest
 from covey_core.study import load_study
-from harness import EXACT, study_of
+from harness import EXACT, frame_of, study_of
 from heavy_queries import N_COLUMNS, margins, nearest, of_every_kind
 
 KINDS = list(of_every_kind())
@@ -36,7 +40,7 @@ COUNT = Query(grouping=AllRows(), statistic=Count())
 
 
 def blinding(number, row_width=N_COLUMNS):
-    return Blinding(bytes([number]), row_width)
+    return Blinding(bytes([number]), row_width, count_sigma=100)
 
 
 def with_plain_scale(document):
@@ -86,20 +90,58 @@ def test_a_private_sample_is_fair_and_nobody_can_tell_from_a_row_whether_it_is_i
     assert (blinding(0).sample_ranks(n_rows) > 1).tolist() == first.tolist()
 
 
-def test_the_row_that_starts_a_new_block_is_secret_and_is_never_the_first():
-    rows = np.zeros((5_000, 1))
-    lengths = {len(Table(rows, blinding=blinding(number)).blocks[0]) for number in range(100)}
-    assert len(lengths) > 90 and min(lengths) > 1_000
+def test_the_number_of_blocks_follows_a_noisy_count_so_no_row_tips_it():
+    def share_with_two_blocks(n_rows):
+        return np.mean([len(Table(np.zeros((n_rows, 1)), blinding=blinding(n)).blocks) == 2 for n in range(250)])
+
+    full_block = Table.block_values // 2 // N_COLUMNS
+    assert share_with_two_blocks(full_block - 100) == pytest.approx(0.16, abs=0.08)
+    assert share_with_two_blocks(full_block + 1) == pytest.approx(share_with_two_blocks(full_block), abs=0.02)
+    assert share_with_two_blocks(full_block + 100) == pytest.approx(0.84, abs=0.08)
+
+
+PEAK_MEMORY = """
+import resource, sys
+import numpy as np
+from covey_core.queries import blinding, groupings, query, statistics, table
+from support import plain_space
+
+def answer(n_centers, counts):
+    nearest = groupings.Nearest(space=plain_space(1), centers=np.ones((n_centers, 1), np.float32))
+    pooled = statistics.Distances(space=plain_space(1), anchors=[[0]], first_bin=0, n_bins=1, pooled=True)
+    rows = table.Table(np.ones((1, 1)), np.array([counts]), blinding=blinding.Blinding(b"", 1, 1))
+    query.answer_exactly([query.Query(grouping=nearest, statistic=pooled)], rows)
+
+answer(9, True)
+answer(3_000_000, sys.argv[1] == "present")
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems count resident memory in other units")
+def test_a_kernels_scratch_memory_is_touched_for_a_cohort_of_nobody():
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    absent, present = (
+        int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, who], env=environment))
+        for who in ("absent", "present")
+    )
+    assert present - absent < 50_000  # kB. The scratch memory is at least 190 MB.
 
 
 def test_the_delays_of_a_study_cost_no_more_than_what_is_charged_for_them():
     study = STUDY.replace(privacy={"rows_per_person": 3})
     rounds = [[nearest().replace(cost=100_000)], [margins().replace(cost=450_000)] * 2]
-    spent = [(3 * total_work(one).row_seconds / Delay.after_round(study, one).sigma) ** 2 / 2 for one in rounds]
-    shares = timing._READING_SHARE + timing._ROUNDS_SHARE + timing._LABELLING_SHARE
+    spent = [
+        (3 * total_work(one).row_seconds / Delay.after_round(study, one).on_try(number).sigma) ** 2 / 2
+        for one in rounds
+        for number in range(1, 1_000)
+    ]
+    shares = timing._READING_SHARE + timing._ROUNDS_SHARE + timing._LABELLING_SHARE + timing._BLOCKS_SHARE
     assert shares == pytest.approx(1)
     charged = rho_for(2, 1e-6) * Fraction(TIMING_PARTS, BUDGET_PARTS)
-    assert sum(spent) == pytest.approx(timing._ROUNDS_SHARE * charged)
+    assert 0.999 < sum(spent) / (timing._ROUNDS_SHARE * charged) < 1
+    count_sigma = timing.blinding_for(study, b"").count_sigma
+    assert 2 * (3 / count_sigma) ** 2 / 2 == pytest.approx(timing._BLOCKS_SHARE * charged)
     assert Delay.after_round(study.replace(privacy=EXACT), rounds[0]).draw() == 0
 
 
@@ -138,6 +180,8 @@ def test_a_study_that_sites_would_find_too_heavy_fails_at_the_coordinator_with_t
     run = Run(study, ["a"], NoisePlan(study.privacy))
     with pytest.raises(StudyFailed, match=r"finding bounds is too much work .* fewer features, clusters or rows_per"):
         run.advance([np.array([[2 * 10**9]])])
+    with pytest.raises(StudyFailed, match="reading the study's columns is too much work"):
+        covey.simulate(study, [frame_of(np.ones((9, N_COLUMNS)))])
 
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="only x86 is slow on subnormals")

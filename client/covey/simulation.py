@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from covey_core.driver import Run
-from covey_core.errors import DataError
+from covey_core.errors import DataError, StudyFailed
 from covey_core.kernels.arrays import Floats
 from covey_core.limits import MAX_SITES
 from covey_core.messages import Proposal, Unit, make_roster, stated_units
 from covey_core.model import ModelFile
 from covey_core.privacy.keys import identity_key
-from covey_core.queries.blinding import Blinding
+from covey_core.privacy.timing import blinding_for, too_heavy_to_read
 from covey_core.queries.query import answer_exactly
 from covey_core.queries.table import Table
 from covey_core.rounds import RoundRequest, add_up, noise_plan
@@ -85,6 +85,8 @@ def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
 def run_in_process(
     study: Study, readings: SiteRows, on_progress: OnProgress | None = None, *, pinned: bool = True
 ) -> ModelFile:
+    if problem := too_heavy_to_read(study):
+        raise StudyFailed(problem)
     study_alone = study.replace(federation={})  # Its sites and quorum are about a real federation.
     proposal = Proposal(id=secrets.token_hex(8), analyst="simulation", sites=sorted(readings), study=study_alone)
     identities = {name: secrets.token_bytes(32) for name in readings}
@@ -98,7 +100,7 @@ def run_in_process(
                 ledger.pin(other, pins[other])
             account = Account(Policy.allowing(study).lifetime_rho, study.dataset)
             ledger.approve(proposal, Terms(account, unit, shared_noise=pinned), "simulation")
-            table = Table(values, reading.counted, blinding=Blinding.of(study, secrets.token_bytes(32)))
+            table = Table(values, reading.counted, blinding=blinding_for(study, secrets.token_bytes(32)))
             return Gate(name, identities[name], ledger, lambda _, queries: answer_exactly(queries, table), delays=False)
 
         gates = [open_gate(name) for name in proposal.sites]

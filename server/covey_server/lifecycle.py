@@ -14,6 +14,7 @@ from covey_core.errors import CoordinatorError, StudyFailed
 from covey_core.limits import MAX_SITES
 from covey_core.messages import MAX_ATTEMPTS, KeyOffer, Proposal, StudyState
 from covey_core.privacy.keys import key_faults
+from covey_core.privacy.timing import too_heavy_to_read
 from covey_core.queries.query import BUDGET_PARTS
 from covey_core.study import Study
 
@@ -31,6 +32,8 @@ def submit(session: Session, analyst: str, study: Study) -> StudyRecord:
         raise CoordinatorError(f"the study needs {needed} site(s), but has {len(sites)}; invite sites first", 422)
     if len(sites) > MAX_SITES:
         raise CoordinatorError(f"a study can have {MAX_SITES} sites; list them in federation.sites", 422)
+    if problem := too_heavy_to_read(study):
+        raise CoordinatorError(problem, 422)
     proposal = Proposal(id=secrets.token_hex(8), analyst=analyst, sites=sites, study=study)
     record = StudyRecord(
         id=proposal.id,

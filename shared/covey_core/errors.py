@@ -68,7 +68,7 @@ class StudyError(CoveyError, ValueError):
 
 
 class DataError(CoveyError, ValueError):
-    """The message may quote a cell, so it stays at the site."""
+    """The message may quote a cell, so it stays at the site. `missing_columns` are in the study's names."""
 
     def __init__(self, message: str, missing_columns: Sequence[str] = ()) -> None:
         super().__init__(message)

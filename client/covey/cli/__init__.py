@@ -15,6 +15,9 @@ app.add_typer(study.app, name="study")
 
 
 def main() -> None:
-    # Unwind on SIGTERM too, so that child processes are stopped and temporary files removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Unwind on these too, so that child processes are stopped and temporary copies of rows removed.
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)  # Windows has no SIGHUP.
+        if number and signal.getsignal(number) is not signal.SIG_IGN:  # As `nohup` leaves it.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     run_app(app)

@@ -19,7 +19,7 @@ from covey_core.errors import (
 )
 from covey_core.messages import MARK_HEADER, MAX_WAIT, Task, Tasks
 from covey_core.model import ModelFile
-from covey_core.privacy.timing import Delay, too_heavy
+from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.rounds import RoundRequest
 
 from ..files import write_labels
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
 _PASSING_TROUBLE = CoordinatorError, ConfigError, OSError, sqlite3.OperationalError
+_Circumstances = tuple[int, set[str]]  # When site.toml was last written, and the faulty data sets.
 
 
 class Agent:
@@ -38,8 +39,7 @@ class Agent:
         self._home = home
         self._name = home.config().name
         check_device(home.config().device)
-        self._left: set[str] = set()  # Studies that wait for the operator.
-        self._left_under: object = None  # The settings and faults at that time.
+        self._left: dict[str, _Circumstances] = {}  # Studies that wait for the operator, until these change.
         self._was_halted = False
 
     def run(self) -> None:
@@ -92,7 +92,7 @@ class Agent:
             log.error("the ledger may be out of date, so open studies are void; `covey site resume` goes on")
             approval.sweep(self._home)
         self._was_halted = halted
-        self._left &= {task.study for task in news.tasks}
+        self._left = {task.study: self._left[task.study] for task in news.tasks if task.study in self._left}
         due = [task for task in news.tasks if not (halted and task.step == "review")]
         return all([self._try(task) for task in due]) and len(due) == len(news.tasks)  # noqa: C419
 
@@ -145,24 +145,21 @@ class Agent:
         if home.ledger.entry(study_id):
             approval.confirm(home, approval.fetch_proposal(home, study_id))
             return
-        circumstances = home.config_path.stat().st_mtime_ns, home.ledger.faulty_datasets()
-        if circumstances != self._left_under:  # The operator has done something, so look at them all again.
-            self._left.clear()
-            self._left_under = circumstances
-        if study_id in self._left:
+        if self._left.get(study_id) == self._circumstances():
             return
         try:
             reason = approval.approve_unasked(home, approval.fetch_proposal(home, study_id))
         except datasets.NotReady as problem:
             log.error("the study waits, since %s", problem, extra=about)
-            self._left.add(study_id)
-            self._left_under = circumstances[0], home.ledger.faulty_datasets()
-            return
-        if reason is None:
-            log.info("approved by policy", extra=about)
-            return
-        log.warning("the study waits for `covey site approve %s`, since %s", study_id, reason, extra=about)
-        self._left.add(study_id)
+        else:
+            if reason is None:
+                log.info("approved by policy", extra=about)
+                return
+            log.warning("the study waits for `covey site approve %s`, since %s", study_id, reason, extra=about)
+        self._left[study_id] = self._circumstances()
+
+    def _circumstances(self) -> _Circumstances:
+        return self._home.config_path.stat().st_mtime_ns, self._home.ledger.faulty_datasets()
 
     def _label(self, study_id: str) -> None:
         entry, about = self._home.ledger.entry(study_id), {"study": study_id}
@@ -180,6 +177,8 @@ class Agent:
             return
         results = self._home.results(study_id)
         Model(model).save(results / "model.json")
-        with delay.afterwards():  # The coordinator chose the model, and sees when the site is done.
+        tries = self._home.ledger.begin_look(study_id, "labelling", model.digest)
+        with hidden_by(delay.on_try(tries)):  # The coordinator chose the model, and sees when the site is done.
             write_labels(results / "labels.csv", *self._home.snapshots.label(entry.proposal, model))
+        self._home.ledger.finish_look(study_id, "labelling")
         log.info("finished; labels are in %s", results / "labels.csv", extra=about)

@@ -9,8 +9,7 @@ from filelock import BaseFileLock, FileLock
 
 from covey_core.errors import ConfigError, CoordinatorError, Refusal
 from covey_core.messages import MIN_SITES_TO_SHARE_NOISE, Proposal, RefusalNotice, Tasks
-from covey_core.privacy.timing import Delay, too_heavy
-from covey_core.queries.work import Work
+from covey_core.privacy.timing import Delay, hidden_by, too_heavy_to_read
 from covey_core.study import Study
 
 from ..tables.columns import plain
@@ -21,6 +20,8 @@ from .config import SiteConfig
 from .home import Home
 from .ledger import Terms
 from .snapshots import Draft
+
+_MAX_READINGS = 10  # Unasked, for one study. A reading that kills the agent must not do so at every start.
 
 
 def fetch_proposal(home: Home, study_id: str) -> Proposal:
@@ -60,8 +61,8 @@ def check_policy(home: Home, config: SiteConfig, proposal: Proposal) -> None:
     if len(home.ledger.open_studies()) >= config.policy.max_open_studies:
         raise Refusal("busy", f"policy.max_open_studies is {config.policy.max_open_studies}")
     home.ledger.check_room(proposal, config.account(study.dataset))
-    if problem := too_heavy(study, Work(), Delay.after_reading(study)):
-        raise Refusal("work", f"reading the study's columns {problem}")
+    if problem := too_heavy_to_read(study):
+        raise Refusal("work", problem)
     if dataset.settled and (missing := missing_columns(dataset, study)):
         raise Refusal("missing_column", f"data set {study.dataset!r} has no column {missing[0]!r}", missing)
 
@@ -82,7 +83,7 @@ def reviewing(home: Home, config: SiteConfig, proposal: Proposal) -> Iterator[Re
     check_policy(home, config, proposal)
     terms = terms_for(home, config, proposal)
     with home.snapshots.drafting() as draft:
-        with Delay.after_reading(study).afterwards():
+        with hidden_by(Delay.after_reading(study)):
             draft.fill(study, dataset_of(config, study))
         home.ledger.set_faulty(study.dataset, False)
         yield Review(proposal, terms, draft)
@@ -104,24 +105,28 @@ def approve_unasked(home: Home, proposal: Proposal) -> str | None:
     datasets.require_ready(home, study.dataset, dataset)
     if reason := config.policy.why_ask(proposal):
         return reason
-    misread = "it seems to misread the data"
+    held = "it seems to misread the data, or its rows could not be stored"
     if home.ledger.was_held(proposal.id):
-        return misread
+        return held
     terms = terms_for(home, config, proposal)
+    tries = home.ledger.begin_reading(proposal, terms.account)
+    if tries > _MAX_READINGS:
+        home.ledger.hold(proposal.id, "the study's rows could not be stored")
+        return held
     with home.snapshots.drafting() as draft:
-        with _waiting_after_a_fault(home, study.dataset), Delay.after_reading(study).afterwards():
+        with _waiting_after_a_fault(home, study.dataset), hidden_by(Delay.after_reading(study).on_try(tries)):
             draft.fill(study, dataset)
         with _keeping_rows_if_approved(home, Review(proposal, terms, draft)):
             approved = home.gate.admit(proposal, terms, draft.reading if config.policy.hold_misread else None)
     if not approved:
-        return misread
+        return held
     confirm(home, proposal)
     return None
 
 
 @contextmanager
 def _waiting_after_a_fault(home: Home, name: str) -> Iterator[None]:
-    """A refusal would tell about the rows, and so would a reading that the coordinator could time again and again."""
+    """A refusal would tell about the rows, and so would the same failure in one study after another."""
     try:
         yield
     except (ConfigError, OSError):  # The cluster or the snapshot's disk has failed, and may come back.
@@ -201,8 +206,6 @@ def sweep(home: Home) -> None:
 
 def refuse(home: Home, study_id: str, refusal: Refusal) -> None:
     """A refusal is final, so that a coordinator cannot probe a site by one failure after another."""
-    if refusal.code in ("site_error", "unreadable"):
-        home.ledger.forfeit(study_id)
     close(home, study_id)
     notice = RefusalNotice(code=refusal.code, columns=refusal.columns)
     home.ledger.note(study_id, "refused", " ".join([notice.code, *map(repr, notice.columns)]))

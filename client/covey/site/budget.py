@@ -30,7 +30,9 @@ class Account:
 
     def bears(self, charge: Charge) -> bool:
         """Every charge counts, unless the operator still declares that it was for other people."""
-        if self.population is None or charge.dataset in (None, self.dataset) or charge.source == self.source:
+        is_own = charge.dataset == self.dataset or charge.source == self.source
+        if self.population is None or charge.dataset is None or is_own:
             return True
-        theirs = charge.population or self.populations.get(charge.dataset or "")
-        return theirs == self.population or theirs not in self.populations.values()
+        theirs = charge.population or self.populations.get(charge.dataset)
+        other_populations = set(self.populations.values()) - {self.population}
+        return theirs not in other_populations

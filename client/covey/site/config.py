@@ -11,10 +11,13 @@ from covey_core.documents import Document, Name
 from covey_core.errors import Refusal
 from covey_core.messages import Proposal
 from covey_core.privacy.accounting import rho_for
+from covey_core.privacy.timing import Delay
 from covey_core.study import Level, Study
 
 from ..tables.dataset import Dataset
 from .budget import Account
+
+_LONGEST_UNASKED_DELAY = 60  # Seconds after reading. Far below the default time limit of other studies' rounds.
 
 
 class Policy(Document):
@@ -90,6 +93,8 @@ class Policy(Document):
             return "policy.auto_approve is false"
         if study.private and study.privacy.epsilon > self.auto_approve_epsilon:
             return f"its epsilon is above policy.auto_approve_epsilon, {self.auto_approve_epsilon:g}"
+        if Delay.after_reading(study).mean > _LONGEST_UNASKED_DELAY:
+            return "its random delays would hold up the site's other studies"
         if proposal.quorum == 1 and not self.site_shares:
             return "its figures would be this site's alone, and policy.site_shares is false"
         return None

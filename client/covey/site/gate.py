@@ -4,7 +4,6 @@ Every check comes before the rows are touched, so no refusal depends on them. A 
 from the query alone, and what one person still adds to either is hidden by a random amount.
 """
 
-import secrets
 from collections.abc import Callable
 from fractions import Fraction
 
@@ -17,7 +16,7 @@ from covey_core.privacy.accounting import Noise, NoisePlan
 from covey_core.privacy.keys import is_sound, sign_member
 from covey_core.privacy.masks import mask
 from covey_core.privacy.noise import add_noise
-from covey_core.privacy.timing import Delay, too_heavy
+from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query, total_work
 from covey_core.queries.scope import is_within
 from covey_core.queries.statistics import SampledRows, SiteCounts
@@ -31,7 +30,6 @@ SumRows = Callable[[Proposal, list[Query]], list[Integers]]
 
 ROWS_PER_ODD_CELL = 20  # More odd cells than this in one column hold a study.
 _CAUTION = 3.5  # In σ, so that about 1 clean study in 4,000 is held at worst.
-_MOST_SPARE_BYTES = 64 << 20  # Thousands of times what one row of a usual study takes.
 
 
 def _require(condition: object, problem: str) -> None:
@@ -59,9 +57,10 @@ class Gate:
         """Approve a study by policy, unless `reading` shows that it misreads the data. Returns whether it is approved.
 
         The analyst chooses levels and ranges and sees the outcome, so the decision is a release like any other.
+        `Ledger.begin_reading` has paid for it.
         """
         if reading and _seems_misread(reading, proposal.study):
-            self._ledger.hold(proposal, terms.account)
+            self._ledger.hold(proposal.id, "the study seems to misread the data")
             return False
         self._ledger.approve(proposal, terms, "policy")
         return True
@@ -90,7 +89,7 @@ class Gate:
         except ValueError as problem:
             raise Refusal("protocol", str(problem)) from None
 
-        answers = self._sums(entry.proposal, [self._placed(query, request.roster) for query in request.queries])
+        answers = self._sums(entry.proposal, request)
         if plan.private:
             answers = list(map(add_noise, answers, noises))
         payload = pack(map(np.add, answers, masks))
@@ -100,11 +99,10 @@ class Gate:
         )
         return payload
 
-    def _sums(self, proposal: Proposal, queries: list[Query]) -> list[Integers]:
-        delay = Delay.after_round(proposal.study, queries) if self._delays else Delay()
-        with delay.afterwards():
-            # Under a cap on memory, chance decides a close call, and not one person's row.
-            _spare = np.empty(secrets.randbelow(_MOST_SPARE_BYTES), np.uint8)
+    def _sums(self, proposal: Proposal, request: RoundRequest) -> list[Integers]:
+        queries = [self._placed(query, request.roster) for query in request.queries]
+        tries = self._ledger.begin_look(proposal.id, "round", request.digest)
+        with hidden_by(Delay.after_round(proposal.study, queries).on_try(tries) if self._delays else Delay()):
             return self._sum_rows(proposal, queries)
 
     def _placed(self, query: Query, roster: Roster) -> Query:

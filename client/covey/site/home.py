@@ -56,6 +56,7 @@ class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.config_path, self._secrets_path = folder / "site.toml", folder / "secrets.toml"
+        self._next_secrets_path = folder / "secrets.next.toml"
         self._ledger_path = folder / "ledger.sqlite"
 
     def results(self, study_id: str) -> Path:
@@ -125,12 +126,19 @@ class Home:
     def rejoin(self, invitation: str, *, new_key: bool = False) -> None:
         """Get a new token and, with `new_key`, a new identity. The settings and the ledger stay."""
         config = self.config()
-        renewed = self.secrets.replace(token=new_token())
-        if new_key:
-            renewed = renewed.replace(identity=secrets.token_hex(32), first_log_key=self.secrets.log_key.hex())
+        renewed = self._with_new_key() if new_key else self.secrets.replace(token=new_token())
         enrolment = Enrolment(identity_key=renewed.identity_key, token_hash=hash_token(renewed.token))
         Transport(config.coordinator, invitation, config.ca_bundle).post("/sites", enrolment)
         self._save_secrets(renewed)
+        if new_key:
+            self._next_secrets_path.unlink()
+
+    def _with_new_key(self) -> Secrets:
+        """Saved before they are sent, so that a request whose reply was lost can be repeated."""
+        if not self._next_secrets_path.exists():
+            fresh = Secrets(identity=secrets.token_hex(32), token=new_token(), first_log_key=self.secrets.log_key.hex())
+            write_text(self._next_secrets_path, tomli_w.dumps(fresh.model_dump()))
+        return Secrets.read_toml(self._next_secrets_path, ConfigError)
 
     def join(
         self, url: str, invitation: str, datasets: dict[str, Dataset], policy: Policy, ca_bundle: Path | None = None

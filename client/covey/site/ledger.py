@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from pathlib import Path
+from typing import Literal
 
 from covey_core.errors import ConfigError, Refusal
 from covey_core.messages import LedgerMark, Proposal, Unit
@@ -17,7 +18,9 @@ from covey_core.rounds import RoundRequest
 from .audit import AuditLog
 from .budget import Account, Charge
 
-# Step n takes a ledger from version n to n + 1.
+Step = Literal["reading", "round", "labelling"]  # The times at which a study looks at the rows.
+
+# Entry n takes a ledger from version n to n + 1.
 _MIGRATIONS = [
     [
         """CREATE TABLE studies (
@@ -38,6 +41,10 @@ _MIGRATIONS = [
         "ALTER TABLE studies ADD unit TEXT",
         "ALTER TABLE studies ADD shared_noise INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE charges ADD population TEXT",
+        "ALTER TABLE charges ADD held INTEGER NOT NULL DEFAULT 1",
+        # A study's look at the rows that has begun and not finished, and how often it has begun.
+        """CREATE TABLE looks (
+            study TEXT, step TEXT, digest TEXT NOT NULL, tries INTEGER NOT NULL, PRIMARY KEY (study, step))""",
         "CREATE TABLE faulty_datasets (name TEXT PRIMARY KEY)",
     ],
 ]
@@ -148,32 +155,60 @@ class Ledger:
         return sum((charge.rho for charge in charges if account is None or account.bears(charge)), Fraction())
 
     def was_held(self, study_id: str) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM charges WHERE study = ?", (study_id,)).fetchone())
+        return bool(self._db.execute("SELECT 1 FROM charges WHERE study = ? AND held", (study_id,)).fetchone())
 
-    def _paid_when_held(self, proposal: Proposal) -> bool:
-        """A charge for other content under the same id does not count."""
+    def _paid_for_reading(self, proposal: Proposal) -> bool:
+        """Whether the site's own parts were charged under this id, for the same data set and budget."""
         same = proposal.id, proposal.study.dataset, str(_rho(proposal, SITE_PARTS))
         return bool(self._db.execute("SELECT 1 FROM charges WHERE (study, dataset, rho) = (?, ?, ?)", same).fetchone())
 
     def to_reserve(self, proposal: Proposal) -> Fraction:
         """The ρ that approving the study would add to what is committed."""
-        paid = SITE_PARTS if self._paid_when_held(proposal) else 0
+        paid = SITE_PARTS if self._paid_for_reading(proposal) else 0
         return _rho(proposal, BUDGET_PARTS - paid)
 
     def check_room(self, proposal: Proposal, account: Account) -> None:
         if proposal.study.private and self.committed(account) + self.to_reserve(proposal) > account.lifetime_rho:
             raise Refusal("budget", "too little of the site's privacy budget is left")
 
-    def hold(self, proposal: Proposal, account: Account) -> None:
-        """Pay for the check that leaves a study to the operator."""
+    def begin_reading(self, proposal: Proposal, account: Account) -> int:
+        """Pay for reading the rows unasked, before it starts. Returns the number of this try."""
         with self._transaction():
-            self.check_room(proposal, account)
-            rho = _rho(proposal, SITE_PARTS)
-            self._db.execute(
-                "INSERT INTO charges (study, dataset, source, population, rho) VALUES (?, ?, ?, ?, ?)",
-                (proposal.id, account.dataset, account.source, account.population, str(rho)),
-            )
-            self.audit.add(proposal.id, "held", "the study seems to misread the data, and waits for the operator", rho)
+            tries = self.begin_look(proposal.id, "reading", proposal.digest)
+            if tries == 1:
+                self.check_room(proposal, account)
+                rho = _rho(proposal, SITE_PARTS)
+                self._db.execute(
+                    "INSERT INTO charges (study, dataset, source, population, rho, held) VALUES (?, ?, ?, ?, ?, 0)",
+                    (proposal.id, account.dataset, account.source, account.population, str(rho)),
+                )
+                self.audit.add(proposal.id, "reading", "for an approval by policy", rho)
+        return tries
+
+    def hold(self, study_id: str, cause: str) -> None:
+        """Leave a study whose reading has begun to the operator, for good."""
+        with self._transaction():
+            self._db.execute("UPDATE charges SET held = 1 WHERE study = ?", (study_id,))
+            self.finish_look(study_id, "reading")
+            self.audit.add(study_id, "held", f"{cause}, and waits for the operator")
+
+    def begin_look(self, study_id: str, step: Step, digest: str) -> int:
+        """Note that the rows are about to be read for the request with this digest. Returns the number of this try.
+
+        A crash tells the coordinator something too. So only the same request can follow an unfinished look, and a
+        study that ends with one is charged in full.
+        """
+        rows = self._db.execute(
+            """INSERT INTO looks VALUES (?1, ?2, ?3, 1)
+               ON CONFLICT (study, step) DO UPDATE SET tries = tries + 1 WHERE digest = ?3 RETURNING tries""",
+            (study_id, step, digest),
+        ).fetchall()
+        if not rows:
+            raise Refusal("protocol", "another request on these rows was left unfinished")
+        return int(rows[0][0])
+
+    def finish_look(self, study_id: str, step: Step) -> None:
+        self._db.execute("DELETE FROM looks WHERE study = ? AND step = ?", (study_id, step))
 
     def approve(self, proposal: Proposal, terms: Terms, by: str) -> None:
         """Reserve the study's budget, and charge the site's own parts of it at once."""
@@ -184,8 +219,9 @@ class Ledger:
             if self.entry(proposal.id):
                 raise Refusal("protocol", f"study {proposal.id} has been approved before")
             self.check_room(proposal, account)
+            self.finish_look(proposal.id, "reading")
             charged_now = _rho(proposal, SITE_PARTS)
-            if self._paid_when_held(proposal):  # The study takes that charge over.
+            if self._paid_for_reading(proposal):  # The study takes that charge over.
                 self._db.execute("DELETE FROM charges WHERE study = ?", (proposal.id,))
                 charged_now = Fraction()
             row = {
@@ -232,22 +268,21 @@ class Ledger:
             )
             if charged.rowcount != 1:
                 raise Refusal("protocol", "the ledger does not allow this round")
+            self.finish_look(request.study, "round")
             self.audit.add(request.study, event, detail, rho, answer)
-
-    def forfeit(self, study_id: str) -> None:
-        """Charge an open study in full. Its failure is made known, and has no noise."""
-        with self._transaction():
-            entry = self.entry(study_id)
-            if entry and entry.open and entry.proposal.study.private:
-                self._db.execute("UPDATE studies SET spent = ? WHERE id = ?", (BUDGET_PARTS, study_id))
-                rest = _rho(entry.proposal, BUDGET_PARTS - entry.spent)
-                self.audit.add(study_id, "failed", "the rest of the study's budget is charged", rest)
 
     def end(self, study_id: str) -> None:
         """Give back what the study reserved but did not spend, and forget its key and last answer."""
         with self._transaction():
-            statement = "UPDATE studies SET open = 0, mask_secret = NULL, answer = NULL WHERE id = ? AND open"
-            if self._db.execute(statement, (study_id,)).rowcount:
+            entry = self.entry(study_id)
+            if entry and entry.open:
+                n_unfinished = self._db.execute("DELETE FROM looks WHERE study = ?", (study_id,)).rowcount
+                if n_unfinished and entry.proposal.study.private:
+                    self._db.execute("UPDATE studies SET spent = ? WHERE id = ?", (BUDGET_PARTS, study_id))
+                    rest = _rho(entry.proposal, BUDGET_PARTS - entry.spent)
+                    self.audit.add(study_id, "failed", "on the rows, so the rest of its budget is charged", rest)
+                forget = "UPDATE studies SET open = 0, mask_secret = NULL, answer = NULL WHERE id = ?"
+                self._db.execute(forget, (study_id,))
                 self.audit.add(study_id, "closed", "")
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 

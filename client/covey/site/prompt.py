@@ -3,6 +3,7 @@
 It shows nothing that follows from the cohort or from a few cells, since the analyst learns of a decline.
 """
 
+import secrets
 import textwrap
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
@@ -20,6 +21,7 @@ from .ledger import Ledger, Terms
 
 _WIDTH = 100
 _INDENT = 12
+_FEWEST_ODD_CELLS = 10  # As for any published group.
 _SITES_OF_ONE_PERSON = 3  # For the example of a patient who was transferred twice.
 _MISSING_VALUES = {
     "skip": "missing values are skipped",
@@ -37,7 +39,7 @@ def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Term
         "features": _columns(study.features),
         "described": _columns(study.describe),
         "cohort": "; ".join(f"{name} {condition}" for name, condition in study.cohort.items()) or "everyone",
-        "fit": _fit(reading, study) if reading else "",
+        "fit": _fit(reading, ledger.was_held(proposal.id)) if reading else "",
         "method": f"{study.method.name}; {_MISSING_VALUES[study.missing_values]}",
         "sites": f"{', '.join(proposal.sites)} (at least {proposal.quorum})",
         "privacy": _privacy(study),
@@ -67,7 +69,7 @@ def _unit(config: SiteConfig, study: Study) -> str:
     if person is None:
         return "is one row: site.toml states that nobody has two"
     cap = study.privacy.rows_per_person
-    counted = "only the first counts" if cap == 1 else f"the first {cap} count"
+    counted = "only one counts" if cap == 1 else f"at most {cap} count"
     return f"is all rows with the same {person!r}, of which {counted}"
 
 
@@ -93,16 +95,16 @@ def _declaration(feature: Feature) -> Iterator[str]:
         yield f"missing if {' | '.join(codes)}"
 
 
-def _fit(reading: Reading, study: Study) -> str:
-    """Only what concerns many rows, and roughly."""
-    n_rows = len(reading.counted)
-    many = max(n_rows / ROWS_PER_ODD_CELL, study.privacy.min_rows)
-    misread = [
-        f"{name} (about {5 * round(20 * count / n_rows)}%)" for name, count in reading.odd_cells.items() if count > many
-    ]
-    if not misread:
-        return "no column has many unreadable or out-of-range cells"
-    return f"MANY CELLS are unreadable or out of range in {', '.join(misread)}; `covey site check ID` shows them"
+def _fit(reading: Reading, held: bool) -> str:
+    """The columns with many odd cells. The bar is random, so that no range can be set to let one patient tip it."""
+    least = max(len(reading.counted) / ROWS_PER_ODD_CELL, _FEWEST_ODD_CELLS)
+    bar = secrets.SystemRandom().uniform(least, 2 * least)
+    misread = [name for name, count in reading.odd_cells.items() if count > bar]
+    if misread:
+        return f"MANY CELLS are unreadable or out of range in {', '.join(misread)}"
+    if held:
+        return "the policy HELD this study, since it seems to misread a column or its rows could not be stored"
+    return "no column has many unreadable or out-of-range cells"
 
 
 def _privacy(study: Study) -> str:

@@ -19,6 +19,7 @@ from covey_core.errors import ConfigError
 from covey_core.kernels.arrays import Array, Groups, Integers
 from covey_core.messages import Proposal
 from covey_core.model import ModelFile
+from covey_core.privacy.timing import blinding_for
 from covey_core.queries.blinding import Blinding
 from covey_core.queries.query import Query, answer_exactly
 from covey_core.queries.table import Table
@@ -110,7 +111,7 @@ class Snapshots:
         if proposal.id not in self._engines:
             folder = self._folder / proposal.id
             kind = _MappedRows if (folder / "rows").exists() else dask_engine.DaskRows
-            blinding = Blinding.of(proposal.study, hmac.digest(self._secret, proposal.id.encode(), "sha256"))
+            blinding = blinding_for(proposal.study, hmac.digest(self._secret, proposal.id.encode(), "sha256"))
             self._engines[proposal.id] = kind(folder, np.load(folder / "counted.npy"), self._device(), blinding)
         return self._engines[proposal.id]
 

@@ -74,10 +74,14 @@ def _mixes_fractions_and_percentages(values: Floats) -> bool:
     """A spreadsheet stores a cell that shows 58% as 0.58, beside others that were typed as 58."""
     low = values[(values > 0) & (values <= 1)]
     high = values[values > 1]
-    if not len(low) or not len(high) or (low == 1).all():
+    if not len(low) or not len(high) or (low == 1).all() or values.min() < 0:
         return False
     # A skewed lab value spans as much, but without the empty stretch between the two groups.
-    return bool(high.min() > 5 * low.max() and 50 < np.median(high) / np.median(low) < 200 and np.median(high) <= 100)
+    apart = high.min() > 5 * low.max()
+    first, third = np.quantile(high, [0.25, 0.75])
+    room = 1.5 * (third - first)  # Tukey's fences.
+    alike = first - room <= 100 * np.median(low) <= third + room
+    return bool(apart and alike and third <= 100)
 
 
 def about_cells(notes: Notes, study: Study, form: Form, n_values: dict[str, int]) -> Iterator[tuple[str, bool]]:

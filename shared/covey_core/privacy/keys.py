@@ -49,17 +49,21 @@ def key_faults(offers: Sequence[KeyOffer]) -> dict[str, str]:
         for member in members
         if uses[member.identity_key] > 1 or uses[member.mask_key] > 1
     }
-    for member in members:
-        if member.site not in faults:
-            others = [offer for offer in offers if offer.member.site not in faults]
-            faults |= _pin_faults(member, others)
+    keys = {member.site: member.identity_key for member in members}
+    pins = [
+        (offer.member.site, site, key == keys[site])
+        for offer in offers
+        for site, key in offer.pins.items()
+        if site in keys
+    ]
+    confirmed = {site for _, site, agrees in pins if agrees}
+    disputes = [(doubter, site) for doubter, site, agrees in pins if not agrees]
+    # The coordinator cannot know who is right, so it leaves out as few sites as it can.
+    while disputes := [pair for pair in disputes if not faults.keys() & pair]:
+        n_disputes = Counter(site for pair in disputes for site in pair)
+        doubter, site = max(disputes, key=lambda pair: max(n_disputes[one] for one in pair))
+        if n_disputes[doubter] + (site in confirmed) > n_disputes[site]:
+            faults[doubter] = f"site {doubter!r} has pinned an old or wrong key for {site!r}"
+        else:
+            faults[site] = f"the key of site {site!r} is not the one that {doubter!r} has pinned"
     return faults
-
-
-def _pin_faults(member: Member, offers: Sequence[KeyOffer]) -> dict[str, str]:
-    """If most sites that pinned this one know another key, its key has changed. If not, their pins are wrong."""
-    pins = {offer.member.site: offer.pins[member.site] for offer in offers if member.site in offer.pins}
-    doubters = [site for site, key in pins.items() if key != member.identity_key]
-    if 2 * len(doubters) > len(pins):
-        return {member.site: f"the key of site {member.site!r} is not the one that {doubters[0]!r} has pinned"}
-    return {site: f"site {site!r} has pinned an old or wrong key for {member.site!r}" for site in doubters}

@@ -12,6 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
+from ..queries.blinding import Blinding
 from ..queries.groupings import Grouping
 from ..queries.query import BUDGET_PARTS, MAX_SET_UP_BYTES, TIMING_PARTS, Query, total_work
 from ..queries.work import Work
@@ -20,17 +23,41 @@ from .accounting import NoisePlan
 
 # The shares of TIMING_PARTS. Rounds are many, and divide theirs as they divide the budget.
 _READING_SHARE = 0.2
-_ROUNDS_SHARE = 0.7
+_ROUNDS_SHARE = 0.6
 _LABELLING_SHARE = 0.1
+_BLOCKS_SHARE = 0.1  # For two noisy counts of rows: those that count, and all that are labelled.
+_FIRST_TRY_SHARE = 0.9  # Of a step's share. The rest is for tries after a failure, of which there may be any number.
 
 # A delay cannot be negative, so its mean lies this many σ above zero. About one draw in 10^12 is cut off there.
 _MEAN_IN_SIGMAS = 7
 
-_CELL_SECONDS = 20e-6  # To read and convert one cell, be it odd or the first of its kind.
+_CELL_SECONDS = 60e-6  # To read one cell. An unreadable one, which is the slowest, took 24e-6.
 _LABEL_WORK = Work(lane_steps=50)  # To write one line of labels.
 
-MAX_ROW_SECONDS = 0.05  # Ten times what the widest study within the limits asks of a row.
+_MOST_SPARE_BYTES = 16 << 20  # Over a thousand times what a tile of 30 columns takes.
+
+MAX_ROW_SECONDS = 0.05  # Far above what a method asks of a row, even at the limits on k and columns.
 MAX_MEAN_SECONDS = 300.0  # Half of the default time limit of a round.
+
+
+def _sigma(study: Study, per_row: float, share: float) -> float:
+    """The Gaussian noise that hides a person whose rows each add `per_row`, for this share of TIMING_PARTS."""
+    rho = share * float(NoisePlan(study.privacy).rho(TIMING_PARTS))
+    return study.privacy.rows_per_person * per_row / math.sqrt(2 * rho)
+
+
+def reading_seconds(study: Study) -> float:
+    """The most time that reading one more row can add."""
+    n_cells = len(study.column_names) + 2  # With the person and the id.
+    return n_cells * _CELL_SECONDS
+
+
+def blinding_for(study: Study, key: bytes) -> Blinding | None:
+    """An exact study has none, so that its model is the same however the rows are split among sites."""
+    if not study.private:
+        return None
+    row_width = max(len(study.all_features), len(study.columns))
+    return Blinding(key, row_width, _sigma(study, 1, _BLOCKS_SHARE / 2))
 
 
 @dataclass(frozen=True)
@@ -41,15 +68,11 @@ class Delay:
 
     @classmethod
     def _hiding(cls, study: Study, row_seconds: float, share: float) -> Self:
-        if not study.private:
-            return cls()
-        rho = share * float(NoisePlan(study.privacy).rho(TIMING_PARTS))
-        return cls(study.privacy.rows_per_person * row_seconds / math.sqrt(2 * rho))
+        return cls(_sigma(study, row_seconds, _FIRST_TRY_SHARE * share) if study.private else 0.0)
 
     @classmethod
     def after_reading(cls, study: Study) -> Self:
-        n_cells = len(study.column_names) + 2  # With the person and the id.
-        return cls._hiding(study, n_cells * _CELL_SECONDS, _READING_SHARE)
+        return cls._hiding(study, reading_seconds(study), _READING_SHARE)
 
     @classmethod
     def after_round(cls, study: Study, queries: Sequence[Query]) -> Self:
@@ -60,6 +83,13 @@ class Delay:
     def after_labelling(cls, study: Study, grouping: Grouping) -> Self:
         return cls._hiding(study, (grouping.work + _LABEL_WORK).row_seconds, _LABELLING_SHARE)
 
+    def on_try(self, number: int) -> Self:
+        """The delay of a step's later try. The shares 1/2, 1/6, 1/12, ... of what the first one left add up to 1."""
+        if number == 1:
+            return self
+        share = (1 - _FIRST_TRY_SHARE) / (number * (number - 1))
+        return type(self)(self.sigma * math.sqrt(_FIRST_TRY_SHARE / share))
+
     @property
     def mean(self) -> float:
         return _MEAN_IN_SIGMAS * self.sigma
@@ -67,15 +97,20 @@ class Delay:
     def draw(self) -> float:
         return max(0.0, secrets.SystemRandom().normalvariate(self.mean, self.sigma))
 
-    @contextmanager
-    def afterwards(self) -> Iterator[None]:
-        """Wait once the block has ended, whether or not it failed. A request to stop does not wait."""
-        try:
-            yield
-        except Exception:
-            time.sleep(self.draw())
-            raise
-        time.sleep(self.draw())
+
+@contextmanager
+def hidden_by(delay: Delay) -> Iterator[None]:
+    """Hold a random amount of memory while the block runs, and wait after it, whether or not it failed.
+
+    Under a cap on memory, chance then decides a close call, and not one person's row.
+    """
+    try:
+        _spare = np.ones(secrets.randbelow(_MOST_SPARE_BYTES) if delay.sigma else 0, np.uint8)
+        yield
+    except Exception:  # A request to stop is no Exception, and does not wait.
+        time.sleep(delay.draw())
+        raise
+    time.sleep(delay.draw())
 
 
 def too_heavy(study: Study, work: Work, delay: Delay) -> str | None:
@@ -86,4 +121,11 @@ def too_heavy(study: Study, work: Work, delay: Delay) -> str | None:
         return "is too much work for each row"
     if delay.mean > MAX_MEAN_SECONDS:
         return "is too much work for each person to be hidden with so little budget"
+    return None
+
+
+def too_heavy_to_read(study: Study) -> str | None:
+    """Why no site would read its rows for this study, or None if one would."""
+    if problem := too_heavy(study, Work(), Delay.after_reading(study)):
+        return f"reading the study's columns {problem}; use fewer columns or rows_per_person, or a larger epsilon"
     return None

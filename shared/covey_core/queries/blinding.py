@@ -1,18 +1,18 @@
 """The choices that a table makes in secret at the private level.
 
-Whoever knew which rows are in a sample, or at which row a new block starts or the cache is full, could aim a query at
-one person and read that person's presence from the time that it takes.
+Whoever knew which rows are in a sample, or at which row another block is needed or the cache is full, could aim a
+query at one person and read that person's presence from the time that it takes.
 """
 
 import hashlib
 import hmac
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
 from ..kernels.arrays import Array
 from ..kernels.rows import MAX_SAMPLE
-from ..study import Study
 
 _ROWS_PER_DRAW = 1 << 20  # Keeps the random bytes of a large table from being held at once.
 
@@ -21,22 +21,21 @@ _ROWS_PER_DRAW = 1 << 20  # Keeps the random bytes of a large table from being h
 class Blinding:
     key: bytes
     row_width: int  # The most values that a query can make of one row.
-
-    @staticmethod
-    def of(study: Study, key: bytes) -> "Blinding | None":
-        """An exact study has none, so that its model is the same however the rows are split among sites."""
-        return Blinding(key, max(len(study.all_features), len(study.columns))) if study.private else None
+    count_sigma: float  # The noise in the count of rows from which the number of blocks follows.
 
     def for_part(self, number: int) -> "Blinding":
         """Independent choices for one part of a table."""
-        return Blinding(hmac.digest(self.key, f"part {number}".encode(), "sha256"), self.row_width)
+        return replace(self, key=hmac.digest(self.key, f"part {number}".encode(), "sha256"))
 
     def _words(self, purpose: str, count: int) -> Array:
         return np.frombuffer(hashlib.shake_128(self.key + purpose.encode()).digest(4 * count), "<u4")
 
-    def fraction(self, purpose: str) -> float:
-        """A number from 0.5 to 1, the same for each call with this purpose."""
-        return 0.5 + int(self._words(purpose, 1)[0]) / 2**33
+    def uniform(self, purpose: str) -> float:
+        """A number between 0 and 1, the same for each call with this purpose."""
+        return (int(self._words(purpose, 1)[0]) + 0.5) / 2**32
+
+    def noisy_count(self, n_rows: int, purpose: str) -> float:
+        return n_rows + NormalDist(0, self.count_sigma).inv_cdf(self.uniform(purpose))
 
     def sample_ranks(self, n_rows: int) -> Array:
         """Per row, 1 + s where it is in the samples of one row in 2, 4, ..., 2^s. No value of a row has a say."""

@@ -72,9 +72,12 @@ def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
     """Every query works on a block while that block is in the cache. A round's queries have one sample."""
 
     def add_blocks(blocks: Sequence[Block]) -> list[Integers]:
-        # Unlike np.zeros this touches every page, so that no row is the first to.
-        answers = [np.full(query.shape, 0, np.int64) for query in queries]
+        answers = [np.zeros(query.shape, np.int64) for query in queries]
         with table.arithmetic():
+            for decoy in table.decoys():
+                for query, sums in zip(queries, answers, strict=True):
+                    decoy.add(query, sums)
+                    sums.fill(0)  # This also touches every page, so that no row is the first to.
             for block in blocks:
                 for query, sums in zip(queries, answers, strict=True):
                     block.add(query, sums)

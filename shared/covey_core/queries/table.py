@@ -103,7 +103,7 @@ class Table:
     Only the `counted` rows are in its blocks. `values` may be mapped from a file, and is never copied whole.
     There is always a block, if an empty one, so that a query's set-up is done whatever the rows.
 
-    With `blinding`, one more row adds no more than its share of one block's work.
+    With `blinding`, one more row adds at most one tile to one block.
     """
 
     block_type = Block
@@ -121,7 +121,7 @@ class Table:
         self._counted = counted
         self._first_row = first_row
         self._blinding = blinding
-        self._room = Room(room * blinding.fraction("room") if blinding else room)
+        self._room = Room(room * (1 + blinding.uniform("room")) / 2 if blinding else room)
         self._ranks: Array | None = None
         self._samples: dict[int, Self] = {}
         self.blocks = self._cut(None if counted is None else counted.view(np.uint8), 0)
@@ -135,6 +135,7 @@ class Table:
         in_place = ranks is None or (not self._blinding and ranks.min(initial=1 + sample) > sample)
         positions = None if ranks is None or in_place else positions_from_rank(ranks, 1 + sample)
         n_rows = len(self.values if positions is None else positions)
+        bounds = self._blinded_bounds(self._blinding, n_rows, sample) if self._blinding else self._bounds(n_rows)
         return [
             self.block_type(
                 self.values,
@@ -143,19 +144,35 @@ class Table:
                 self._room,
                 sampled=sample > 0,
             )
-            for start, end in pairwise([0, *self._later_starts(n_rows, sample), n_rows])
+            for start, end in pairwise(bounds)
         ]
 
-    def _later_starts(self, n_rows: int, sample: int) -> range:
-        """Where each block but the first starts."""
-        if blinding := self._blinding:
-            step = _block_rows(self.block_values // 2, blinding.row_width)
-            return range(math.ceil(step * blinding.fraction(f"first block {sample}")), n_rows, step)
+    def _bounds(self, n_rows: int) -> list[int]:
+        """Where each block starts, and where the last one ends."""
         n_columns = self.values.shape[1]
         # At least a few blocks to share out, unless they would be too small to be worth a thread.
         n_values = min(self.block_values, max(self.block_values // 8, n_rows * n_columns // 8))
-        step = _block_rows(n_values, n_columns)
-        return range(step, n_rows, step)
+        # An odd multiple, because a power-of-two stride maps every column to the same cache sets.
+        step = (n_values // n_columns // LANES | 1) * LANES
+        return [0, *range(step, n_rows, step), n_rows]
+
+    def _blinded_bounds(self, blinding: Blinding, n_rows: int, sample: int) -> list[int]:
+        """The same, but the number of blocks follows from a noisy count, and whole tiles are spread evenly."""
+        if self._counted is None:
+            expected = blinding.noisy_count(len(self.values), "all rows")
+        else:
+            expected = blinding.noisy_count(int(self._counted.sum()), "counted rows") / 2**sample
+        rows_per_block = max(LANES, self.block_values // 2 // blinding.row_width)
+        n_blocks = max(1, math.ceil(expected / rows_per_block))
+        n_tiles = math.ceil(n_rows / LANES)
+        return [min(n_tiles * block // n_blocks * LANES, n_rows) for block in range(n_blocks + 1)]
+
+    def decoys(self) -> list[Block]:
+        """For a blinded table, a block of one made-up row. Work on it touches all the memory that a real row would."""
+        if not self._blinding:
+            return []
+        row = np.zeros((1, self.values.shape[1]), self.values.dtype)
+        return [self.block_type(row, slice(None), 0, self._room, sampled=False)]
 
     def sampled(self, sample: int) -> Self:
         """About one row in 2^sample."""
@@ -176,8 +193,3 @@ class Table:
         else:
             map_rows(rank_rows, self.values, ranks)
         return ranks
-
-
-def _block_rows(n_values: int, row_width: int) -> int:
-    """An odd multiple of LANES, because a power-of-two stride maps every column to the same cache sets."""
-    return (n_values // row_width // LANES | 1) * LANES

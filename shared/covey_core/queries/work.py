@@ -6,7 +6,7 @@ the bounds below against the clock.
 
 from dataclasses import dataclass
 
-# With these, each kind of query took at most a third of its bound on a server core with AVX2.
+# With these, each kind of query took at most about a third of its bound on a server core with AVX2.
 _VECTOR_STEP_SECONDS = 4e-9  # One multiplication and addition over a whole tile.
 _LANE_STEP_SECONDS = 100e-9  # One value of each row of a tile in turn, or one miss of the cache.
 
