@@ -77,7 +77,9 @@ def _mixes_fractions_and_percentages(values: Floats) -> bool:
     if not len(low) or not len(high) or (low == 1).all() or values.min() < 0:
         return False
     # A skewed lab value spans as much, but without the empty stretch between the two groups.
-    apart = high.min() > 5 * low.max()
+    # Were values spread evenly, each would fall below such a stretch by this chance.
+    chance = float(low.max() / high.min())
+    apart = chance < 0.2 and chance ** len(low) < 1e-4
     first, third = np.quantile(high, [0.25, 0.75])
     room = 1.5 * (third - first)  # Tukey's fences.
     alike = first - room <= 100 * np.median(low) <= third + room
