@@ -12,17 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from covey_core.commands import log_to_stderr, new_app
-from covey_core.errors import ConfigError, CoordinatorError, DataError, Refusal
+from covey_core.errors import ConfigError, CoordinatorError, Refusal
 
 from .local import Id
 from .study import CaBundle
 
 if TYPE_CHECKING:
     from covey_core.messages import Proposal
-    from covey_core.study import Study
 
     from ..site.home import Home
-    from ..tables.dataset import Dataset
 
 app = new_app("Run a site: join a coordinator, approve studies, and see what was sent.")
 
@@ -52,42 +50,17 @@ def join(
     """Join a coordinator with a one-time invitation, and write the site's folder."""
     from ..site import datasets
     from ..site.config import Policy
+    from . import site_data
 
     if person and one_row_per_person:
         raise ConfigError("give --person or --one-row-per-person, not both")
     stated = {"person": person, "one_row_per_person": one_row_per_person, "id": id_column}
-    named = _named_datasets(dataset or [], {key: value for key, value in stated.items() if value})
+    named = site_data.named_datasets(dataset or [], {key: value for key, value in stated.items() if value})
     home = _open(folder)
     config = home.join(url, invitation, named, Policy(), ca_bundle and ca_bundle.absolute())
     for name, one in named.items():
         print(*datasets.describe(name, one), sep="\n")
     print(f"Joined as {config.name!r}. Data sets and policy are in {home.config_path}; start with `covey site run`.")
-
-
-def _named_datasets(arguments: list[str], stated: dict[str, object]) -> dict[str, "Dataset"]:
-    """Each with its form. A fault shows here, before the invitation is used up."""
-    from covey_core.documents import check_name
-
-    from ..site import datasets
-    from ..tables.dataset import Dataset
-
-    named = {}
-    for name, _, text in (argument.partition("=") for argument in arguments):
-        path = Path(text).absolute()
-        if not (text and path.exists()):
-            raise ConfigError(f"--dataset takes NAME=PATH, and {text!r} is not a file")
-        check_name(name)
-        if name in named:
-            raise ConfigError(f"two data sets are called {name!r}")
-        described = Dataset.from_file(path) if path.suffix.lower() == ".toml" else Dataset(path=path)
-        dataset = Dataset.parse(dict(described) | stated, f"data set {name!r}", ConfigError)
-        if datasets.stated_unit(dataset) is None:
-            raise ConfigError(
-                f"say whose rows data set {name!r} holds: give --person COLUMN, "
-                "or --one-row-per-person if nobody has two rows"
-            )
-        named[name] = datasets.with_form(dataset)
-    return named
 
 
 @app.command()
@@ -104,15 +77,6 @@ def rejoin(
         print(f"Sites that pinned this one must pin its new key: {home.secrets.identity_key}")
 
 
-def _study_to_check(home: "Home", source: Path) -> "Study":
-    from covey_core.study import load_study
-
-    from ..site.approval import fetch_proposal
-
-    is_id = re.fullmatch(r"[0-9a-f]{16}", str(source)) and not source.exists()
-    return fetch_proposal(home, str(source)).study if is_id else load_study(source)
-
-
 @app.command()
 def check(
     study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml | ID]")] = None,
@@ -120,72 +84,20 @@ def check(
 ) -> None:
     """Settle and show each data set's form and budget or, given a study, show what it would read. No data is sent."""
     from ..site import approval
+    from . import site_data
 
     home = _open(folder)
     with approval.closing_all_if_shut_out(home):
         if study_file:
-            _check_study(home, _study_to_check(home, study_file))
+            site_data.check_study(home, site_data.study_to_check(home, study_file))
             return
-        problems = [problem for name in home.config().datasets if (problem := _check_dataset(home, name))]
+        problems = [problem for name in home.config().datasets if (problem := site_data.check_dataset(home, name))]
         if home.ledger.halted:
             problems.append("the site waits for its operator; see `covey site audit`, then run `covey site resume`")
         if problems:
             raise ConfigError("; ".join(problems))
         config, n_waiting = home.config(), len(approval.pending_proposals(home))
     print(f"Site {config.name!r} reaches {config.coordinator}; {n_waiting} study(ies) wait for approval.")
-
-
-def _check_dataset(home: "Home", name: str) -> str | None:
-    """Returns why the data set waits, if it does."""
-    from covey_core.privacy.accounting import epsilon_for
-
-    from ..site import datasets
-
-    earlier_form = home.config().datasets[name].form
-    try:
-        dataset = datasets.settle(home, name)
-    except (DataError, ConfigError) as error:
-        return str(error)
-    print(*datasets.describe(name, dataset), sep="\n")
-    if earlier_form not in (None, dataset.form):
-        print("  This form DIFFERS from the one that was stored, and replaces it.")
-    config = home.config()
-    account, policy = config.account(name), config.policy
-    used = epsilon_for(home.ledger.committed(account), policy.max_delta)
-    whose = f"population {account.population!r}" if account.population else "the site"
-    print(f"  Budget of {whose}: epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved.")
-    return None
-
-
-def _check_study(home: "Home", study: "Study") -> None:
-    from ..site import dask_engine, datasets
-    from ..tables.reading import read
-    from ..tables.sources import open_source
-
-    dataset = _settled_dataset(home, study)
-    datasets.require_unit(study.dataset, dataset)
-    reading = dask_engine.survey(dataset, study) if dataset.engine == "dask" else read(open_source(dataset), study)
-    n_rows = len(reading.counted)
-    print(f"{reading.source}: {n_rows:,} rows, of which {reading.counted.sum():,} count")
-    for name, n_missing in reading.missing.items():
-        if n_missing:
-            print(f"  column {name!r} is missing in {n_missing:,} rows ({n_missing / n_rows:.0%})")
-    for remark in (*reading.misreadings, *reading.remarks):
-        print(f"  {remark}")
-    print("This is about patients. If you decline a study because of it, the analyst learns something of them.")
-    if reading.misreadings:
-        raise ConfigError("the study would misread most of a column")
-
-
-def _settled_dataset(home: "Home", study: "Study") -> "Dataset":
-    """The study's data set. If its form was not settled, it is now, and is shown."""
-    from ..site import approval, datasets
-
-    dataset = approval.dataset_of(home.config(), study)
-    if not dataset.settled:
-        dataset = datasets.settle(home, study.dataset)
-        print(*datasets.describe(study.dataset, dataset), sep="\n")
-    return dataset
 
 
 @app.command()
@@ -207,6 +119,7 @@ def approve(
 ) -> None:
     """Approve a study for one use. Without an id, list the studies that wait."""
     from ..site import approval, prompt
+    from . import site_data
 
     home = _open(folder)
     if decline and study_id and home.ledger.entry(study_id):  # Withdrawing works even if the coordinator is gone.
@@ -230,7 +143,7 @@ def approve(
     if home.ledger.entry(study_id):  # Only the coordinator has not heard of it.
         approval.confirm(home, proposal)
     else:
-        _settled_dataset(home, proposal.study)
+        site_data.settled_dataset(home, proposal.study)
         config = home.config()
         with approval.reviewing(home, config, proposal) as review:
             print(prompt.describe(config, home.ledger, proposal, review.terms, review.draft.reading))

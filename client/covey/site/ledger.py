@@ -17,37 +17,9 @@ from covey_core.rounds import RoundRequest
 
 from .audit import AuditLog
 from .budget import Account, Charge
+from .ledger_schema import open_database
 
 Step = Literal["reading", "round", "labelling"]  # The times at which a study looks at the rows.
-
-# Entry n takes a ledger from version n to n + 1.
-_MIGRATIONS = [
-    [
-        """CREATE TABLE studies (
-            id TEXT PRIMARY KEY, dataset TEXT NOT NULL, source TEXT, proposal TEXT NOT NULL,
-            rho TEXT NOT NULL, spent INTEGER NOT NULL DEFAULT 0, open INTEGER NOT NULL DEFAULT 1,
-            attempt INTEGER NOT NULL DEFAULT 0, mask_secret BLOB, roster_digest TEXT,
-            round INTEGER NOT NULL DEFAULT 0, request_digest TEXT, answer BLOB)""",
-        "CREATE TABLE pins (site TEXT PRIMARY KEY, identity_key TEXT NOT NULL UNIQUE)",
-        # Spending outside any study's rounds. Without a data set, it counts against them all.
-        "CREATE TABLE charges (study TEXT UNIQUE, dataset TEXT, source TEXT, rho TEXT NOT NULL)",
-        "CREATE TABLE halts (cause TEXT NOT NULL)",
-        """CREATE TABLE audit (
-            number INTEGER PRIMARY KEY, time TEXT NOT NULL, study TEXT, event TEXT NOT NULL, detail TEXT NOT NULL,
-            rho TEXT NOT NULL, total_rho TEXT NOT NULL, bytes INTEGER NOT NULL, sha256 TEXT, chain TEXT NOT NULL)""",
-    ],
-    [
-        "ALTER TABLE studies ADD population TEXT",
-        "ALTER TABLE studies ADD unit TEXT",
-        "ALTER TABLE studies ADD shared_noise INTEGER NOT NULL DEFAULT 0",
-        "ALTER TABLE charges ADD population TEXT",
-        "ALTER TABLE charges ADD held INTEGER NOT NULL DEFAULT 1",
-        # A study's look at the rows that has begun and not finished, and how often it has begun.
-        """CREATE TABLE looks (
-            study TEXT, step TEXT, digest TEXT NOT NULL, tries INTEGER NOT NULL, PRIMARY KEY (study, step))""",
-        "CREATE TABLE faulty_datasets (name TEXT PRIMARY KEY)",
-    ],
-]
 
 
 @dataclass(frozen=True)
@@ -84,19 +56,7 @@ class Ledger:
     """Without a path it lives in memory, for a simulation. `key` seals its audit log."""
 
     def __init__(self, path: Path | None = None, key: bytes = b"") -> None:
-        try:
-            self._db = sqlite3.connect(path or ":memory:", timeout=60, isolation_level=None)
-            for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
-                self._db.execute(f"PRAGMA {pragma}")
-            with self._transaction():
-                (version,) = self._db.execute("PRAGMA user_version").fetchone()
-                if version > len(_MIGRATIONS):
-                    raise ConfigError(f"{path} was written by a newer Covey")
-                for reached, statements in enumerate(_MIGRATIONS[version:], version + 1):
-                    for statement in (*statements, f"PRAGMA user_version = {reached}"):
-                        self._db.execute(statement)
-        except sqlite3.DatabaseError as error:
-            raise ConfigError(f"cannot open the ledger {path}: {error}") from None
+        self._db = open_database(path)
         self.audit = AuditLog(self._db, key)
 
     def close(self) -> None:
@@ -310,13 +270,13 @@ class Ledger:
                 self.audit.add(None, "halted", f"{cause}; open studies are void")
 
     def resume(self, latest: LedgerMark | None, at_least: Fraction) -> Fraction:
-        """Charge every data set with what was spent up to the latest mark but forgotten. Returns that ρ."""
+        """Charge the site with what was spent up to the latest mark but forgotten. Returns that ρ."""
         with self._transaction():
             known = Fraction(self.audit.mark().total_rho)
             forgotten = max(Fraction(latest.total_rho) - known, at_least) if latest else at_least
             self._db.execute("INSERT INTO charges (rho) VALUES (?)", (str(forgotten),))
             self._db.execute("DELETE FROM halts")
-            detail = "by the operator; forgotten spending is charged to every data set"
+            detail = "by the operator; forgotten spending is charged to the whole site"
             self.audit.add(None, "resumed", detail, forgotten, after=latest.number if latest else 0)
         return forgotten
 
