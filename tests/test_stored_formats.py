@@ -22,10 +22,10 @@ from covey_server.store import open_store
 STORED = Path(__file__).with_name("stored") / "1"
 
 
-def database_from(name, path):
+def database_from(name, path, folder=STORED):
     path.parent.mkdir(exist_ok=True)
     with closing(sqlite3.connect(path)) as db:
-        db.executescript((STORED / name).read_text("utf-8"))
+        db.executescript((folder / name).read_text("utf-8"))
 
 
 @pytest.mark.parametrize("name", ["plsh", "index", "modes", "validation"])
@@ -88,3 +88,24 @@ def test_a_ledger_keeps_its_budget_pins_and_sealed_log(tmp_path):
         ledger.entry(ledger.audit.entries()[1].study).proposal.study
         == covey.load_model(STORED / "plsh.json").file.study
     )
+
+
+def test_the_second_format_keeps_units_forms_populations_and_revocations(tmp_path):
+    folder = STORED.with_name("2")
+    model = covey.load_model(folder / "model.json")
+    assert model.file.units == {"north": "person"}
+    assert model.predict(pl.DataFrame({"x0": [0, 9], "x1": [0, 9]})).tolist() == [0, 1]
+
+    database_from("coordinator.sql", tmp_path / "coordinator.sqlite", folder)
+    with closing(open_store(tmp_path)) as store, store.reading() as session:
+        study = session.scalars(select(StudyRecord)).one()
+        assert study.revoked and ModelFile.model_validate_json(study.model) == model.file
+
+    database_from("ledger.sql", tmp_path / "ledger.sqlite", folder)
+    for name in ("secrets.toml", "site.toml"):
+        shutil.copy(folder / name, tmp_path)
+    home = Home(tmp_path)
+    assert home.config().datasets["default"].settled_form.columns == ["who", "x0", "x1"]
+    assert home.ledger.committed(home.config().account("default")) == pytest.approx(rho_for(2, 1e-6), rel=1e-4)
+    assert home.ledger.entry(study.id).unit == "person"
+    assert home.ledger.audit.first_edit() is None and not home.ledger.owes()
