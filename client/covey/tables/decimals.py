@@ -28,10 +28,13 @@ class MarkEvidence:
     def of(cls, cells: Cells, form: Form, ignored: Collection[int]) -> "MarkEvidence":
         counts = np.zeros((len(form.columns), N_SHAPES), np.int64)
         doubts = {}
-        cells.parse_numbers(position for position, kind in enumerate(form.types) if kind == "number")
-        for position, column in enumerate(cells.columns):
-            if position in ignored or isinstance(column, NumberColumn):
-                continue
+        written = {
+            position: column
+            for position, column in enumerate(cells.columns)
+            if position not in ignored and not isinstance(column, NumberColumn)
+        }
+        cells.parse_numbers(position for position in written if form.types[position] == "number")
+        for position, column in written.items():
             # A full parse of a column of names would be slow, and prove nothing.
             shapes = column.numbers.shapes if form.types[position] == "number" else column.scanned[1]
             counts[position] = [np.count_nonzero(shapes == shape) for shape in range(N_SHAPES)]

@@ -49,7 +49,11 @@ def add_histograms(values: Array, groups: Groups, scale: Array, first: Array, n_
     for start in range(0, n_rows, step):
         chunk = cells[start * n_columns : (start + step) * n_columns]
         _bin_chunk(chunk, scales, firsts, starts, n_bins, bins)
-        if _all_in_first_group(groups[start : start + step]):
+        # Judged for each chunk, so that one row changes the time of few others.
+        group_bits = np.int32(0)
+        for r in range(min(step, n_rows - start)):
+            group_bits = np.int32(group_bits | groups[np.uint64(start + r)])
+        if group_bits == 0:
             _count(bins[: len(chunk)], counts[0], cells, start * n_columns + 2 * CHUNK)
             continue
         for r in range(min(step, n_rows - start)):
@@ -57,14 +61,6 @@ def add_histograms(values: Array, groups: Groups, scale: Array, first: Array, n_
                 total = counts[groups[start + r]]
                 for j in range(n_columns):
                     total[bins[np.uint64(r * n_columns + j)]] += 1
-
-
-@kernel
-def _all_in_first_group(groups: Groups) -> bool:
-    bits = np.int32(0)
-    for r in range(len(groups)):
-        bits |= groups[r]
-    return bool(bits == 0)
 
 
 @kernel
