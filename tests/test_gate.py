@@ -344,3 +344,14 @@ def test_a_ledger_from_a_newer_release_is_left_alone(tmp_path):
     sqlite3.connect(tmp_path / "new.sqlite").execute("PRAGMA user_version = 99")
     with pytest.raises(ConfigError, match="newer"):
         Ledger(tmp_path / "new.sqlite")
+
+
+def test_an_agent_that_saw_a_lost_mark_does_not_halt_a_site_that_has_resumed_since():
+    later, restored = Ledger(), Ledger()
+    later.note("0" * 16, "sent", "")
+    lost = [later.audit.mark()]
+    restored.halt("older", lost)
+    assert restored.halted
+    restored.resume(lost[0], Fraction())
+    restored.halt("older", lost)
+    assert not restored.halted

@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from fractions import Fraction
@@ -260,10 +260,14 @@ class Ledger:
     def halted(self) -> bool:
         return bool(self._db.execute("SELECT 1 FROM halts").fetchone())
 
-    def halt(self, cause: str) -> None:
-        """Void the open studies. What they have sent is unknown, so they are charged in full."""
+    def halt(self, cause: str, lost: Sequence[LedgerMark] = ()) -> None:
+        """Void the open studies. What they have sent is unknown, so they are charged in full.
+
+        If `lost` marks are the cause, they are looked for again, since the operator may have resumed meanwhile.
+        """
         with self._transaction():
-            if not self.halted:
+            resumed = bool(lost) and not any(map(self.audit.lacks, lost))
+            if not (self.halted or resumed):
                 self._db.execute("INSERT INTO halts VALUES (?)", (cause,))
                 void = f"open = 0, spent = {BUDGET_PARTS}, mask_secret = NULL, answer = NULL"
                 self._db.execute(f"UPDATE studies SET {void} WHERE open")

@@ -39,8 +39,8 @@ def lost_marks(home: Home, coordinators: LedgerMark | None = None) -> list[Ledge
 
 def halt_if_stale(home: Home, coordinators: LedgerMark | None) -> bool:
     """Returns whether the site waits for its operator."""
-    if lost_marks(home, coordinators):
-        home.ledger.halt("the ledger is older than what this site has sent")
+    if lost := lost_marks(home, coordinators):
+        home.ledger.halt("the ledger is older than what this site has sent", lost)
     return home.ledger.halted
 
 
