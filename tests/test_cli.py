@@ -112,11 +112,11 @@ def test_the_tutorial_runs_as_written(tmp_path):
 
 
 def test_simulate_compares_values_of_epsilon(folder):
-    arguments = "simulate study.toml a.csv b.csv --epsilon 0.005,4 --no-pinned --out out"
+    arguments = "simulate study.toml a.csv b.csv --epsilon 0.001,4 --no-pinned --out out"
     output = succeed("covey", *arguments.split(), cwd=folder)
-    assert re.search(r"epsilon +no noise +0.005 +4\nruns with a model +1 of 1 +0 of 5 +5 of 5", output)
+    assert re.search(r"epsilon +no noise +0.001 +4\nruns with a model +1 of 1 +0 of 5 +5 of 5", output)
     assert re.search(r"\(ARI\) +1.00 +1.00", output)
-    assert "0.005: too few rows" in output
+    assert "0.001: too few rows" in output
     assert covey.load_model(folder / "out" / "epsilon-4" / "model.json").file.noise == "own"
 
 
