@@ -8,8 +8,9 @@ import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from covey_core.messages import KeyOffer, Proposal, SiteInfo, Task, Tasks, make_roster
-from covey_core.rounds import RoundRequest
+from covey_core.privacy.roster import KeyOffer, make_roster
+from covey_core.wire.messages import Proposal, SiteInfo, Task, Tasks
+from covey_core.wire.rounds import RoundRequest
 
 SITE = "target"
 _PATIENCE = 600

@@ -19,8 +19,8 @@ from pathlib import Path
 import numpy as np
 
 import covey
-from covey.local_federation import LocalFederation
-from covey_core.errors import Unreachable
+from covey.demo.local_federation import LocalFederation
+from covey_core.base.errors import Unreachable
 from covey_core.queries.query import SITE_PARTS
 from harness import EXACT, frame_of, one_row_each, print_header, print_row, study_of, trusting
 from postgres import Postgres

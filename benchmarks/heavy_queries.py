@@ -7,15 +7,16 @@ import numpy as np
 
 from covey.tables.reading import read
 from covey.tables.sources import open_source
-from covey_core.methods.profiles import level_grid
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.blinding import Blinding
+from covey_core.engine.table import Table
+from covey_core.fitting.profiles import level_grid
 from covey_core.privacy.timing import reading_seconds
 from covey_core.queries import groupings, statistics
-from covey_core.queries.blinding import Blinding
 from covey_core.queries.grid import PrimaryClusters
-from covey_core.queries.query import Query, answer_exactly
+from covey_core.queries.query import Query
 from covey_core.queries.space import Projection, Space
-from covey_core.queries.table import Table
-from covey_core.study import load_study
+from covey_core.study.file import load_study
 from harness import frame_of, print_header, print_row, seconds
 
 N_COLUMNS = 100

@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from covey.local_federation import LocalFederation
+from covey.demo.local_federation import LocalFederation
 from covey.site.agent import Agent
 from covey.site.home import Home
 from harness import EXACT, frame_of, one_row_each, print_header, print_row, seconds, study_of, trusting

@@ -10,10 +10,10 @@ from unittest import mock
 import numpy as np
 
 import covey
-from covey_core.driver import Run
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.table import Table
 from covey_core.privacy.noise import add_noise
-from covey_core.queries.query import answer_exactly
-from covey_core.queries.table import Table
+from covey_core.study.runner import Run
 from distinguishing import epsilon_shown
 from harness import frame_of, print_header, print_row, study_of
 

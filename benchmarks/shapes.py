@@ -12,7 +12,7 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from covey_core.errors import StudyFailed
+from covey_core.base.errors import StudyFailed
 from datasets import generated_shapes
 from harness import frame_of, print_header, print_row, public_data
 

@@ -22,13 +22,13 @@ from covey.site.config import Policy
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
 from covey.tables.reading import read
-from covey_core.kernels.rows import rank_rows
+from covey_core.engine.table import Table
+from covey_core.kernels.cpu.rows import rank_rows
 from covey_core.privacy import timing
 from covey_core.privacy.timing import MAX_ROW_SECONDS, Delay
 from covey_core.queries import groupings, statistics
 from covey_core.queries.query import BUDGET_PARTS, MAX_QUERIES, MAX_SET_UP_BYTES, SITE_PARTS, Query
-from covey_core.queries.table import Table
-from covey_core.study import load_study
+from covey_core.study.file import load_study
 from dishonest_coordinator import DishonestCoordinator
 from distinguishing import epsilon_shown, share_ranked_right
 from harness import frame_of, print_header, print_row, study_of

@@ -13,7 +13,7 @@ import tomli_w
 from sklearn.datasets import make_blobs
 
 import covey
-from covey.local_federation import LocalFederation
+from covey.demo.local_federation import LocalFederation
 from covey.tables.reading import read
 from covey.tables.sources import open_source
 from harness import EXACT, best_seconds, frame_of, one_row_each, print_header, print_row, seconds, study_of, trusting

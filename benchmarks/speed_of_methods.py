@@ -12,13 +12,14 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from covey_core.kernels.pool import map_rows, map_shares, thread_count
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.table import Table
+from covey_core.kernels.cpu.pool import map_rows, map_shares, thread_count
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows, Nearest
-from covey_core.queries.query import Query, answer_exactly
+from covey_core.queries.query import Query
 from covey_core.queries.space import Space
 from covey_core.queries.statistics import Count, Histograms
-from covey_core.queries.table import Table
 from datasets import cost_of, hypercubes, mixture
 from harness import best_seconds, print_header, print_row, public_data, seconds
 

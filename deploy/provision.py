@@ -65,7 +65,7 @@ def invite(folder, *sites):
 
 def agent(name, invitation):
     """Join with synthetic patients and a policy that approves private studies by itself, then run."""
-    from covey.cohort import write_cohort
+    from covey.demo.cohort import write_cohort
     from covey.site.config import Policy
     from covey.site.home import Home
     from covey.tables.dataset import Dataset

@@ -11,9 +11,10 @@ import pytest
 from covey.site import approval
 from covey.tables.reading import read
 from covey.tables.sources import open_source
-from covey_core.queries.query import Query, answer_exactly
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.table import Table
+from covey_core.queries.query import Query
 from covey_core.queries.space import Space
-from covey_core.queries.table import Table
 
 
 def need(found, program):

@@ -4,24 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from covey_core.errors import CoveyError
-    from covey_core.study import load_study
+    from covey_core.base.errors import CoveyError
+    from covey_core.study.file import load_study
 
     from .analyst import Coordinator
-    from .estimators import IndexClustering, ModeClustering, PLSHKMeans
+    from .estimators.index import IndexClustering
+    from .estimators.modes import ModeClustering
+    from .estimators.plsh import PLSHKMeans
     from .model import Model, load_model
     from .simulation import simulate
 
 # Imported on first use: an agent needs no scikit-learn, and `covey --help` needs nothing.
 _HOMES = {
     "Coordinator": "covey.analyst",
-    "CoveyError": "covey_core.errors",
-    "IndexClustering": "covey.estimators",
-    "ModeClustering": "covey.estimators",
+    "CoveyError": "covey_core.base.errors",
+    "IndexClustering": "covey.estimators.index",
+    "ModeClustering": "covey.estimators.modes",
     "Model": "covey.model",
-    "PLSHKMeans": "covey.estimators",
+    "PLSHKMeans": "covey.estimators.plsh",
     "load_model": "covey.model",
-    "load_study": "covey_core.study",
+    "load_study": "covey_core.study.file",
     "simulate": "covey.simulation",
 }
 

@@ -5,10 +5,10 @@ import re
 import time
 from collections.abc import Callable
 
-from covey_core.errors import CoordinatorError, StudyFailed, Unreachable
-from covey_core.messages import MAX_WAIT, OPEN_STATES, SiteInfo, StudyStatus
-from covey_core.model import ModelFile
-from covey_core.study import StudySource, load_study
+from covey_core.base.errors import CoordinatorError, StudyFailed, Unreachable
+from covey_core.study.file import StudySource, load_study
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.wire.messages import MAX_WAIT, OPEN_STATES, SiteInfo, StudyStatus
 
 from .model import Model
 from .transport import Transport

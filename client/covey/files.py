@@ -10,8 +10,8 @@ from typing import IO
 
 import polars as pl
 
-from covey_core.kernels.arrays import Array
-from covey_core.report.tables import FORMULA
+from covey_core.base.arrays import Array
+from covey_core.sections.parts import FORMULA
 
 
 @contextmanager

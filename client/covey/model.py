@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from covey_core.errors import ModelError
-from covey_core.kernels.arrays import Floats, Groups, Integers
-from covey_core.methods.collapse import collapse
-from covey_core.model import ModelFile
-from covey_core.parsing import read_json
-from covey_core.queries.table import Table
-from covey_core.report.tables import tables_of
+from covey_core.base.arrays import Floats, Groups, Integers
+from covey_core.base.errors import ModelError
+from covey_core.base.parsing import read_json
+from covey_core.clustering.index.collapse import collapse
+from covey_core.engine.table import Table
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.tasks.cluster.tables import tables_of
 
 from .files import with_ids, write_text
 from .tables.reading import Reading, read_own

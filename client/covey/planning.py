@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from covey_core.errors import StudyError, StudyFailed
-from covey_core.kernels.arrays import Groups
-from covey_core.model import ModelFile
-from covey_core.queries.table import Table
-from covey_core.study import Privacy, Study
+from covey_core.base.arrays import Groups
+from covey_core.base.errors import StudyError, StudyFailed
+from covey_core.design.privacy import Privacy
+from covey_core.design.study import Study
+from covey_core.engine.table import Table
+from covey_core.tasks.cluster.result import ModelFile
 
 from .simulation import OnProgress, SiteRows, run_in_process
 

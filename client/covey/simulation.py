@@ -7,18 +7,21 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from covey_core.driver import Run
-from covey_core.errors import DataError, StudyFailed
-from covey_core.kernels.arrays import Floats
-from covey_core.limits import MAX_SITES
-from covey_core.messages import Proposal, Unit, make_roster, stated_units
-from covey_core.model import ModelFile
+from covey_core.base.arrays import Floats
+from covey_core.base.errors import DataError, StudyFailed
+from covey_core.base.limits import MAX_SITES
+from covey_core.design.privacy import Unit
+from covey_core.design.study import Study
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.table import Table
 from covey_core.privacy.keys import identity_key
+from covey_core.privacy.roster import make_roster, stated_units
 from covey_core.privacy.timing import blinding_for, too_heavy_to_read
-from covey_core.queries.query import answer_exactly
-from covey_core.queries.table import Table
-from covey_core.rounds import RoundRequest, add_up, noise_plan
-from covey_core.study import Study, StudySource, load_study
+from covey_core.study.file import StudySource, load_study
+from covey_core.study.runner import Run
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.wire.messages import Proposal
+from covey_core.wire.rounds import RoundRequest, add_up, noise_plan
 
 from .model import Model
 from .site.budget import Account

@@ -9,12 +9,12 @@ from typing import Any, TypeVar, cast
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from covey_core.documents import Document
-from covey_core.errors import ConfigError, CoordinatorError, Unreachable, explain_invalid
-from covey_core.limits import MAX_JSON_BYTES
-from covey_core.messages import MAX_WAIT
-from covey_core.network import is_loopback
-from covey_core.parsing import check_json, parse_json
+from covey_core.base.documents import Document
+from covey_core.base.errors import ConfigError, CoordinatorError, Unreachable, explain_invalid
+from covey_core.base.limits import MAX_JSON_BYTES
+from covey_core.base.network import is_loopback
+from covey_core.base.parsing import check_json, parse_json
+from covey_core.wire.messages import MAX_WAIT
 
 MAX_REPLY_BYTES = MAX_JSON_BYTES
 _MAX_PROBLEM_BYTES = 1 << 20  # A problem document is a sentence or two.

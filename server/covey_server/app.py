@@ -6,11 +6,11 @@ from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import select
 
-from . import agent_routes, analyst_routes, credential_routes
-from .access import HEALTH_PATH, Guard, Services, Watcher
-from .bodies import JsonLimits
+from .api import agent_routes, analyst_routes, credential_routes
+from .api.bodies import JsonLimits
+from .api.metrics import Timing, new_registry
+from .auth.access import HEALTH_PATH, Guard, Services, Watcher
 from .dashboard import routes as dashboard
-from .metrics import Timing, new_registry
 from .problems import answer_errors_with_problems
 
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey_core.commands import log_to_stderr, new_app, run_app
+from covey_core.base.commands import log_to_stderr, new_app, run_app
 
 if TYPE_CHECKING:
-    from .store import Store
+    from .storage.store import Store
 
 app = new_app("The Covey coordinator. Settings come from STATE/coordinator.toml and COVEY_SERVER_* variables.")
 
@@ -48,11 +48,11 @@ def run(
 def _store(state: Path, *names: str) -> Iterator["Store"]:
     from sqlalchemy.exc import DBAPIError
 
-    from covey_core.documents import check_name
-    from covey_core.errors import ConfigError
+    from covey_core.base.documents import check_name
+    from covey_core.base.errors import ConfigError
 
     from .settings import load_settings
-    from .store import first_line, open_store
+    from .storage.store import first_line, open_store
 
     for name in names:
         check_name(name)
@@ -66,7 +66,7 @@ def _store(state: Path, *names: str) -> Iterator["Store"]:
 @app.command()
 def invite(sites: list[str], state: State = _DEFAULT_STATE) -> None:
     """Print a one-time invitation for each site, valid for a week."""
-    from . import credentials
+    from .auth import credentials
 
     with _store(state, *sites) as store, store.transaction() as session:
         invitations = [credentials.invite(session, site) for site in sites]
@@ -83,7 +83,7 @@ def token(
     state: State = _DEFAULT_STATE,
 ) -> None:
     """Print a new token for an analyst, an admin, or a monitor that may only read /metrics."""
-    from . import credentials
+    from .auth import credentials
     from .settings import load_settings
 
     with _store(state, name) as store, store.transaction() as session:
@@ -94,7 +94,7 @@ def token(
 @app.command()
 def revoke(name: str, state: State = _DEFAULT_STATE) -> None:
     """Revoke every token, session and invitation of a site or a person. The name keeps none of its studies."""
-    from . import credentials
+    from .auth import credentials
 
     with _store(state, name) as store, store.transaction() as session:
         credentials.revoke(session, name)
@@ -104,7 +104,7 @@ def revoke(name: str, state: State = _DEFAULT_STATE) -> None:
 @app.command()
 def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
     """Save credentials, sites, studies and models in one file. The coordinator may be running."""
-    from .backups import back_up
+    from .storage.backups import back_up
 
     with _store(state) as store:
         back_up(store, file)
@@ -114,7 +114,7 @@ def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
 @app.command()
 def restore(file: Path, state: State = _DEFAULT_STATE) -> None:
     """Restore a backup into an empty database of either kind. Studies that were open have failed."""
-    from . import backups
+    from .storage import backups
 
     with _store(state) as store:
         backups.restore(store, file)

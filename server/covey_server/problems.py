@@ -10,9 +10,9 @@ from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from covey_core.errors import CoordinatorError, explain_invalid
+from covey_core.base.errors import CoordinatorError, explain_invalid
 
-from .store import first_line
+from .storage.store import first_line
 
 log = logging.getLogger(__name__)
 

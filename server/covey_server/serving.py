@@ -9,15 +9,15 @@ from pathlib import Path
 import uvicorn
 from filelock import FileLock, Timeout
 
-from covey_core.errors import ConfigError
-from covey_core.network import is_loopback
+from covey_core.base.errors import ConfigError
+from covey_core.base.network import is_loopback
 
-from .access import Services
 from .app import create_app
-from .scheduler import Scheduler
+from .auth.access import Services
+from .scheduling.scheduler import Scheduler
+from .scheduling.signals import Signals
 from .settings import Settings
-from .signals import Signals
-from .store import open_store
+from .storage.store import open_store
 
 
 class _Server(uvicorn.Server):

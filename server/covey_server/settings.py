@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from covey_core.documents import Document
-from covey_core.errors import ConfigError
-from covey_core.parsing import read_toml
+from covey_core.base.documents import Document
+from covey_core.base.errors import ConfigError
+from covey_core.base.parsing import read_toml
 
 _PREFIX = "COVEY_SERVER_"
 

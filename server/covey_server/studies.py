@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from covey_core.errors import CoordinatorError
-from covey_core.messages import OPEN_STATES, StudyStatus
-from covey_core.study import Study
+from covey_core.base.errors import CoordinatorError
+from covey_core.design.study import Study
+from covey_core.wire.messages import OPEN_STATES, StudyStatus
 
-from . import lifecycle
-from .access import Services
-from .schema import Credential, StudyRecord
+from .auth.access import Services
+from .scheduling import lifecycle
+from .storage.schema import Credential, StudyRecord
 
 MAX_LISTED = 200
 

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from covey_core.commands import new_app, run_app
+from covey_core.base.commands import new_app, run_app
 
 from . import local, site, study
 

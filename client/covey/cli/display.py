@@ -9,12 +9,12 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from covey_core.model import ModelFile
-from covey_core.report.tables import tables_of
-from covey_core.report.wording import unit_statement
+from covey_core.report.guarantee import unit_statement
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.tasks.cluster.tables import tables_of
 
 if TYPE_CHECKING:
-    from ..planning import Trial
+    from covey.planning import Trial
 
 _MAX_CLUSTERS_SHOWN, _MAX_COLUMNS_SHOWN = 8, 40
 

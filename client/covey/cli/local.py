@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey_core.errors import ConfigError
+from covey_core.base.errors import ConfigError
 
 if TYPE_CHECKING:
-    from covey_core.study import Study
-
-    from ..model import Model
-    from ..simulation import SiteRows
+    from covey.model import Model
+    from covey.simulation import SiteRows
+    from covey_core.design.study import Study
 
 Out = Annotated[Path | None, typer.Option(help="A folder for model.json, labels/<file stem>.csv and the report.")]
 Person = Annotated[str | None, typer.Option(help="The column that says whose row it is. Without it, each has one row.")]
@@ -32,14 +31,14 @@ def demo(
     id_column: Id = None,
 ) -> None:
     """Run a coordinator and an agent per file as real processes. Without files, use a synthetic cohort."""
-    from covey_core.study import load_study
+    from covey.demo.cohort import write_cohort
+    from covey.demo.running import run_demo
+    from covey.files import write_text
+    from covey.simulation import name_sites
+    from covey.tables.reading import read
+    from covey.tables.sources import open_source
+    from covey_core.study.file import load_study
 
-    from ..cohort import write_cohort
-    from ..demo import run_demo
-    from ..files import write_text
-    from ..simulation import name_sites
-    from ..tables.reading import read
-    from ..tables.sources import open_source
     from .display import progress_bar
 
     with tempfile.TemporaryDirectory(prefix="covey-cohort-") as scratch:
@@ -67,7 +66,7 @@ def demo(
 
 def sample(folder: Path) -> None:
     """Write three synthetic hospitals' exports to try Covey on."""
-    from ..cohort import write_exports
+    from covey.demo.cohort import write_exports
 
     print(*write_exports(folder), sep="\n")
 
@@ -86,12 +85,12 @@ def simulate(
     ] = True,
 ) -> None:
     """Run a study in one process, with a file per site."""
-    from covey_core.queries.table import Table
-    from covey_core.study import load_study
+    from covey.files import write_labels
+    from covey.model import Model
+    from covey.simulation import name_sites, read_sites, run_in_process
+    from covey_core.engine.table import Table
+    from covey_core.study.file import load_study
 
-    from ..files import write_labels
-    from ..model import Model
-    from ..simulation import name_sites, read_sites, run_in_process
     from .display import progress_bar
 
     study, sites = load_study(study_file), name_sites(files)
@@ -109,8 +108,9 @@ def simulate(
 
 
 def _compare(study: "Study", readings: "SiteRows", listed: str, pinned: bool, out: Path | None) -> None:
-    from ..model import Model
-    from ..planning import compare_epsilons
+    from covey.model import Model
+    from covey.planning import compare_epsilons
+
     from .display import print_trials, progress_bar
 
     try:
@@ -128,15 +128,15 @@ def _compare(study: "Study", readings: "SiteRows", listed: str, pinned: bool, ou
 
 def predict(model_file: ModelPath, data: Path, id_column: Id = None) -> None:
     """Print each row's cluster, distance and margin as CSV; -1 is noise."""
-    from ..files import write_csv
-    from ..model import load_model
+    from covey.files import write_csv
+    from covey.model import load_model
 
     write_csv(load_model(model_file).assign(data, id_column), sys.stdout.buffer)
 
 
 def report(model_file: ModelPath, out: Annotated[Path, typer.Option(help="A folder for the report.")]) -> None:
     """Write a model's report.html, with its tables as CSV and its figures as SVG."""
-    from ..model import load_model
+    from covey.model import load_model
 
     load_model(model_file).write_report(out)
     print(f"Wrote {out / 'report.html'}.")
@@ -146,7 +146,8 @@ def collapse(
     model_file: ModelPath, features: list[str], out: Annotated[Path, typer.Option(help="The new model file.")]
 ) -> None:
     """Merge an index model's clusters that differ only in the given features."""
-    from ..model import load_model
+    from covey.model import load_model
+
     from .display import print_model
 
     model = load_model(model_file).collapse(*features)

@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey_core.commands import log_to_stderr, new_app
-from covey_core.errors import ConfigError, CoordinatorError, Refusal
+from covey_core.base.commands import log_to_stderr, new_app
+from covey_core.base.errors import ConfigError, CoordinatorError, Refusal
 
 from .local import Id
 from .study import CaBundle
 
 if TYPE_CHECKING:
-    from covey_core.messages import Proposal
-
-    from ..site.home import Home
+    from covey.site.home import Home
+    from covey_core.wire.messages import Proposal
 
 app = new_app("Run a site: join a coordinator, approve studies, and see what was sent.")
 
@@ -29,7 +28,7 @@ _DEFAULT_HOME = Path("covey-site")
 
 
 def _open(folder: Path) -> "Home":
-    from ..site.home import Home
+    from covey.site.home import Home
 
     return Home(folder)
 
@@ -48,8 +47,9 @@ def join(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Join a coordinator with a one-time invitation, and write the site's folder."""
-    from ..site import datasets
-    from ..site.config import Policy
+    from covey.site import datasets
+    from covey.site.config import Policy
+
     from . import site_data
 
     if person and one_row_per_person:
@@ -83,7 +83,8 @@ def check(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Settle and show each data set's form and budget or, given a study, show what it would read. No data is sent."""
-    from ..site import approval
+    from covey.site import approval
+
     from . import site_data
 
     home = _open(folder)
@@ -103,7 +104,7 @@ def check(
 @app.command()
 def run(folder: HomePath = _DEFAULT_HOME) -> None:
     """Run the agent until stopped. It only dials out."""
-    from ..site.agent import Agent
+    from covey.site.agent import Agent
 
     log_to_stderr()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Every step can be cut short and done again.
@@ -118,7 +119,8 @@ def approve(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Approve a study for one use. Without an id, list the studies that wait."""
-    from ..site import approval, prompt
+    from covey.site import approval, prompt
+
     from . import site_data
 
     home = _open(folder)
@@ -155,7 +157,7 @@ def approve(
 
 def _listed(home: "Home", proposal: "Proposal") -> str:
     """A waiting study's terms. One that cannot be approved must not hide the others."""
-    from ..site import approval, prompt
+    from covey.site import approval, prompt
 
     config = home.config()
     try:
@@ -174,7 +176,7 @@ def trust(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Pin another site's key. Without arguments, show this site's key and its pins."""
-    from covey_core.documents import check_name
+    from covey_core.base.documents import check_name
 
     home = _open(folder)
     own_name, own_key = home.config().name, home.secrets.identity_key
@@ -198,9 +200,9 @@ def trust(
 @app.command()
 def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: HomePath = _DEFAULT_HOME) -> None:
     """Show what left the site, for which study and at what cost. Fails if the log was edited."""
+    from covey.site.recovery import lost_marks
     from covey_core.privacy.accounting import epsilon_for
 
-    from ..site.recovery import lost_marks
     from .display import print_table
 
     home = _open(folder)
@@ -236,7 +238,7 @@ def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: Home
 @app.command()
 def backup(file: Path, folder: HomePath = _DEFAULT_HOME) -> None:
     """Save the site's settings, secrets and ledger in one file. The agent may be running."""
-    from ..site.recovery import back_up
+    from covey.site.recovery import back_up
 
     back_up(_open(folder), file)
     print(f"Wrote {file}. It holds the site's secrets.")
@@ -245,7 +247,7 @@ def backup(file: Path, folder: HomePath = _DEFAULT_HOME) -> None:
 @app.command()
 def restore(file: Path, folder: HomePath = _DEFAULT_HOME) -> None:
     """Restore a backup into an empty folder. The site then waits for `resume`."""
-    from ..site import recovery
+    from covey.site import recovery
 
     recovery.restore(_open(folder), file)
     print(f"Restored {folder}. Studies that were open are void; go on with `covey site resume`.")
@@ -257,6 +259,6 @@ def resume(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Take studies again after a restore. Spending that the ledger forgot is charged to the site."""
-    from ..site import recovery
+    from covey.site import recovery
 
     print(f"Resumed; forgotten spending of rho {float(recovery.resume(_open(folder), spent)):.3g} was charged.")

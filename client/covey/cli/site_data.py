@@ -3,16 +3,16 @@
 import re
 from pathlib import Path
 
-from covey_core.documents import check_name
-from covey_core.errors import ConfigError, DataError
+from covey.site import approval, dask_engine, datasets
+from covey.site.home import Home
+from covey.tables.dataset import Dataset
+from covey.tables.reading import read
+from covey.tables.sources import open_source
+from covey_core.base.documents import check_name
+from covey_core.base.errors import ConfigError, DataError
+from covey_core.design.study import Study
 from covey_core.privacy.accounting import epsilon_for
-from covey_core.study import Study, load_study
-
-from ..site import approval, dask_engine, datasets
-from ..site.home import Home
-from ..tables.dataset import Dataset
-from ..tables.reading import read
-from ..tables.sources import open_source
+from covey_core.study.file import load_study
 
 
 def named_datasets(arguments: list[str], stated: dict[str, object]) -> dict[str, Dataset]:

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from covey_core.commands import new_app
-from covey_core.errors import StudyFailed
+from covey_core.base.commands import new_app
+from covey_core.base.errors import StudyFailed
 
 if TYPE_CHECKING:
-    from covey_core.messages import StudyStatus
-
-    from ..analyst import Coordinator, SubmittedStudy
+    from covey.analyst import Coordinator, SubmittedStudy
+    from covey_core.wire.messages import StudyStatus
 
 app = new_app("Submit studies to a coordinator, and fetch their models.")
 
@@ -26,7 +25,7 @@ Wait = Annotated[bool, typer.Option(help="Wait for the study to end, and show it
 
 
 def _connect(url: str, token: str, ca_bundle: Path | None) -> "Coordinator":
-    from ..analyst import Coordinator
+    from covey.analyst import Coordinator
 
     return Coordinator(url, token, ca_bundle)
 
@@ -48,8 +47,8 @@ def _follow(study: "SubmittedStudy", out: Path | None) -> None:
 @app.command()
 def init(sample: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Print a draft study for a sample file: its columns, and the levels that many rows share."""
-    from ..tables.drafting import draft_study
-    from ..tables.sources import open_source
+    from covey.tables.drafting import draft_study
+    from covey.tables.sources import open_source
 
     sys.stdout.buffer.write(draft_study(open_source(sample), "study").encode())
 

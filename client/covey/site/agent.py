@@ -7,8 +7,9 @@ from http import HTTPStatus
 
 from filelock import FileLock, Timeout
 
-from covey_core.devices import check_device
-from covey_core.errors import (
+from covey.files import write_labels
+from covey.model import Model
+from covey_core.base.errors import (
     ConfigError,
     CoordinatorError,
     DataError,
@@ -17,13 +18,12 @@ from covey_core.errors import (
     explain_refusal,
     where_it_failed,
 )
-from covey_core.messages import MARK_HEADER, MAX_WAIT, Task, Tasks
-from covey_core.model import ModelFile
+from covey_core.engine.devices import check_device
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
-from covey_core.rounds import RoundRequest
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Task, Tasks
+from covey_core.wire.rounds import RoundRequest
 
-from ..files import write_labels
-from ..model import Model
 from . import approval, datasets, recovery
 from .home import Home
 

@@ -7,14 +7,15 @@ from http import HTTPStatus
 
 from filelock import BaseFileLock, FileLock
 
-from covey_core.errors import ConfigError, CoordinatorError, Refusal
-from covey_core.messages import MIN_SITES_TO_SHARE_NOISE, Proposal, RefusalNotice, Tasks
+from covey.tables.columns import plain
+from covey.tables.dataset import Dataset
+from covey.tables.forms import missing_columns
+from covey_core.base.errors import ConfigError, CoordinatorError, Refusal
+from covey_core.design.study import Study
+from covey_core.privacy.roster import MIN_SITES_TO_SHARE_NOISE
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy_to_read
-from covey_core.study import Study
+from covey_core.wire.messages import Proposal, RefusalNotice, Tasks
 
-from ..tables.columns import plain
-from ..tables.dataset import Dataset
-from ..tables.forms import missing_columns
 from . import datasets
 from .config import SiteConfig
 from .home import Home

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
 
-from covey_core.messages import LedgerMark
+from covey_core.wire.messages import LedgerMark
 
 
 @dataclass(frozen=True)

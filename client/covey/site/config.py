@@ -6,15 +6,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from covey_core.devices import Device
-from covey_core.documents import Document, Name
-from covey_core.errors import Refusal
-from covey_core.messages import Proposal
+from covey.tables.dataset import Dataset
+from covey_core.base.documents import Document, Name
+from covey_core.base.errors import Refusal
+from covey_core.design.privacy import Level
+from covey_core.design.study import Study
+from covey_core.engine.devices import Device
 from covey_core.privacy.accounting import rho_for
 from covey_core.privacy.timing import Delay
-from covey_core.study import Level, Study
+from covey_core.wire.messages import Proposal
 
-from ..tables.dataset import Dataset
 from .budget import Account
 
 _LONGEST_UNASKED_DELAY = 60  # Seconds after reading. Far below the default time limit of other studies' rounds.

@@ -12,24 +12,24 @@ from typing import Any
 
 import numpy as np
 
-from covey_core.devices import Device, open_table
-from covey_core.documents import Document
-from covey_core.errors import ConfigError, DataError, Refusal
-from covey_core.extras import import_extra
-from covey_core.kernels.arrays import Array, Floats, Groups, Integers
-from covey_core.model import ModelFile
-from covey_core.queries.blinding import Blinding
-from covey_core.queries.query import Query, answer_exactly, merge_answers
-from covey_core.queries.table import Table
-from covey_core.study import Study
-
-from ..files import write_text
-from ..tables import forms, parquet
-from ..tables.batches import Converter, Tally
-from ..tables.dataset import Dataset
-from ..tables.form import Form
-from ..tables.formats import check_row_count, watching
-from ..tables.reading import Reading, sum_up
+from covey.files import write_text
+from covey.tables import forms, parquet
+from covey.tables.batches import Converter, Tally
+from covey.tables.dataset import Dataset
+from covey.tables.form import Form
+from covey.tables.formats import check_row_count, watching
+from covey.tables.reading import Reading, sum_up
+from covey_core.base.arrays import Array, Floats, Groups, Integers
+from covey_core.base.documents import Document
+from covey_core.base.errors import ConfigError, DataError, Refusal
+from covey_core.base.extras import import_extra
+from covey_core.design.study import Study
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.blinding import Blinding
+from covey_core.engine.devices import Device, open_table
+from covey_core.engine.table import Table
+from covey_core.queries.query import Query, merge_answers
+from covey_core.tasks.cluster.result import ModelFile
 
 _FAN_IN = 8
 _MANIFEST = "manifest.json"

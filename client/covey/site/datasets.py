@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from covey_core.errors import ConfigError, DataError
-from covey_core.messages import Unit
+from covey.tables import forms
+from covey.tables.dataset import Dataset
+from covey_core.base.errors import ConfigError, DataError
+from covey_core.design.privacy import Unit
 
-from ..tables import forms
-from ..tables.dataset import Dataset
 from . import dask_engine
 from .home import Home
 

@@ -9,21 +9,22 @@ from fractions import Fraction
 
 import numpy as np
 
-from covey_core.errors import Refusal
-from covey_core.kernels.arrays import Integers
-from covey_core.messages import KeyOffer, Member, Proposal, Roster, may_share_noise
+from covey.tables.reading import Reading
+from covey_core.base.arrays import Integers
+from covey_core.base.errors import Refusal
+from covey_core.design.study import Study
 from covey_core.privacy.accounting import Noise, NoisePlan
 from covey_core.privacy.keys import is_sound, sign_member
 from covey_core.privacy.masks import mask
 from covey_core.privacy.noise import add_noise
+from covey_core.privacy.roster import KeyOffer, Member, Roster, may_share_noise
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
+from covey_core.queries.access import is_within
 from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query, total_work
-from covey_core.queries.scope import is_within
 from covey_core.queries.statistics import SampledRows, SiteCounts
-from covey_core.rounds import RoundRequest, noise_plan, pack
-from covey_core.study import Study
+from covey_core.wire.messages import Proposal
+from covey_core.wire.rounds import RoundRequest, noise_plan, pack
 
-from ..tables.reading import Reading
 from .ledger import Entry, Ledger, Terms
 
 SumRows = Callable[[Proposal, list[Query]], list[Integers]]

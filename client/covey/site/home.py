@@ -17,15 +17,16 @@ from typing import Any
 import tomli_w
 import tomlkit
 
-from covey_core.documents import Document
-from covey_core.errors import ConfigError
-from covey_core.messages import Enrolment, Key, Renewal, SiteInfo
+from covey.files import write_text
+from covey.tables.dataset import Dataset
+from covey.transport import Transport
+from covey_core.base.documents import Document
+from covey_core.base.errors import ConfigError
+from covey_core.base.tokens import hash_token, new_token
 from covey_core.privacy.keys import identity_key
-from covey_core.tokens import hash_token, new_token
+from covey_core.privacy.roster import Key
+from covey_core.wire.messages import Enrolment, Renewal, SiteInfo
 
-from ..files import write_text
-from ..tables.dataset import Dataset
-from ..transport import Transport
 from .config import Policy, SiteConfig
 from .gate import Gate
 from .ledger import Ledger

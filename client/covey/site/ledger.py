@@ -9,11 +9,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
-from covey_core.errors import ConfigError, Refusal
-from covey_core.messages import LedgerMark, Proposal, Unit
+from covey_core.base.errors import ConfigError, Refusal
+from covey_core.design.privacy import Unit
 from covey_core.privacy.accounting import NoisePlan
 from covey_core.queries.query import BUDGET_PARTS, SITE_PARTS
-from covey_core.rounds import RoundRequest
+from covey_core.wire.messages import LedgerMark, Proposal
+from covey_core.wire.rounds import RoundRequest
 
 from .audit import AuditLog
 from .budget import Account, Charge

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from covey_core.errors import ConfigError
+from covey_core.base.errors import ConfigError
 
 # Entry n takes a ledger from version n to n + 1.
 _MIGRATIONS = [

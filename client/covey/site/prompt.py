@@ -8,13 +8,13 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
-from covey_core.features import Feature
-from covey_core.messages import Proposal
+from covey.tables.reading import Reading
+from covey_core.columns.features import Feature
+from covey_core.design.study import Study
 from covey_core.privacy.accounting import NoisePlan, epsilon_for
 from covey_core.queries.query import BUDGET_PARTS
-from covey_core.study import Study
+from covey_core.wire.messages import Proposal
 
-from ..tables.reading import Reading
 from .config import SiteConfig
 from .gate import ROWS_PER_ODD_CELL
 from .ledger import Ledger, Terms

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from covey_core.errors import ConfigError
-from covey_core.messages import LedgerMark, Tasks
+from covey.files import replacing
+from covey_core.base.errors import ConfigError
 from covey_core.privacy.accounting import rho_for
+from covey_core.wire.messages import LedgerMark, Tasks
 
-from ..files import replacing
 from .home import Home
 
 _FILES = "secrets.toml", "ledger.sqlite", "site.toml"  # The last one marks a folder as complete.

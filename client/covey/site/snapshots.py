@@ -14,21 +14,22 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from covey_core.devices import Device, open_table
-from covey_core.errors import ConfigError
-from covey_core.kernels.arrays import Array, Groups, Integers
-from covey_core.messages import Proposal
-from covey_core.model import ModelFile
+from covey.files import replacing
+from covey.tables.dataset import Dataset
+from covey.tables.reading import Reading, read
+from covey.tables.sources import open_source
+from covey_core.base.arrays import Array, Groups, Integers
+from covey_core.base.errors import ConfigError
+from covey_core.design.study import Study
+from covey_core.engine.answering import answer_exactly
+from covey_core.engine.blinding import Blinding
+from covey_core.engine.devices import Device, open_table
+from covey_core.engine.table import Table
 from covey_core.privacy.timing import blinding_for
-from covey_core.queries.blinding import Blinding
-from covey_core.queries.query import Query, answer_exactly
-from covey_core.queries.table import Table
-from covey_core.study import Study
+from covey_core.queries.query import Query
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.wire.messages import Proposal
 
-from ..files import replacing
-from ..tables.dataset import Dataset
-from ..tables.reading import Reading, read
-from ..tables.sources import open_source
 from . import dask_engine
 
 CACHE_BYTES = 400 << 20  # Per study. Beyond it, blocks are encoded afresh in each round.

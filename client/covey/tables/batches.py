@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covey_core.errors import DataError
-from covey_core.features import Condition, Feature
-from covey_core.kernels.arrays import Array, Floats
-from covey_core.study import Study
+from covey_core.base.arrays import Array, Floats
+from covey_core.base.errors import DataError
+from covey_core.columns.conditions import Condition
+from covey_core.columns.features import Feature
+from covey_core.design.study import Study
 
 from .cells import Cells, Column, column_of
 from .columns import MISSING, ColumnFinder

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from covey_core.errors import CoveyError, DataError
+from covey_core.base.errors import CoveyError, DataError
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from covey_core.kernels.arrays import Array, Floats
-from covey_core.kernels.pool import map_shares
+from covey_core.base.arrays import Array, Floats
+from covey_core.kernels.cpu.pool import map_shares
 
 from .columns import spelling
 from .notation import parse_number

@@ -13,8 +13,8 @@ import polars as pl
 from sqlalchemy import URL, NullPool, create_engine, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
-from covey_core.errors import DataError
-from covey_core.extras import import_extra
+from covey_core.base.errors import DataError
+from covey_core.base.extras import import_extra
 
 from .cells import Cells, Column, TextColumn, text_of
 from .columns import listed

@@ -8,9 +8,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from covey_core.documents import Document, Name
-from covey_core.errors import ConfigError, DataError
-from covey_core.features import Bound, LevelName, MissingCodes
+from covey_core.base.documents import Document, Name
+from covey_core.base.errors import ConfigError, DataError
+from covey_core.columns.features import Bound, LevelName, MissingCodes
 
 from .columns import ColumnFinder, plain
 from .form import DecimalMark, Encoding, Form, Separator

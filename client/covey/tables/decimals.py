@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.errors import DataError
-from covey_core.kernels.arrays import Array
+from covey_core.base.arrays import Array
+from covey_core.base.errors import DataError
 
 from .cells import Cells, NumberColumn
 from .form import DecimalMark, Form

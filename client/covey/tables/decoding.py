@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from .cells import WIDE_LETTER
 from .limits import refuse_bomb

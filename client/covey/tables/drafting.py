@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import tomli_w
 
-from covey_core.limits import MAX_LEVELS
+from covey_core.base.limits import MAX_LEVELS
 
 from .cells import Column, TextColumn, text_of
 from .columns import MISSING, ColumnFinder, plain, spelling

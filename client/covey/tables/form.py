@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from covey_core.documents import Document
+from covey_core.base.documents import Document
 
 from .limits import MAX_COLUMNS
 

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from covey_core.errors import DataError
-from covey_core.limits import MAX_ROWS
+from covey_core.base.errors import DataError
+from covey_core.base.limits import MAX_ROWS
 
 from . import parquet, statistics_files, text_files, workbooks
 from .cells import Cells

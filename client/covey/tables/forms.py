@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from covey_core.errors import DataError
-from covey_core.study import Study
+from covey_core.base.errors import DataError
+from covey_core.design.study import Study
 
 from . import formats
 from .cells import Cells, Column, NumberColumn

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from .cells import Cells, column_of, is_usable, text_of
 from .form import Form

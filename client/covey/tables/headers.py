@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import Any, Literal
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from .columns import listed, plain
 from .dataset import Dataset

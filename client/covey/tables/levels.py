@@ -7,7 +7,7 @@ from typing import Generic, Literal, TypeVar
 
 import numpy as np
 
-from covey_core.features import MissingCodes
+from covey_core.columns.features import MissingCodes
 
 from .cells import Cell, Column
 from .columns import MISSING

@@ -1,6 +1,6 @@
 """The largest and strangest source that is read. docs/data.md lists these."""
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 MAX_TITLE_ROWS = 50  # The header is among the first rows, as far down as a cover note would push it.
 MAX_COLUMNS = 20_000  # Above a spreadsheet's 16,384.

@@ -13,8 +13,8 @@ from typing import Any
 
 import polars as pl
 
-from covey_core.errors import DataError
-from covey_core.extras import import_extra
+from covey_core.base.errors import DataError
+from covey_core.base.extras import import_extra
 
 from .columns import listed
 from .limits import MAX_SHEET_CELLS, refuse_bomb

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
 
-from covey_core.study import Study
+from covey_core.design.study import Study
 
 from .columns import ColumnFinder, listed, plain
 from .dataset import Dataset

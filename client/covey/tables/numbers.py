@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.features import Feature
-from covey_core.kernels.arrays import Array, Floats
-from covey_core.layout import FORWARD
+from covey_core.base.arrays import Array, Floats
+from covey_core.columns.encoding import FORWARD
+from covey_core.columns.features import Feature
 
 from .cells import Cell, Column, Numbers
 from .dataset import ColumnMap

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from covey_core.errors import DataError
-from covey_core.limits import MAX_ROWS
+from covey_core.base.errors import DataError
+from covey_core.base.limits import MAX_ROWS
 
 from .cells import Cells, column_of, is_usable
 from .columns import listed

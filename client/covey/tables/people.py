@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covey_core.errors import DataError
-from covey_core.kernels.arrays import Array
+from covey_core.base.arrays import Array
+from covey_core.base.errors import DataError
 
 from .cells import Cell, Column
 from .columns import MISSING

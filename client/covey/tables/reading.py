@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from covey_core.errors import DataError
-from covey_core.kernels.arrays import Array, Floats
-from covey_core.study import Study
+from covey_core.base.arrays import Array, Floats
+from covey_core.base.errors import DataError
+from covey_core.design.study import Study
 
 from . import remarks
 from .batches import Converter, Tally

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from covey_core.features import Feature
-from covey_core.kernels.arrays import Array, Floats
-from covey_core.study import Study
+from covey_core.base.arrays import Array, Floats
+from covey_core.columns.features import Feature
+from covey_core.design.study import Study
 
 from .cells import Cells, Column
 from .form import Form

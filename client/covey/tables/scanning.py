@@ -6,8 +6,8 @@ column is odd. These loops take each cell as it comes, so no cell changes how an
 
 import numpy as np
 
-from covey_core.kernels.arrays import Array
-from covey_core.kernels.jit import kernel
+from covey_core.base.arrays import Array
+from covey_core.kernels.cpu.jit import kernel
 
 # Why `split_rows` stopped.
 FINE, RAGGED, OPEN_QUOTE, SWALLOWED_ROWS = range(4)

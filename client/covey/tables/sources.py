@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from . import formats, frames
 from .cells import Cells

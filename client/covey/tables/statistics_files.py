@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from .capped import load_capped
 from .cells import Cells, column_of, is_usable

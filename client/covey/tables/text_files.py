@@ -12,7 +12,7 @@ from typing import get_args
 
 import numpy as np
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from . import scanning
 from .cells import Cells, SpanColumn

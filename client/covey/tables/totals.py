@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.errors import DataError
-from covey_core.kernels.arrays import Array, Floats
+from covey_core.base.arrays import Array, Floats
+from covey_core.base.errors import DataError
 
 from .cells import Cells
 from .form import Form

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from covey_core.errors import DataError
+from covey_core.base.errors import DataError
 
 from .capped import load_capped
 from .cells import Cells, Column, TextColumn, number_texts

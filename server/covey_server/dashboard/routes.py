@@ -11,16 +11,17 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from sqlalchemy import delete, select
 
-from covey_core.errors import CoordinatorError, StudyError
-from covey_core.messages import StudyId
-from covey_core.model import ModelFile
-from covey_core.parsing import parse_toml
+from covey_core.base.errors import CoordinatorError, StudyError
+from covey_core.base.parsing import parse_toml
+from covey_core.design.study import Study
 from covey_core.report.page import Report
-from covey_core.study import Study
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.wire.messages import StudyId
+from covey_server import studies
+from covey_server.auth import credentials
+from covey_server.auth.access import DASHBOARD_PATH, LOGIN_PATH, SESSION_COOKIE, Services, Shared, require_role
+from covey_server.storage.schema import Credential, Site
 
-from .. import credentials, studies
-from ..access import DASHBOARD_PATH, LOGIN_PATH, SESSION_COOKIE, Services, Shared, require_role
-from ..schema import Credential, Site
 from .pages import HEADERS, render
 
 router = APIRouter(include_in_schema=False)

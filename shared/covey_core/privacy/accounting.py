@@ -6,9 +6,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Literal
 
-from ..limits import MAX_ROWS
-from ..queries.query import BUDGET_PARTS, Query
-from ..study import Privacy
+from covey_core.base.limits import MAX_ROWS
+from covey_core.design.privacy import Privacy
+from covey_core.queries.query import BUDGET_PARTS, Query
 
 # A sum of discrete Gaussians is not quite a discrete Gaussian. With shares of this σ the gap is under
 # 1e-60 per cell (Kairouz, Liu and Steinke 2021), which the extra variance covers many times over.

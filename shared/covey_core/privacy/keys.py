@@ -8,7 +8,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
-from ..messages import KeyOffer, Member
+from .roster import KeyOffer, Member
 
 _ANY_KEY = X25519PrivateKey.generate()  # A weak key fails an exchange with every other.
 

@@ -8,8 +8,9 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from ..kernels.arrays import Integers
-from ..messages import Member
+from covey_core.base.arrays import Integers
+
+from .roster import Member
 
 
 def mask(size: int, site: str, mask_secret: bytes, members: Sequence[Member], context: bytes) -> Integers:

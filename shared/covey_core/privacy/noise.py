@@ -6,8 +6,9 @@ from opendp.measurements import make_gaussian
 from opendp.metrics import l2_distance
 from opendp.mod import enable_features
 
-from ..kernels.arrays import Integers
-from ..kernels.pool import map_shares
+from covey_core.base.arrays import Integers
+from covey_core.kernels.cpu.pool import map_shares
+
 from .accounting import Noise
 
 _DRAWS_PER_CALL = 256

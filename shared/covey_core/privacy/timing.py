@@ -14,11 +14,12 @@ from typing import Self
 
 import numpy as np
 
-from ..queries.blinding import Blinding
-from ..queries.groupings import Grouping
-from ..queries.query import BUDGET_PARTS, MAX_SET_UP_BYTES, TIMING_PARTS, Query, total_work
-from ..queries.work import Work
-from ..study import Study
+from covey_core.design.study import Study
+from covey_core.engine.blinding import Blinding
+from covey_core.queries.groupings import Grouping
+from covey_core.queries.query import BUDGET_PARTS, MAX_SET_UP_BYTES, TIMING_PARTS, Query, total_work
+from covey_core.queries.work import Work
+
 from .accounting import NoisePlan
 
 # The shares of TIMING_PARTS. Rounds are many, and divide theirs as they divide the budget.

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from ..kernels.arrays import Array
-from ..kernels.tiles import COORDINATE_LIMIT
+from covey_core.base.arrays import Array
+from covey_core.base.documents import require
+from covey_core.kernels.cpu.tiles import COORDINATE_LIMIT
 
 _SCHEMA = WithJsonSchema(
     {
@@ -35,11 +36,6 @@ def _reader(dtype: str, n_axes: int, limit: float) -> PlainValidator:
 
 def _write(array: Array) -> dict[str, Any]:
     return {"shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
-
-
-def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
 
 
 _WRITER = PlainSerializer(_write)

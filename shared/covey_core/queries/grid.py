@@ -1,17 +1,19 @@
 """getindex bins, and the primary clusters made from them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from ..documents import Document
-from ..kernels import getindex
-from ..kernels.arrays import Array, Floats, Integers
-from ..kernels.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
-from ..limits import MAX_FEATURES
-from .fields import ByteTable, Whole, require
+from covey_core.base.arrays import Array, Floats, Integers
+from covey_core.base.documents import Document, require
+from covey_core.base.limits import MAX_FEATURES
+from covey_core.kernels.cpu import getindex
+from covey_core.kernels.cpu.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
+
+from .fields import ByteTable, Whole
 from .work import Work
 
 _MAX_EXPONENT = 200
@@ -104,3 +106,11 @@ class PrimaryClusters(Document):
         fingerprints = np.empty(values.shape[::-1], np.uint8)
         getindex.look_up_bins(values, *self.grid.kernel_settings(values), self.table, fingerprints)
         return fingerprints
+
+
+def primary_clusters(grid: Grid, runs: Sequence[Sequence[tuple[int, int]]]) -> PrimaryClusters:
+    ids: Array = np.full((len(runs), grid.n_bins), GAP, np.uint8)
+    for column, column_runs in zip(ids, runs, strict=True):
+        for number, (start, end) in enumerate(column_runs):
+            column[start:end] = number
+    return PrimaryClusters(grid=grid, ids=ids)

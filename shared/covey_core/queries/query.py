@@ -8,15 +8,15 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ..documents import Document
-from ..kernels.arrays import Array, Groups, Integers
-from ..kernels.pool import map_shares
-from ..kernels.rows import MAX_SAMPLE
-from ..limits import MAX_FEATURES
+from covey_core.base.arrays import Array, Groups, Integers
+from covey_core.base.documents import Document
+from covey_core.base.limits import MAX_FEATURES
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu.rows import MAX_SAMPLE
+
 from .fields import Whole
 from .groupings import Grouping
 from .statistics import Statistic
-from .table import Block, Table
 from .work import Work
 
 BUDGET_PARTS = 1_000_000
@@ -66,25 +66,6 @@ class Query(Document):
 
 def total_work(queries: Sequence[Query]) -> Work:
     return sum((query.work for query in queries), Work())
-
-
-def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
-    """Every query works on a block while that block is in the cache. A round's queries have one sample."""
-
-    def add_blocks(blocks: Sequence[Block]) -> list[Integers]:
-        answers = [np.zeros(query.shape, np.int64) for query in queries]
-        with table.arithmetic():
-            for decoy in table.decoys():
-                for query, sums in zip(queries, answers, strict=True):
-                    decoy.add(query, sums)
-                    sums.fill(0)  # This also touches every page, so that no row is the first to.
-            for block in blocks:
-                for query, sums in zip(queries, answers, strict=True):
-                    block.add(query, sums)
-                block.settle()
-        return answers
-
-    return merge_answers(queries, map_shares(add_blocks, table.sampled(queries[0].sample).blocks))
 
 
 def merge_answers(queries: Sequence[Query], answers: Sequence[Sequence[Integers]]) -> list[Integers]:

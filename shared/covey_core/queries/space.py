@@ -6,14 +6,15 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from .. import public_random
-from ..documents import Document
-from ..kernels import tiles
-from ..kernels.arrays import Array, Tiles
-from ..layout import Layout
-from ..limits import MAX_DIMENSIONS
-from ..study import Study
-from .fields import Reals, Seed, Whole, require
+from covey_core.base import public_random
+from covey_core.base.arrays import Array, Tiles
+from covey_core.base.documents import Document, require
+from covey_core.base.limits import MAX_DIMENSIONS
+from covey_core.columns.encoding import Layout
+from covey_core.design.study import Study
+from covey_core.kernels.cpu import tiles
+
+from .fields import Reals, Seed, Whole
 from .work import Work
 
 

@@ -7,10 +7,11 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..model import ModelFile
-from . import figures, wording
-from .svg import cluster_colour
-from .tables import tables_of
+from covey_core.report.guarantee import privacy_statement
+from covey_core.sections.svg import cluster_colour
+from covey_core.tasks.cluster import figures, wording
+from covey_core.tasks.cluster.result import ModelFile
+from covey_core.tasks.cluster.tables import tables_of
 
 STYLE = (files(__package__) / "style.css").read_text(encoding="utf-8")
 
@@ -48,7 +49,7 @@ class Report:
                 figures=self._figures,
                 rules=model.rule.describe(model.study) if model.rule.kind == "modes" and model.rule.cuts else [],
                 methods=wording.methods_paragraph(model),
-                privacy=wording.privacy_statement(model),
+                privacy=privacy_statement(model),
                 colour=cluster_colour,
                 style=Markup(STYLE),
                 max_rows=_MAX_TABLE_ROWS,

@@ -1,0 +1,54 @@
+"""Routes that issue, renew and revoke credentials."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+
+from covey_core.base.documents import Document, Name
+from covey_core.wire.messages import Enrolment, Renewal, SiteInfo
+from covey_server.auth import credentials
+from covey_server.auth.access import Admin, Agent, Invitee, Shared
+
+router = APIRouter(prefix="/v1")
+
+
+class Holder(Document):
+    name: Name
+
+
+class TokenRequest(Holder):
+    role: Literal["analyst", "admin", "monitor"] = "analyst"
+
+
+class Issued(Document):
+    token: str
+
+
+@router.post("/invitations", status_code=201)
+def invite(site: Holder, caller: Admin, services: Shared) -> Issued:
+    with services.acting_as(caller) as session:
+        return Issued(token=credentials.invite(session, site.name))
+
+
+@router.post("/tokens", status_code=201)
+def issue_token(wanted: TokenRequest, caller: Admin, services: Shared) -> Issued:
+    with services.acting_as(caller) as session:
+        return Issued(token=credentials.issue(session, wanted.role, wanted.name, services.settings.token_days))
+
+
+@router.post("/revocations", status_code=204)
+def revoke(holder: Holder, caller: Admin, services: Shared) -> None:
+    with services.acting_as(caller) as session:
+        credentials.revoke(session, holder.name)
+
+
+@router.post("/sites", status_code=201)
+def join(enrolment: Enrolment, caller: Invitee, services: Shared) -> SiteInfo:
+    with services.acting_as(caller) as session:
+        return credentials.enrol(session, caller, enrolment, services.settings.token_days)
+
+
+@router.post("/agent/token", status_code=204)
+def renew_token(renewal: Renewal, caller: Agent, services: Shared) -> None:
+    with services.acting_as(caller) as session:
+        credentials.renew(session, caller, renewal.token_hash, services.settings.token_days)

@@ -1,0 +1,1 @@
+"""Moving studies from round to round."""

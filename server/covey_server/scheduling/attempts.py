@@ -1,0 +1,80 @@
+"""A running attempt in memory, and how it is brought up to date from the database."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from covey_core.privacy.roster import Roster, make_roster, stated_units
+from covey_core.study.runner import Run
+from covey_core.wire.messages import Proposal
+from covey_core.wire.rounds import RoundRequest, noise_plan, unpack
+from covey_server.storage.schema import Participant, RoundRecord, StudyRecord
+from covey_server.storage.store import Store
+
+from .lifecycle import key_offers
+
+
+class Overtaken(Exception):
+    """The study has moved on meanwhile: it was cancelled, or another replica did this step."""
+
+
+class ReplayDiffers(Exception):
+    pass
+
+
+def unchanged(session: Session, seen: StudyRecord) -> StudyRecord:
+    record = session.get_one(StudyRecord, seen.id)
+    if (record.state, record.attempt, record.round) != (seen.state, seen.attempt, seen.round):
+        raise Overtaken
+    return record
+
+
+@dataclass
+class Attempt:
+    proposal: Proposal
+    number: int
+    roster: Roster
+    run: Run
+    saved: int = 0  # The latest round that this very run wrote, and so need not compare.
+
+    @classmethod
+    def begin(cls, store: Store, record: StudyRecord, proposal: Proposal) -> "Attempt":
+        with store.reading() as session:
+            unchanged(session, record)
+            offers = key_offers(session, record)
+        roster = make_roster(offers)
+        sites, plan = [member.site for member in roster.members], noise_plan(proposal.study, roster)
+        run = Run(proposal.study, sites, plan, record.spent_before_attempt, stated_units(offers))
+        return cls(proposal, record.attempt, roster, run)
+
+    def request(self) -> RoundRequest:
+        return RoundRequest(
+            study=self.proposal.id,
+            attempt=self.number,
+            number=self.run.number,
+            roster=self.roster,
+            queries=self.run.round.queries,
+        )
+
+    def catch_up(self, store: Store, record: StudyRecord) -> None:
+        """Replay stored totals up to the current round. A total serves only the very request that it answered."""
+        for number in range(self.run.number, record.round + (self.saved != record.round)):
+            with store.reading() as session:
+                unchanged(session, record)
+                stored = session.get(RoundRecord, (record.id, number))
+                if stored is None or stored.request != self.request().model_dump_json():
+                    raise ReplayDiffers
+                sums = stored.sums
+            if sums is not None and self.run.advance(unpack(self.run.round.queries, sums)):
+                raise ReplayDiffers
+
+
+def answers(store: Store, record: StudyRecord) -> Iterator[bytes]:
+    """One at a time, so that memory does not grow with the number of sites."""
+    with store.reading() as session:
+        unchanged(session, record)
+        query = select(Participant.answer).filter_by(study_id=record.id, standing="approved").order_by(Participant.site)
+        for answer in session.scalars(query, execution_options={"yield_per": 1}):
+            yield answer or b""

@@ -1,0 +1,115 @@
+"""A study's states, and what moves it between them. Everything here runs inside the caller's transaction.
+
+approval ──▶ running ──▶ finished       running: keys ▶ round 1 ▶ round 2 ▶ …
+    └───────────┴──────▶ failed, cancelled    └── a site is lost: new attempt ──┘
+"""
+
+import secrets
+import time
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from covey_core.base.errors import CoordinatorError, StudyFailed
+from covey_core.base.limits import MAX_SITES
+from covey_core.design.study import Study
+from covey_core.privacy.keys import key_faults
+from covey_core.privacy.roster import KeyOffer
+from covey_core.privacy.timing import too_heavy_to_read
+from covey_core.queries.query import BUDGET_PARTS
+from covey_core.wire.messages import MAX_ATTEMPTS, Proposal, StudyState
+from covey_server.storage.schema import NO_KEY_YET, Participant, RoundRecord, Site, StudyRecord
+
+_LEAST_USEFUL_BUDGET = BUDGET_PARTS // 20
+
+
+def submit(session: Session, analyst: str, study: Study) -> StudyRecord:
+    joined = set(session.scalars(select(Site.name)))
+    sites = sorted(set(study.federation.sites or joined))
+    if unknown := sorted(set(sites) - joined):
+        raise CoordinatorError(f"no site called {', '.join(map(repr, unknown))} has joined", 422)
+    if len(sites) < (needed := study.federation.min_sites or 1):
+        raise CoordinatorError(f"the study needs {needed} site(s), but has {len(sites)}; invite sites first", 422)
+    if len(sites) > MAX_SITES:
+        raise CoordinatorError(f"a study can have {MAX_SITES} sites; list them in federation.sites", 422)
+    if problem := too_heavy_to_read(study):
+        raise CoordinatorError(problem, 422)
+    proposal = Proposal(id=secrets.token_hex(8), analyst=analyst, sites=sites, study=study)
+    record = StudyRecord(
+        id=proposal.id,
+        name=study.name,
+        analyst=analyst,
+        submitted=time.time(),
+        proposal=proposal.model_dump_json(),
+        state="approval",
+        stage="waiting for approval",
+        deadline=time.time() + study.federation.approval_timeout,
+        participants=[Participant(site=site) for site in sites],
+    )
+    session.add(record)
+    session.flush()
+    return record
+
+
+def settle_approval(session: Session, record: StudyRecord, proposal: Proposal) -> None:
+    """Start once every site has decided. Only a study that sets `min_sites` starts without some."""
+    if time.time() > record.deadline:
+        for participant in record.awaited:
+            participant.standing = "declined"
+            participant.refusal = f"site {participant.site!r} did not approve in time"
+    willing = len(record.members) + len(record.awaited)
+    if willing < (proposal.study.federation.min_sites or len(proposal.sites)):
+        raise StudyFailed(_refusals(record))
+    if not record.awaited:
+        start_attempt(session, record, proposal, "the study could not start")
+
+
+def key_offers(session: Session, record: StudyRecord) -> list[KeyOffer]:
+    query = select(Participant.key_offer).filter_by(study_id=record.id, standing="approved").order_by(Participant.site)
+    return [KeyOffer.model_validate_json(offer) for offer in session.scalars(query) if offer]
+
+
+def settle_dropouts(session: Session, record: StudyRecord, proposal: Proposal) -> None:
+    """Go on without the sites that refused, are overdue, or have a key that the others would refuse."""
+    if record.round == 0 and not record.awaited:
+        faults = key_faults(key_offers(session, record))
+        for member in record.members:
+            member.refusal = member.refusal or faults.get(member.site)
+    overdue = time.time() > record.deadline
+    lost = [member for member in record.members if member.refusal or (overdue and record.awaits(member))]
+    for member in lost:
+        member.standing = "dropped"
+        member.refusal = member.refusal or f"site {member.site!r} did not answer in time"
+    if lost:
+        start_attempt(session, record, proposal, _refusals(record))
+
+
+def start_attempt(session: Session, record: StudyRecord, proposal: Proposal, cause: str) -> None:
+    """Two exact attempts would differ by the lost site's answer, so only a private study starts again."""
+    if record.attempt and not proposal.study.private:
+        raise StudyFailed(f"{cause}; an exact study cannot start again")
+    if len(record.members) < proposal.quorum:
+        raise StudyFailed(f"{cause}; fewer than {proposal.quorum} sites are left")
+    if BUDGET_PARTS - record.spent < _LEAST_USEFUL_BUDGET or record.attempt >= MAX_ATTEMPTS:
+        raise StudyFailed(f"{cause}; too little of the study's budget is left to start again")
+    _erase_working_data(session, record)
+    record.state, record.stage, record.progress = "running", "exchanging keys", 0.0
+    record.attempt, record.round, record.spent_before_attempt = record.attempt + 1, 0, record.spent
+    record.deadline = time.time() + proposal.study.federation.round_timeout
+
+
+def end(session: Session, record: StudyRecord, state: StudyState, error: str | None = None) -> None:
+    _erase_working_data(session, record)
+    record.state, record.stage, record.error = state, state, error
+
+
+def _erase_working_data(session: Session, record: StudyRecord) -> None:
+    """Queries go too, since they hold centres that were never published."""
+    session.execute(delete(RoundRecord).filter_by(study_id=record.id))
+    for participant in record.participants:
+        participant.key_offer, participant.answer, participant.answered = None, None, NO_KEY_YET
+
+
+def _refusals(record: StudyRecord) -> str:
+    refusals = [participant.refusal for participant in record.participants if participant.refusal]
+    return "; ".join(refusals[:3]) + (f"; and {len(refusals) - 3} more" if len(refusals) > 3 else "")

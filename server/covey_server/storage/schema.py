@@ -1,0 +1,125 @@
+"""The coordinator's tables. A change here needs a migration."""
+
+import time
+from typing import Literal
+
+from sqlalchemy import Double, ForeignKey, Index, String, false
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from covey_core.wire.messages import MAX_WAIT, StudyState
+
+Role = Literal["admin", "analyst", "monitor", "site", "invitation"]
+Standing = Literal["invited", "approved", "declined", "dropped"]
+
+NO_KEY_YET = -1
+
+
+class Base(DeclarativeBase):
+    type_annotation_map = {float: Double}
+
+
+class Credential(Base):
+    __tablename__ = "credentials"
+
+    token_hash: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[Role] = mapped_column(String)
+    name: Mapped[str]
+    expires: Mapped[float]
+    browser: Mapped[bool] = mapped_column(default=False)  # A dashboard session's cookie.
+    used_for: Mapped[str | None]  # The token that an invitation has admitted.
+
+
+class Site(Base):
+    __tablename__ = "sites"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    identity_key: Mapped[str]
+    last_seen: Mapped[float | None]
+
+    @property
+    def online(self) -> bool:
+        return (self.last_seen or 0) > time.time() - 3 * MAX_WAIT
+
+
+class Mark(Base):
+    """A site's latest `LedgerMark`. It outlives a revocation, since a site that comes back needs it most."""
+
+    __tablename__ = "marks"
+
+    site: Mapped[str] = mapped_column(primary_key=True)
+    identity_key: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[str]
+
+
+class StudyRecord(Base):
+    __tablename__ = "studies"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    analyst: Mapped[str]
+    revoked: Mapped[bool] = mapped_column(server_default=false())  # A later analyst of that name is someone else.
+    submitted: Mapped[float]
+    proposal: Mapped[str] = mapped_column(deferred=True)
+    state: Mapped[StudyState] = mapped_column(String, index=True)
+    stage: Mapped[str]
+    progress: Mapped[float] = mapped_column(default=0.0)
+    deadline: Mapped[float]
+    attempt: Mapped[int] = mapped_column(default=0)
+    round: Mapped[int] = mapped_column(default=0)  # Round 0 collects the attempt's keys.
+    spent: Mapped[int] = mapped_column(default=0)  # By every round that was ever asked, answered or not.
+    spent_before_attempt: Mapped[int] = mapped_column(default=0)
+    error: Mapped[str | None]
+    model: Mapped[str | None] = mapped_column(deferred=True)
+
+    participants: Mapped[list["Participant"]] = relationship(
+        back_populates="study", order_by="Participant.site", lazy="selectin"
+    )
+
+    @property
+    def members(self) -> list["Participant"]:
+        return [participant for participant in self.participants if participant.standing == "approved"]
+
+    @property
+    def awaited(self) -> list["Participant"]:
+        return [participant for participant in self.participants if self.awaits(participant)]
+
+    @property
+    def needs_a_step(self) -> bool:
+        """For an open study: whether it waits for the coordinator rather than for sites."""
+        if self.state == "approval":
+            return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.participants)
+        return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.members)
+
+    def awaits(self, participant: "Participant") -> bool:
+        if self.state == "approval":
+            return participant.standing == "invited"
+        return self.state == "running" and participant.standing == "approved" and participant.answered < self.round
+
+
+class Participant(Base):
+    __tablename__ = "participants"
+    __table_args__ = (Index("ix_participants_site_done", "site", "done"),)
+
+    study_id: Mapped[str] = mapped_column(ForeignKey("studies.id"), primary_key=True)
+    site: Mapped[str] = mapped_column(primary_key=True)
+    standing: Mapped[Standing] = mapped_column(String, default="invited")
+    refusal: Mapped[str | None]
+    key_offer: Mapped[str | None] = mapped_column(deferred=True)
+    answered: Mapped[int] = mapped_column(default=NO_KEY_YET)  # The last round of this attempt.
+    answer: Mapped[bytes | None] = mapped_column(deferred=True)
+    done: Mapped[bool] = mapped_column(default=False)  # The site knows that the study has ended.
+    revoked: Mapped[bool] = mapped_column(server_default=false())  # A later site of that name is another one.
+
+    study: Mapped[StudyRecord] = relationship(back_populates="participants")
+
+
+class RoundRecord(Base):
+    """The rounds of a running attempt, kept so that a restarted coordinator can replay them."""
+
+    __tablename__ = "rounds"
+
+    study_id: Mapped[str] = mapped_column(ForeignKey("studies.id"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    request: Mapped[str] = mapped_column(deferred=True)
+    answer_size: Mapped[int]
+    sums: Mapped[bytes | None] = mapped_column(deferred=True)

@@ -1,0 +1,58 @@
+"""The base of everything that Covey reads from a user, a file or another party."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from .errors import ConfigError, CoveyError, explain_invalid
+from .parsing import read_toml
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable() or not text.strip():
+        raise ValueError("must be printable text")
+    return text
+
+
+# Names reach terminals and logs, where control characters could forge a line.
+Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_printable)]
+
+
+def check_name(name: str) -> None:
+    try:
+        TypeAdapter(Name).validate_python(name)
+    except ValidationError as invalid:
+        raise ConfigError(f"{name!r} cannot be a name: {explain_invalid(invalid.errors())}") from None
+
+
+class Document(BaseModel):
+    """Immutable, with no unknown keys and no non-finite numbers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with other values."""
+        return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
+
+    @classmethod
+    def parse(cls, content: Any, source: object, error: type[CoveyError]) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as invalid:
+            raise error(f"{source}: {explain_invalid(invalid.errors())}") from None
+
+    @classmethod
+    def read_toml(cls, path: Path, error: type[CoveyError]) -> Self:
+        return cls.parse(read_toml(path, error), path, error)
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)

@@ -1,0 +1,1 @@
+"""`modes`: cover the rows with small cells, then join the cells that no valley in the density keeps apart."""

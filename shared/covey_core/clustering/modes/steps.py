@@ -1,0 +1,130 @@
+"""The method's steps in order, and the rule that they lead to."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from covey_core.base.arrays import NUMERIC, Floats, Integers
+from covey_core.clustering.findings import Findings
+from covey_core.columns.encoding import Layout
+from covey_core.design.study import Study
+from covey_core.disclosure.digits import round_to
+from covey_core.fitting.boundaries import Boundaries
+from covey_core.fitting.budget import Budget
+from covey_core.fitting.coordinates import coordinates_of, listed_points
+from covey_core.fitting.lattice import fine_histograms, lattice_steps
+from covey_core.fitting.profiles import profile
+from covey_core.fitting.public_points import public_points
+from covey_core.fitting.ranges import Survey, survey
+from covey_core.fitting.sampling import choose_complete_rows, choose_sample, on_some_rows
+from covey_core.fitting.scaling import Scaling, fit_scaling
+from covey_core.fitting.stability import has_valley, part_stabilities
+from covey_core.fitting.steps import Steps
+from covey_core.queries.groupings import Nearest
+from covey_core.queries.space import Space
+
+from .cells import grow_cells
+from .cuts import find_cuts
+from .joining import join_parts
+from .piles import find_piles
+from .rule import Cell, ModesRule
+from .settings import ModesMethod
+
+_SAMPLE_ROWS = 200_000
+_RANKS = 4
+_COARSE_STEP = 0.5  # In a space where rows lie about 1 from the mean.
+_JOINING_SHARE = 0.85  # Of what the cells leave. The rest is for cuts, sizes and centres.
+
+
+def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
+    found = yield from survey(study, n_rows, budget)
+    scaling = yield from fit_scaling(study, found, budget)
+    sample = yield from choose_sample(n_rows, _SAMPLE_ROWS, budget)
+    needs, complete = yield from choose_complete_rows(scaling, budget)
+    n_seen = complete.n_rows / 2**sample
+    sampled = replace(found, n_rows=n_seen), replace(scaling, n_rows=n_seen)
+    rule, boundaries = yield from on_some_rows(_find_rule(study, method, *sampled, budget), sample, needs)
+    grouping = rule.grouping(study)[0]
+    clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.95)
+    return replace(
+        clusters.findings(rule, found, scaling.column_scales(len(study.columns))),
+        stabilities=part_stabilities(boundaries),
+        structured=_structured(boundaries, method.k),
+        notes=found.notes + scaling.notes,
+    )
+
+
+def _find_rule(
+    study: Study, method: ModesMethod, found: Survey, scaling: Scaling, budget: Budget
+) -> Steps[tuple[ModesRule, Boundaries]]:
+    layout, rng = Layout(study), np.random.default_rng(study.seed)
+    space = _with_coarse_fill(scaling.space, found)
+    histograms = yield from fine_histograms(layout, found, budget)
+    piles = None
+    if histograms and method.k != 1:
+        piles = yield from find_piles(layout, found, scaling, space, histograms, budget)
+    if piles and method.k not in (None, len(piles.sizes)):  # Another number of groups may well cut across them.
+        piles = None
+    lattice = lattice_steps(layout, found, space, histograms)
+    if piles:
+        space = piles.space
+        lattice[piles.axes] = 0
+    cells = yield from grow_cells(space, scaling, method.k or 1, study.privacy.min_rows, piles, budget, rng)
+    pile_of_cell = piles.nearest(cells.centers) if piles else None
+    boundaries = Boundaries(
+        space, cells.centers, cells.sizes, lattice, _RANKS, private=budget.private, pile_of_cell=pile_of_cell
+    )
+    yield from join_parts(boundaries, method.k, budget, _JOINING_SHARE * budget.left)
+
+    cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)[1]
+    sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
+    centers = cells.centers
+    if found.screened:
+        centers, cluster_of_cell = yield from _screen_cells(study, found, space, centers, cluster_of_cell, budget)
+    rule = ModesRule(
+        coordinates=coordinates_of(space, scaling.used),
+        cuts=[],
+        cells=[
+            Cell(point=point, leaf=0, cluster=cluster)
+            for point, cluster in zip(listed_points(centers), cluster_of_cell.tolist(), strict=True)
+        ],
+    )
+    cuts, leaf_of_cluster = yield from find_cuts(layout, found, rule.grouping(study)[0], sizes, budget)
+    placed = [cell.replace(leaf=leaf) for cell, leaf in zip(rule.cells, leaf_of_cluster[cluster_of_cell], strict=True)]
+    return rule.replace(cuts=cuts, cells=placed), boundaries
+
+
+def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
+    if k is None:
+        return boundaries.n_parts > 1
+    return has_valley(boundaries) if k > 1 else None
+
+
+def _screen_cells(
+    study: Study, found: Survey, space: Space, centers: Floats, cluster_of_cell: Integers, budget: Budget
+) -> Steps[tuple[Floats, Integers]]:
+    """The cells as they may be published, and each one's cluster. Every cluster keeps at least one."""
+    public = yield from public_points(
+        study, found, Nearest(space=space, centers=centers), budget, "rounding cells", 0.87
+    )
+    points = public.points.copy()
+    known = ~np.isnan(points)
+    kept = np.count_nonzero(known, axis=1) > 0
+    for cluster in np.unique(cluster_of_cell):
+        own = np.flatnonzero(cluster_of_cell == cluster)
+        # Where a cell has too few values of a column, it takes the mean of its cluster's other cells, or else the fill.
+        usual = np.nansum(points[own], axis=0) / known[own].sum(axis=0).clip(1)
+        points[own] = np.where(known[own], points[own], usual)
+        if not kept[own].any():
+            # Its cells were means of `min_count` rows one move ago, and so coarse a place shows none of them.
+            largest = own[public.sizes[own].argmax()]
+            points[largest] = round_to(centers[largest], _COARSE_STEP)
+            kept[largest] = True
+    return points[kept], cluster_of_cell[kept]
+
+
+def _with_coarse_fill(space: Space, found: Survey) -> Space:
+    """The rule is published, and the true means would give away the rows that publication hides."""
+    extent = np.where(space.levels == NUMERIC, (found.high - found.low)[space.columns], 1)
+    step = 2 ** np.floor(np.log2(np.maximum(extent, 1e-90) / 16))
+    return space.replace(fill=(space.fill / step).round() * step)

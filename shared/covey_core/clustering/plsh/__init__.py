@@ -1,0 +1,1 @@
+"""`plsh`: k-means that starts from the buckets of a product locality-sensitive hash."""

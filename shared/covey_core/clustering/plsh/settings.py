@@ -1,0 +1,46 @@
+"""The `[method]` table of a `plsh` study."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from covey_core.base.documents import Document
+from covey_core.base.limits import MAX_BALANCED, MAX_CLUSTERS, MAX_COMPARED, MAX_MAGNITUDE
+
+ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
+
+
+class PlshMethod(Document):
+    name: Literal["plsh"] = "plsh"
+    k: Annotated[
+        Annotated[ClusterCount, Tag("(number)")] | Annotated[tuple[ClusterCount, ClusterCount], Tag("(range)")],
+        Discriminator(lambda k: "(range)" if isinstance(k, list | tuple) else "(number)"),
+    ]
+    max_cluster_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    representatives: Literal["means", "rows"] = "means"
+    rows_per_bucket: Annotated[int, Field(ge=1, le=100)] = 2
+    hashes: Annotated[int, Field(ge=1, le=16)] = 3
+    hash_dims: Annotated[int, Field(ge=1, le=4)] = 2
+    width: Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)] | None = None
+    runs: Annotated[int, Field(ge=1, le=16)] | None = None
+    lloyd_rounds: Annotated[int, Field(ge=0, le=300)] | None = None
+    projection_dims: Annotated[int, Field(ge=0, le=1_000)] | None = None
+    bicriteria: bool = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if isinstance(self.k, tuple) and not (self.k[0] >= 2 and 1 <= len(self.ks) <= MAX_COMPARED):
+            raise ValueError(f"a range of k is [fewest, most], from 2 up, with at most {MAX_COMPARED} values")
+        if len(self.ks) > 1 and (self.bicriteria or self.max_cluster_share):
+            raise ValueError("bicriteria and max_cluster_share need a single k")
+        if self.max_cluster_share:
+            if self.bicriteria or self.lloyd_rounds is not None:
+                raise ValueError("max_cluster_share cannot go with bicriteria or lloyd_rounds")
+            if self.ks[0] > MAX_BALANCED or self.max_cluster_share * self.ks[0] < 1 - 1e-9:
+                raise ValueError(f"max_cluster_share must be at least 1 / k, and k at most {MAX_BALANCED}")
+        return self
+
+    @property
+    def ks(self) -> range:
+        fewest, most = self.k if isinstance(self.k, tuple) else (self.k, self.k)
+        return range(fewest, most + 1)

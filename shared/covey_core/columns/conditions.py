@@ -1,0 +1,43 @@
+"""A cohort's condition on one column."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from covey_core.base.documents import Document
+from covey_core.base.limits import MAX_LEVELS
+
+from .features import Bound, LevelName
+
+_SomeLevels = Annotated[list[LevelName], Field(min_length=1, max_length=MAX_LEVELS)]
+
+
+class Condition(Document):
+    """A row with no value meets only `present = false`. Bounds are inclusive, and in the data's units."""
+
+    min: Bound | None = None
+    max: Bound | None = None
+    levels: _SomeLevels | None = None
+    not_levels: _SomeLevels | None = None
+    present: bool | None = None
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        kinds = [self.numeric, self.levels is not None, self.not_levels is not None, self.present is not None]
+        if sum(kinds) != 1:
+            raise ValueError("a condition has min and max or one of them, or else levels, not_levels or present")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
+
+    @property
+    def numeric(self) -> bool:
+        return self.min is not None or self.max is not None
+
+    def __str__(self) -> str:
+        if self.present is not None:
+            return "is recorded" if self.present else "is not recorded"
+        if not self.numeric:
+            return f"is {'one' if self.levels else 'none'} of {', '.join(self.levels or self.not_levels or ())}"
+        bounds = {"at least": self.min, "at most": self.max}
+        return "is " + " and ".join(f"{words} {bound:.12g}" for words, bound in bounds.items() if bound is not None)

@@ -1,0 +1,1 @@
+"""The only way from a raw figure to a published one."""

@@ -1,0 +1,180 @@
+"""Each group's size, and the mean and variance of each of the study's columns within it.
+
+Every published mean and spread at the exact level comes from `profile`, which screens it before a method sees it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covey_core.base.arrays import Array, Floats
+from covey_core.clustering.findings import Findings, PointSpace
+from covey_core.clustering.table import Rule
+from covey_core.columns.encoding import Layout
+from covey_core.disclosure.dominance import Screened
+from covey_core.disclosure.figures import blur_shares, round_shares, round_values, round_variances
+from covey_core.kernels.cpu.offsets import UNIT
+from covey_core.queries.grid import Grid
+from covey_core.queries.groupings import Grouping
+from covey_core.queries.query import Query
+from covey_core.queries.statistics import Count, Histograms, Moments, Total
+
+from .budget import Budget
+from .ranges import Survey
+from .screening import screen_numbers
+from .steps import Round, Steps
+
+_COUNT_SHARE = 0.15
+_MAX_LEFT_OUT = 0.1  # With a larger share of a flat group left out, the value of the rest is not its centre.
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """(groups, study columns), apart from `sizes`. A level's mean is its share. Unusable columns are NaN."""
+
+    sizes: Total
+    observed: Floats
+    means: Floats
+    errors: Floats  # Of the means.
+    variances: Floats
+    flat: Array  # Screening found that fewer than `min_count` rows differ from the value that the others share.
+    dominated: Array  # Screening left rows out.
+    untypical: Array  # It left so many out that the mean can place a rule's point, but is not shown as a centre.
+
+    @property
+    def centers(self) -> Floats:
+        return np.where(self.untypical, np.nan, self.means)
+
+    def findings(
+        self, rule: PointSpace | Rule, found: Survey, scale: Floats, n_clusters: int | None = None
+    ) -> Findings:
+        """The first `n_clusters` groups, or all, as clusters; the others are noise."""
+        sizes, kept = self.sizes.values[:, 0], slice(n_clusters)
+        return Findings(
+            sizes=sizes[kept],
+            size_error=self.sizes.noise,
+            centers=self.centers[kept],
+            center_errors=self.errors[kept],
+            rule=rule,
+            found=found,
+            scale=scale,
+            observed=self.observed[kept],
+            unclustered=float(sizes.sum() - sizes[kept].sum()),
+        )
+
+    @property
+    def pooled_variances(self) -> Floats:
+        """Per column, over the groups whose mean is known; NaN if there is none."""
+        weights = np.where(np.isnan(self.means), 0, self.observed.clip(1e-9))
+        totals = weights.sum(axis=0)
+        weights = weights / np.where(totals > 0, totals, np.nan)
+        means = np.nan_to_num(self.means)
+        squares = (means - (weights * means).sum(axis=0)) ** 2
+        variances: Floats = (weights * (np.nan_to_num(self.variances) + squares)).sum(axis=0)
+        return variances
+
+
+def level_grid(columns: Array, depth: int) -> Grid:
+    """A bin for every level."""
+    zeros = np.zeros(len(columns))
+    return Grid(columns=columns, first=zeros, exponent=zeros, depth=depth)
+
+
+def level_depth(layout: Layout) -> int:
+    return max(1, int(layout.n_levels.max() - 1).bit_length())
+
+
+def profile(
+    layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
+) -> Steps[Profiles]:
+    """The groups' profiles: with noise, or screened, or raw if the study hides no group."""
+    raw = yield from _measure(layout, found, grouping, budget, share, stage, progress)
+    if not found.screened:
+        return raw
+    screened = replace(raw, means=raw.means.copy(), variances=raw.variances.copy())
+    _screen_levels(layout, found, screened)
+    by_feature = yield from screen_numbers(layout, found, grouping, raw.means, raw.variances, stage, progress)
+    for feature, figures in by_feature.items():
+        _round_numbers(layout, found, screened, feature, figures)
+    too_few = screened.observed < found.privacy.min_rows
+    screened.means[too_few] = np.nan
+    screened.variances[too_few] = np.nan
+    return screened
+
+
+def _measure(
+    layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
+) -> Steps[Profiles]:
+    numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric & found.usable)
+    per_column = share * (1 - _COUNT_SHARE) / (2 * len(numeric) + len(categorical))
+    queries = [Query(grouping=grouping, statistic=Count(), cost=budget.spend(share * _COUNT_SHARE))]
+    if len(numeric):
+        moments = _moments_around_bulk(found, numeric, budget.private).replace(columns=layout.in_table[numeric])
+        queries.append(Query(grouping=grouping, statistic=moments, cost=budget.spend(2 * len(numeric) * per_column)))
+    if len(categorical):
+        levels = Histograms(grid=level_grid(layout.in_table[categorical], level_depth(layout)))
+        queries.append(Query(grouping=grouping, statistic=levels, cost=budget.spend(len(categorical) * per_column)))
+    sizes, *totals = yield Round(stage, progress, queries)
+
+    shape = grouping.n_groups, len(layout.feature_of)
+    observed, (means, errors, variances) = np.zeros(shape), np.full((3, *shape), np.nan)
+    if len(numeric):
+        at = layout.starts[numeric]
+        observed[:, at], means[:, at], errors[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
+    for position, feature in enumerate(categorical):
+        histograms = totals[-1].values.reshape(grouping.n_groups, len(categorical), -1)
+        counts, at_levels = (histograms[:, position, : layout.n_levels[feature]].clip(0), layout.levels_of(feature))
+        observed[:, at_levels] = counts.sum(axis=1, keepdims=True)
+        means[:, at_levels] = counts / np.maximum(observed[:, at_levels], 1)
+        others = (layout.n_levels[feature] - 1) * means[:, at_levels] ** 2
+        errors[:, at_levels] = (
+            totals[-1].noise * np.sqrt((1 - means[:, at_levels]) ** 2 + others) / observed[:, at_levels].clip(1)
+        )
+        variances[:, at_levels] = means[:, at_levels] * (1 - means[:, at_levels])
+    flat, dominated, untypical = np.zeros((3, *shape), bool)
+    return Profiles(sizes, observed, means, errors, variances, flat, dominated, untypical)
+
+
+def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moments:
+    """Noise grows with the clipping range, so under noise the range stays close to the bulk."""
+    low, high = found.floor, found.ceiling
+    if private:
+        margin = (found.high - found.low) / 10
+        low, high = np.maximum(low, found.low - margin), np.minimum(high, found.high + margin)
+    reach = np.maximum((high - low)[columns] / 2, 1e-90)
+    return Moments(columns=columns, middle=(low + high)[columns] / 2, reach=reach)
+
+
+def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats, Floats, Floats, Floats]:
+    missing, first, second = total.values.reshape(len(total.values), 3, -1).swapaxes(0, 1) / UNIT
+    noise = total.noise / UNIT
+    observed = sizes.values - np.where(missing > 2 * noise, missing, 0)
+    divisor = np.maximum(observed, max(1, 3 * noise))
+    mean = (first / divisor).clip(-1, 1)
+    # A variance is taken to be at least its own uncertainty, or scaling would blow a column up.
+    variance = np.maximum((second / divisor + 1).clip(0, 2) / 2 - mean**2, noise / divisor / 2 + 1 / UNIT)
+    error = np.sqrt(noise**2 + (mean * sizes.noise) ** 2) / divisor
+    return observed, moments.middle + moments.reach * mean, moments.reach * error, moments.reach**2 * variance
+
+
+def _round_numbers(layout: Layout, found: Survey, groups: Profiles, feature: int, screened: Screened) -> None:
+    """Put one numeric feature's screened figures into `groups`, rounded."""
+    column = layout.starts[feature]
+    floor, ceiling = found.floor[feature], found.ceiling[feature]
+    quantisation = (ceiling - floor) / UNIT / 2  # Of the sums. It is rounded away too, or 37.3 would read 37.29999.
+    means = round_values(layout, feature, screened.means, screened.mean_errors, screened.traces + quantisation)
+    groups.means[:, column] = means.clip(floor, ceiling)
+    groups.variances[:, column] = round_variances(screened.variances, screened.relative_spread_errors)
+    groups.flat[:, column] = screened.flat
+    groups.dominated[:, column] = screened.n_left_out > 0
+    groups.untypical[:, column] = screened.flat & (screened.n_left_out > _MAX_LEFT_OUT * screened.n_values)
+
+
+def _screen_levels(layout: Layout, found: Survey, groups: Profiles) -> None:
+    """Blur and round every categorical feature's shares, in place."""
+    for feature in np.flatnonzero(~layout.numeric & found.usable):
+        levels = layout.levels_of(feature)
+        observed = groups.observed[:, levels]
+        shares = round_shares(blur_shares(groups.means[:, levels], observed[:, 0], found.privacy.min_rows), observed)
+        groups.means[:, levels] = shares
+        groups.variances[:, levels] = shares * (1 - shares)

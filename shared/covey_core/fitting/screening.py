@@ -1,0 +1,100 @@
+"""The rounds that the dominance rule needs: how each group's values are spread in each numeric column."""
+
+import numpy as np
+
+from covey_core.base.arrays import NUMERIC, Floats, Integers
+from covey_core.columns.encoding import Layout
+from covey_core.disclosure.dominance import Screened, screen, with_closer_look
+from covey_core.queries.grid import Grid
+from covey_core.queries.groupings import Grouping
+from covey_core.queries.query import MAX_CELLS, MAX_QUERIES, Query
+from covey_core.queries.space import Space
+from covey_core.queries.statistics import Distances, Histograms
+
+from .means import distances_from
+from .ranges import Survey
+from .steps import Round, Steps
+
+# A histogram has 2^depth bins between a column's fences.
+_FINEST_DEPTH = 12  # About a thousand bins across the bulk.
+_USUAL_DEPTH = 8  # With fewer bins, most tight clusters need a closer look.
+_COARSEST_DEPTH = 4  # Only for so many groups and columns that the usual depth would pass a round's limit.
+_CHEAP_CELLS = 1 << 19  # An answer of 4 MB.
+
+_SHORTEST_DISTANCE = 2.0**-22  # Of the distance between the fences. Rows are compared in float32.
+_CLOSER_LOOK_BYTES = 16 << 20  # Each column's query repeats the grouping. Columns past this keep fewer digits.
+
+
+def screen_numbers(
+    layout: Layout, found: Survey, grouping: Grouping, means: Floats, variances: Floats, stage: str, progress: float
+) -> Steps[dict[int, Screened]]:
+    """Per usable numeric feature, its groups' figures. `means` and `variances` are (groups, study columns)."""
+    screened = {}
+    for features, grid in _grids(layout, found, grouping.n_groups):
+        (total,) = yield Round(stage, progress, [Query(grouping=grouping, statistic=Histograms(grid=grid))])
+        histograms = total.values.reshape(grouping.n_groups, len(features), -1).swapaxes(0, 1)
+        for feature, counts, edges in zip(features.tolist(), histograms, grid.edges, strict=True):
+            column = layout.starts[feature]
+            clipped = _clipped(counts[:, :-1], edges, found.floor[feature], found.ceiling[feature])
+            screened[feature] = screen(clipped, edges, means[:, column], variances[:, column], found.privacy)
+
+    tight = [feature for feature, figures in screened.items() if figures.flat.any()]
+    if not tight:
+        return screened
+    statistics = [_deviations(layout, found, feature, screened[feature].means) for feature in tight[:MAX_QUERIES]]
+    room = min(
+        _CLOSER_LOOK_BYTES // len(grouping.model_dump_json()), MAX_CELLS // (grouping.n_groups * statistics[0].n_bins)
+    )
+    queries = [Query(grouping=grouping, statistic=statistic) for statistic in statistics[: max(1, room)]]
+    totals = yield Round(stage, progress, queries)
+    for feature, statistic, total in zip(tight, statistics, totals, strict=False):
+        counts = total.values.copy()
+        counts[:, 0] -= counts.sum(axis=1) - screened[feature].n_values  # A missing value lies at distance 0.
+        distances = statistic.upper_edges / statistic.space.scale[0]
+        raw_means = means[:, layout.starts[feature]]
+        screened[feature] = with_closer_look(screened[feature], raw_means, counts, distances, found.privacy)
+    return screened
+
+
+def _grids(layout: Layout, found: Survey, n_groups: int) -> list[tuple[Integers, Grid]]:
+    """The numeric features, as many at a time as fit into a round, each time with a grid between their fences."""
+    numeric = np.flatnonzero(layout.numeric & found.usable)
+    if not len(numeric):
+        return []
+    n_histograms = n_groups * len(numeric)
+    cheap = int(np.log2(_CHEAP_CELLS / n_histograms))
+    fitting = int(np.log2(max(MAX_CELLS / n_histograms - 1, 1)))
+    depth = max(min(max(cheap, _USUAL_DEPTH), _FINEST_DEPTH, fitting), _COARSEST_DEPTH)
+    per_round = max(1, MAX_CELLS // (n_groups * (2**depth + 1)))
+    batches = np.split(numeric, range(per_round, len(numeric), per_round))
+    return [
+        (batch, Grid.covering(layout.in_table[batch], found.floor[batch], found.ceiling[batch], depth))
+        for batch in batches
+    ]
+
+
+def _clipped(counts: Floats, edges: Floats, floor: float, ceiling: float) -> Floats:
+    """The histograms of the values as the moments saw them, since a grid reaches beyond the fences."""
+    first, last = np.searchsorted(edges[1:-1], [floor, ceiling], "right")
+    clipped = np.zeros(counts.shape)
+    clipped[:, first : last + 1] = counts[:, first : last + 1]
+    clipped[:, first] += counts[:, :first].sum(axis=1)
+    clipped[:, last] += counts[:, last + 1 :].sum(axis=1)
+    return clipped
+
+
+def _deviations(layout: Layout, found: Survey, feature: int, means: Floats) -> Distances:
+    """Histograms of how far one feature's values lie from their own group's mean, on a logarithmic scale."""
+    floor = found.floor[[feature]]
+    ceiling = found.ceiling[[feature]]
+    space = Space(
+        columns=layout.in_table[[feature]],
+        levels=np.array([NUMERIC]),
+        low=floor,
+        high=ceiling,
+        fill=(floor + ceiling) / 2,
+        scale=1 / np.maximum(ceiling - floor, 1e-90),
+        skip_missing=True,
+    )
+    anchors = (means.clip(floor, ceiling) - space.fill) * space.scale
+    return distances_from(space, anchors[:, None], _SHORTEST_DISTANCE, 1, pooled=False)

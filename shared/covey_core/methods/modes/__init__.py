@@ -1,5 +1,0 @@
-"""`modes`: cover the rows with small cells, then join the cells that no valley in the density keeps apart."""
-
-from .method import modes
-
-__all__ = ["modes"]

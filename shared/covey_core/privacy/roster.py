@@ -1,0 +1,52 @@
+"""The sites of one attempt, with their keys, and whether they share the noise."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from covey_core.base.documents import Document, Name
+from covey_core.base.limits import MAX_SITES
+from covey_core.design.privacy import Unit
+
+MIN_SITES_TO_SHARE_NOISE = 3
+Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Member(Document):
+    """A site's signed key for one attempt."""
+
+    site: Name
+    identity_key: Key
+    mask_key: Key
+    signature: Annotated[str, Field(pattern=r"^[0-9a-f]{128}$")]
+
+
+class KeyOffer(Document):
+    """A site's key for an attempt, and the terms on which it takes part."""
+
+    member: Member
+    pins: Annotated[dict[Name, Key], Field(max_length=MAX_SITES)]
+    unit: Unit | None = None
+    shared_noise: bool = False
+
+
+class Roster(Document):
+    members: Annotated[list[Member], Field(min_length=1, max_length=MAX_SITES)]
+    shared_noise: bool
+
+
+def may_share_noise(site: str, pins: Mapping[str, str], members: Collection[Member]) -> bool:
+    pinned = all(pins.get(member.site) == member.identity_key for member in members if member.site != site)
+    return pinned and len(members) >= MIN_SITES_TO_SHARE_NOISE
+
+
+def make_roster(offers: Iterable[KeyOffer]) -> Roster:
+    offers = sorted(offers, key=lambda offer: offer.member.site)
+    members = [offer.member for offer in offers]
+    shared = all(offer.shared_noise and may_share_noise(offer.member.site, offer.pins, members) for offer in offers)
+    return Roster(members=members, shared_noise=shared)
+
+
+def stated_units(offers: Iterable[KeyOffer]) -> dict[str, Unit]:
+    return dict(sorted((offer.member.site, offer.unit) for offer in offers if offer.unit))

@@ -1,0 +1,45 @@
+"""A group per listed fingerprint."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from covey_core.base.arrays import Groups
+from covey_core.base.documents import require
+from covey_core.base.limits import MAX_FEATURES
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu import fingerprints
+from covey_core.queries.fields import ByteTable
+from covey_core.queries.grid import PrimaryClusters
+from covey_core.queries.work import Work
+
+from .base import _Grouping
+
+
+class FingerprintList(_Grouping):
+    """A group per listed fingerprint, and a last one for noise."""
+
+    words = "per listed fingerprint"
+    kind: Literal["fingerprint_list"] = "fingerprint_list"
+    primaries: PrimaryClusters
+    fingerprints: ByteTable
+    tolerance: Annotated[int, Field(ge=0, le=MAX_FEATURES)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.fingerprints.shape[1] == len(self.primaries.ids), "fingerprints do not fit the grid")
+        require(len(self.fingerprints) <= fingerprints.MAX_FINGERPRINTS, "too many fingerprints")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.fingerprints) + 1
+
+    @property
+    def work(self) -> Work:
+        """Each fingerprint clears the kernel's counters, however few the rows."""
+        return self.primaries.work + Work(vector_steps=2 * self.fingerprints.size, lane_steps=2 * self.n_groups)
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        ids = block.fingerprints(self.primaries)
+        fingerprints.match_fingerprints(ids, self.fingerprints, self.tolerance, groups)

@@ -1,0 +1,47 @@
+"""A group per centre."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from covey_core.base.arrays import Array, Groups
+from covey_core.base.documents import require
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu import nearest
+from covey_core.queries.fields import Points, Reals
+from covey_core.queries.space import Space
+from covey_core.queries.work import Work, distances_work
+
+from .base import _Grouping
+
+
+class Nearest(_Grouping):
+    words = "per nearest centre"
+    kind: Literal["nearest"] = "nearest"
+    space: Space
+    centers: Points
+    penalties: Reals | None = None  # Per centre, added to the squared distance.
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.centers.shape[1] == self.space.n_dims, "centres do not fit the space")
+        require(self.penalties is None or len(self.penalties) == len(self.centers), "needs one penalty per centre")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.centers)
+
+    @property
+    def work(self) -> Work:
+        return self.space.work + distances_work(*self.centers.shape)
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        points, penalties = block.points(self.space), np.empty(0) if self.penalties is None else self.penalties
+        nearest.nearest_centers(points, self.centers, self._factors, penalties, self.space.skip_missing, groups)
+
+    @cached_property
+    def _factors(self) -> Array:
+        return nearest.score_factors(self.centers)

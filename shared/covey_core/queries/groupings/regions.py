@@ -1,0 +1,83 @@
+"""Groups by cuts along columns, and then by the nearest cell."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from covey_core.base.arrays import Array, Groups
+from covey_core.base.documents import Document, require
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu import cuts
+from covey_core.queries.fields import Points, Reals, Whole
+from covey_core.queries.space import Space
+from covey_core.queries.work import Work, distances_work
+
+from .base import _Grouping
+
+MAX_CENTERS = 1_000  # Of cells. Margins need a table of every two.
+
+
+class CutTree(Document):
+    """One entry per cut, and two in `branches`; `kernels.cuts.follow_cuts` gives their meaning."""
+
+    columns: Whole
+    levels: Whole
+    thresholds: Reals
+    branches: Whole
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        n_cuts = len(self.columns)
+        require(n_cuts < MAX_CENTERS, "too many cuts")
+        require(len(self.levels) == len(self.thresholds) == n_cuts, "arrays differ in length")
+        require(len(self.branches) == 2 * n_cuts, "needs two branches per cut")
+        require((self.branches > np.arange(n_cuts).repeat(2)).all(), "a branch leads back")
+        require(self.branches.max() <= 2 * n_cuts, "a branch leads to no leaf")
+        return self
+
+
+class Regions(_Grouping):
+    """The group of the nearest cell in the row's leaf, or in any leaf if it lacks a value that a cut needs."""
+
+    words = "per region"
+    kind: Literal["regions"] = "regions"
+    space: Space
+    tree: CutTree | None = None
+    centers: Points
+    leaf_of_cell: Whole
+    group_of_cell: Whole
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        n_cells = len(self.centers)
+        require(n_cells <= MAX_CENTERS, "too many cells")
+        require(self.centers.shape[1] == self.space.n_dims, "centres do not fit the space")
+        require(len(self.leaf_of_cell) == len(self.group_of_cell) == n_cells, "arrays differ in length")
+        require(self.group_of_cell.min() >= 0 and self.group_of_cell.max() < n_cells, "a group is out of range")
+        n_leaves = len(self.tree.columns) + 1 if self.tree else 1
+        require(set(self.leaf_of_cell.tolist()) == set(range(n_leaves)), "needs a cell for each leaf, and no others")
+        return self
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.group_of_cell.max()) + 1
+
+    @property
+    def work(self) -> Work:
+        cutting = Work(vector_steps=4 * len(self.tree.columns)) if self.tree else Work()
+        return cutting + self.space.work + distances_work(*self.centers.shape)
+
+    def _assign(self, block: Block, groups: Groups) -> None:
+        if tree := self.tree:
+            cuts.follow_cuts(block.values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
+        cuts.nearest_in_leaf(
+            block.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, self._sole_cells, groups
+        )
+        groups[:] = self.group_of_cell.take(groups)
+
+    @cached_property
+    def _sole_cells(self) -> Array:
+        leaves = [np.flatnonzero(self.leaf_of_cell == leaf) for leaf in range(self.leaf_of_cell.max() + 1)]
+        return np.array([*(cells[0] if np.ptp(self.group_of_cell[cells]) == 0 else -1 for cells in leaves), -1])

@@ -1,0 +1,44 @@
+"""The closed list of statistics. Each is a vector of integers per group, and states the most that one row adds."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from .anchored import Distances, Offsets
+from .base import Total
+from .boundaries import Margins
+from .counts import Count, SiteCounts
+from .histograms import Densities, Histograms, Magnitudes, PrimaryCounts
+from .moments import Moments
+from .samples import SampledRows
+
+Statistic = Annotated[
+    Count
+    | SiteCounts
+    | Densities
+    | Histograms
+    | PrimaryCounts
+    | Magnitudes
+    | Moments
+    | Offsets
+    | Distances
+    | Margins
+    | SampledRows,
+    Field(discriminator="kind"),
+]
+
+__all__ = [
+    "Count",
+    "Densities",
+    "Distances",
+    "Histograms",
+    "Magnitudes",
+    "Margins",
+    "Moments",
+    "Offsets",
+    "PrimaryCounts",
+    "SampledRows",
+    "SiteCounts",
+    "Statistic",
+    "Total",
+]

@@ -1,0 +1,90 @@
+"""Sums of rows' offsets from a point, and histograms of their distances from it."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from covey_core.base.arrays import Floats, Groups, Integers
+from covey_core.base.documents import require
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu import offsets
+from covey_core.kernels.cpu.offsets import UNIT
+from covey_core.queries.fields import Points, Reals
+from covey_core.queries.space import Space
+from covey_core.queries.work import Work
+
+from .base import _Quantised, _Statistic
+
+
+class _Anchored(_Statistic):
+    """`anchors` has a point for each group, or one for all."""
+
+    space: Space
+    anchors: Points
+
+    @model_validator(mode="after")
+    def _anchors_fit(self) -> Self:
+        require(self.anchors.shape[1] == self.space.n_dims, "anchors do not fit the space")
+        return self
+
+    def work(self, n_groups: int) -> Work:
+        return self.space.work + Work(lane_steps=self.space.n_dims + 1)
+
+
+class Offsets(_Anchored, _Quantised):
+    """A count, in `count_unit`s, and the sum of offsets from the anchor, each clipped to the radius."""
+
+    words = "sums of clipped offsets"
+    kind: Literal["offsets"] = "offsets"
+    radii: Reals
+    count_unit: Annotated[int, Field(ge=1, le=UNIT)]
+
+    @model_validator(mode="after")
+    def _radii_are_positive(self) -> Self:
+        require(self.radii.min() >= 1e-30, "a radius is too small")
+        return self
+
+    @property
+    def width(self) -> int:
+        return 1 + self.space.n_dims
+
+    @property
+    def squared_bound(self) -> int:
+        return UNIT**2 + self.count_unit**2
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        points, skip = block.points(self.space), self.space.skip_missing
+        offsets.add_offsets(points, groups, self.anchors, skip, self.radii, self.count_unit, sums)
+
+
+class Distances(_Anchored):
+    """A histogram of distances to the anchor, four bins per octave; `pooled` adds up all the groups."""
+
+    words = "histograms of distances"
+    kind: Literal["distances"] = "distances"
+    first_bin: Annotated[int, Field(ge=-250, le=250)]
+    n_bins: Annotated[int, Field(ge=1, le=500)]
+    pooled: bool = False
+
+    @property
+    def width(self) -> int:
+        return self.n_bins
+
+    @property
+    def squared_bound(self) -> int:
+        return 1
+
+    @property
+    def upper_edges(self) -> Floats:
+        """The first bin also holds all shorter distances, and the last all longer ones."""
+        octave, half = np.divmod(self.first_bin + 1 + np.arange(self.n_bins), 2)
+        edges: Floats = np.sqrt(np.ldexp(1 + half / 2, octave))
+        return edges
+
+    def shape(self, n_groups: int) -> tuple[int, int]:
+        return 1 if self.pooled else n_groups, self.width
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        points, skip = block.points(self.space), self.space.skip_missing
+        offsets.add_distances(points, groups, self.anchors, skip, self.first_bin, sums)

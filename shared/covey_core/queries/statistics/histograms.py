@@ -1,0 +1,124 @@
+"""Histograms of values."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from covey_core.base.arrays import Floats, Groups, Integers
+from covey_core.base.documents import require
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu import columns, fingerprints, getindex
+from covey_core.queries.fields import Points, Reals, Whole
+from covey_core.queries.grid import Grid, PrimaryClusters
+from covey_core.queries.space import Space
+from covey_core.queries.work import Work
+
+from .base import _Statistic
+
+
+class Histograms(_Statistic):
+    """getindex bin densities. Each column ends with a bin for missing values."""
+
+    words = "histograms of columns"
+    kind: Literal["histograms"] = "histograms"
+    grid: Grid
+
+    @property
+    def width(self) -> int:
+        return len(self.grid.columns) * (self.grid.n_bins + 1)
+
+    @property
+    def squared_bound(self) -> int:
+        return len(self.grid.columns)
+
+    def work(self, n_groups: int) -> Work:
+        """One row can change how the kernel counts the thousand values around it."""
+        return Work(lane_steps=len(self.grid.columns), vector_steps=getindex.CHUNK)
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        grid, values = self.grid, block.take(self.grid.columns)
+        getindex.add_histograms(values, groups, *grid.kernel_settings(values), grid.n_bins, sums)
+
+
+class PrimaryCounts(_Statistic):
+    """getindex histograms whose bins are the primary clusters."""
+
+    words = "counts of dense ranges"
+    kind: Literal["primary_counts"] = "primary_counts"
+    primaries: PrimaryClusters
+
+    @property
+    def width(self) -> int:
+        return int(self.primaries.per_column.sum())
+
+    @property
+    def squared_bound(self) -> int:
+        return len(self.primaries.ids)
+
+    @property
+    def starts(self) -> Integers:
+        return np.cumsum(self.primaries.per_column) - self.primaries.per_column
+
+    def work(self, n_groups: int) -> Work:
+        return self.primaries.work + Work(lane_steps=len(self.primaries.ids))
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        fingerprints.add_primary_counts(block.fingerprints(self.primaries), groups, self.starts, sums)
+
+
+class Magnitudes(_Statistic):
+    """A fixed signed-logarithmic histogram. Each column ends with a bin for missing values."""
+
+    words = "histograms of orders of magnitude"
+    kind: Literal["magnitudes"] = "magnitudes"
+    columns: Whole
+
+    @property
+    def width(self) -> int:
+        return len(self.columns) * (columns.MAGNITUDE_BINS + 1)
+
+    @property
+    def squared_bound(self) -> int:
+        return len(self.columns)
+
+    @property
+    def edges(self) -> Floats:
+        positive = np.ldexp(1.0, np.arange(-columns.OCTAVES, columns.OCTAVES + 1))
+        return np.tile(np.concatenate([-positive[::-1], positive]), (len(self.columns), 1))
+
+    def work(self, n_groups: int) -> Work:
+        return Work(lane_steps=len(self.columns))
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        columns.add_magnitudes(block.take(self.columns), groups, sums)
+
+
+class Densities(_Statistic):
+    """A square histogram along two directions. Coordinates from 0 to `n_bins` fall inside it, and others nowhere."""
+
+    words = "a two-dimensional histogram"
+    kind: Literal["densities"] = "densities"
+    space: Space
+    directions: Points
+    origin: Reals
+    n_bins: Annotated[int, Field(ge=1, le=256)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        require(self.directions.shape == (2, self.space.n_dims) and len(self.origin) == 2, "needs two directions")
+        return self
+
+    @property
+    def width(self) -> int:
+        return self.n_bins**2
+
+    @property
+    def squared_bound(self) -> int:
+        return 1
+
+    def work(self, n_groups: int) -> Work:
+        return self.space.work + Work(vector_steps=3 * self.space.n_dims, lane_steps=1)
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        getindex.add_densities(block.points(self.space), groups, self.directions, self.origin, self.n_bins, sums)

@@ -1,0 +1,52 @@
+"""Real rows, for the one kind of study that may ask for them."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from covey_core.base.arrays import Floats, Groups, Integers
+from covey_core.engine.table import Block
+from covey_core.kernels.cpu import samples
+from covey_core.queries.fields import Seed
+from covey_core.queries.space import Space
+from covey_core.queries.work import Work
+
+from .base import Total, _Statistic
+
+
+class SampledRows(_Statistic):
+    """Real rows, uniform over each group at all sites. Not a sum: it can be neither noised nor masked."""
+
+    words = "REAL SAMPLED ROWS"
+    kind: Literal["sampled_rows"] = "sampled_rows"
+    space: Space
+    per_group: Annotated[int, Field(ge=1, le=100)]
+    seed: Seed
+
+    @property
+    def width(self) -> int:
+        return self.per_group * (1 + self.space.n_dims)
+
+    @property
+    def squared_bound(self) -> int:
+        raise ValueError("no noise can hide sampled rows")
+
+    def work(self, n_groups: int) -> Work:
+        return self.space.work + Work(lane_steps=self.space.n_dims + self.per_group)
+
+    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+        kept = sums.reshape(len(sums), self.per_group, -1)
+        samples.keep_samples(block.points(self.space), groups, block.first_row, self.seed, kept)
+
+    def merge(self, a: Integers, b: Integers) -> Integers:
+        both = np.hstack([a, b]).reshape(len(a), 2 * self.per_group, -1)
+        winners = np.argsort(-both[:, :, :1], axis=1, kind="stable")[:, : self.per_group]
+        return np.take_along_axis(both, winners, axis=1).reshape(a.shape)
+
+    def rows(self, total: Total) -> tuple[Floats, Integers]:
+        """The sampled points, and the group of each."""
+        kept = total.values.reshape(len(total.values), self.per_group, -1)
+        kept = np.take_along_axis(kept, np.argsort(-kept[:, :, :1], axis=1), axis=1)  # However they were merged.
+        filled = kept[:, :, 0] > 0
+        return kept[filled][:, 1:].astype(np.int32).view(np.float32).astype(np.float64), filled.nonzero()[0]

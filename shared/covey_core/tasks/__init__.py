@@ -1,0 +1,1 @@
+"""What a study can ask for, a folder each."""

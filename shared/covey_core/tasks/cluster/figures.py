@@ -1,0 +1,227 @@
+"""The report's figures. Each function yields nothing if the model has nothing for it to show."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.columns.encoding import FORWARD, Layout
+from covey_core.disclosure.description import Column, Estimate
+from covey_core.sections.numbers import HIDDEN, file_stem, number
+from covey_core.sections.parts import Figure
+from covey_core.sections.svg import INK, LETTER, MUTED, RULE, Canvas, cluster_colour, linear, round_ticks, shortened
+
+from .result import ModelFile
+
+MAX_CLUSTERS, _MAX_COLUMNS, _MAX_LEVELS = 100, 60, 6
+_BLUE, _RED = np.array([33, 102, 172]), np.array([178, 24, 43])
+
+
+def _deviations(model: ModelFile) -> Floats:
+    """Each centre's distance from the overall mean, in the column's standard deviations as far as they are known."""
+    layout = Layout(model.study)
+    centers = layout.from_data_units(model.centers)
+    weights = np.array([[one.size + 1e-9] for one in model.clusters]) * ~np.isnan(centers)
+    weights /= weights.sum(axis=0).clip(1e-30)
+    mean = np.nansum(centers * weights, axis=0)
+    variances = np.where(layout.level_of < 0, np.nansum((centers - mean) ** 2 * weights, axis=0), mean * (1 - mean))
+    for column in model.description.columns if model.description else ():
+        known = [(one.quartiles[0], one.quartiles[2]) for one in column.clusters if None not in one.quartiles]
+        if known and column.name in model.study.features:
+            spans = _transformed(model, column.name, np.array(known, np.float64))
+            variances[layout.starts[layout.names.index(column.name)]] += np.mean(np.diff(spans) ** 2) / 1.35**2
+    deviations: Floats = (centers - mean) / np.sqrt(variances.clip(1e-300))
+    return deviations
+
+
+def _transformed(model: ModelFile, name: str, values: Floats) -> Floats:
+    transform = model.study.all_features[name].transform
+    result: Floats = (
+        FORWARD[transform](values.clip(1e-300 if transform == "log" else 1e-15 - 1)) if transform else values
+    )
+    return result
+
+
+def _shade(deviation: float) -> str:
+    if np.isnan(deviation):
+        return "#eceff1"
+    strength = min(abs(deviation) / 2, 1)
+    return "#" + "".join(f"{round(part):02x}" for part in 250 + strength * ((_RED if deviation > 0 else _BLUE) - 250))
+
+
+def heat_map(model: ModelFile) -> Iterator[Figure]:
+    deviations, k = _deviations(model), min(len(model.clusters), MAX_CLUSTERS)
+    shown = sorted(np.argsort(-np.nan_to_num(abs(deviations)).max(axis=0), kind="stable")[:_MAX_COLUMNS])
+    columns, with_values = model.study.columns, k <= 14
+    names = [shortened(columns[j]) for j in shown]
+    left, width, top = 16 + LETTER * max(7, *map(len, names)), 62 if with_values else 18, 30
+    canvas = Canvas("Cluster profiles", left + max(k * width, 230) + 20, top + 22 * len(shown) + 52)
+    canvas.text(left - 8, 13, "cluster", "end", MUTED)
+    for c in range(k):
+        canvas.text(left + (c + 0.5) * width, 13, str(c), "middle", font_size=12 if with_values else 10)
+        canvas.box(left + c * width, 23, width - 1, 4, cluster_colour(c))
+    for row, (j, name) in enumerate(zip(shown, names, strict=True)):
+        canvas.text(left - 8, top + 22 * row + 11, name, "end")
+        for c, deviation in enumerate(deviations[:k, j]):
+            canvas.box(left + c * width, top + 22 * row, width - 1, 21, _shade(deviation))
+            if with_values:
+                ink = "white" if abs(deviation) > 1.2 else INK
+                canvas.text(
+                    left + (c + 0.5) * width, top + 22 * row + 11, number(model.clusters[c].center[j]), "middle", ink
+                )
+    y = top + 22 * len(shown) + 14
+    for step, deviation in enumerate(np.linspace(-2, 2, 21)):
+        canvas.box(left + 10 * step, y, 10.5, 10, _shade(deviation))
+    for x, words, anchor in ((0, "−2 SD", "start"), (105, "mean", "middle"), (210, "+2 SD", "end")):
+        canvas.text(left + x, y + 22, words, anchor, MUTED)
+    yield Figure("profiles", str(canvas))
+
+
+def cluster_map(model: ModelFile) -> Iterator[Figure]:
+    if not (model.description and (plane := model.description.map)):
+        return
+    side, left = 480, 30
+    canvas, cell = Canvas("A map of the clusters", side + left + 12, side + 44), side / plane.n_bins
+    canvas.box(left, 10, side, side, "white", stroke=RULE)
+    densest = {(x, y): (cluster, rows) for cluster, x, y, rows in sorted(plane.cells, key=lambda one: one[3])}
+    most = max((rows for _, rows in densest.values()), default=1) or 1
+    for (x, y), (cluster, rows) in densest.items():
+        opacity = 0.15 + 0.85 * (rows / most) ** 0.6
+        canvas.box(
+            left + x * cell,
+            10 + side - (y + 1) * cell,
+            cell,
+            cell,
+            cluster_colour(cluster),
+            fill_opacity=opacity,
+            shape_rendering="crispEdges",
+        )
+    for cluster, (across, up) in reversed(list(enumerate(plane.centers))):
+        at = left + across * cell, 10 + side - up * cell
+        canvas.add("circle", cx=at[0], cy=at[1], r=9, fill="white", stroke=cluster_colour(cluster), stroke_width=2)
+        canvas.text(*at, str(cluster), "middle", font_size=11)
+    horizontal, vertical = (_direction(model.study.columns, np.array(axis)) for axis in plane.axes)
+    canvas.text(left + side / 2, side + 26, horizontal, "middle", MUTED)
+    canvas.text(-side / 2 - 10, 14, vertical, "middle", MUTED, transform="rotate(-90)")
+    yield Figure("map", str(canvas))
+
+
+def _direction(columns: list[str], axis: Floats) -> str:
+    strongest = [j for j in np.argsort(-abs(axis), kind="stable")[:3] if abs(axis[j]) > abs(axis).max() / 3]
+    return ", ".join(f"{'more' if axis[j] > 0 else 'less'} {shortened(columns[j], 17)}" for j in strongest) + " →"
+
+
+def histograms(model: ModelFile) -> Iterator[Figure]:
+    columns = [one for one in model.description.columns if one.edges] if model.description else []
+    for position, column in enumerate([one for one in columns if one.name in model.study.features][:_MAX_COLUMNS]):
+        yield Figure(f"histogram-{position + 1}-{file_stem(column.name)}".strip("-"), _histogram(model, column))
+
+
+def _histogram(model: ModelFile, column: Column) -> str:
+    edges, counts = (
+        _transformed(model, column.name, np.array(column.edges)),
+        np.array([one.histogram for one in column.clusters]),
+    )
+    canvas, base, tallest = Canvas(f"Histogram of {column.name}", 320, 180), 150, counts.sum(axis=0).max()
+    x, height = linear(edges[0], edges[-1], 20, 300), linear(0, tallest, 0, 105)
+    logarithmic = model.study.features[column.name].transform
+    canvas.text(20, 12, shortened(column.name, 22) + (" (log scale)" if logarithmic else ""), font_weight="bold")
+    canvas.text(300, 12, f"peak {tallest:,}", "end", MUTED)
+    for cluster, (rows, below) in enumerate(zip(counts, counts.cumsum(axis=0), strict=True)):
+        for (start, end), n, top in zip(pairwise(edges), rows, below, strict=True):
+            if n:
+                canvas.box(x(start), base - height(top), x(end) - x(start) - 0.6, height(n), cluster_colour(cluster))
+    runs, cuts = _marks(model, column.name)
+    for start, end in np.clip(runs, edges[0], edges[-1]).reshape(-1, 2):
+        canvas.box(x(start) + 1, 32, x(end) - x(start) - 2, 4, INK)
+    for cut in np.clip(cuts, edges[0], edges[-1]):
+        canvas.line(x(cut), 30, x(cut), base, INK, stroke_dasharray="4 3", stroke_width=1.5)
+    labels = np.array(round_ticks(column.edges[0], column.edges[-1], 5))
+    if logarithmic:
+        inside = np.interp(np.linspace(edges[0], edges[-1], 11)[1::2], edges, column.edges)
+        labels = np.array([float(f"{value:.2g}") for value in inside]).clip(column.edges[0], column.edges[-1])
+    ticks = zip(_transformed(model, column.name, labels), labels, strict=True)
+    canvas.axis({x(at): number(label) for at, label in ticks}, base, 20, 300)
+    return str(canvas)
+
+
+def _marks(model: ModelFile, name: str) -> tuple[list[list[float]], list[float]]:
+    """A feature's primary clusters and its cuts, after its transform."""
+    rule, layout = model.rule, Layout(model.study)
+    if rule.kind == "fingerprints":
+        own = [one for one in rule.columns if one.feature == name]
+        return [[(one.first + end) * 2.0**one.exponent for end in run] for one in own for run in one.runs], []
+    cuts = rule.cuts if rule.kind == "modes" else []
+    return [], [cut.threshold for cut in cuts if cut.column == layout.starts[layout.names.index(name)]]
+
+
+def outcomes(model: ModelFile) -> Iterator[Figure]:
+    described = (
+        [one for one in model.description.columns if one.name in model.study.describe] if model.description else []
+    )
+    plots: list[tuple[str, list[Estimate | None], bool]] = []
+    for column in described:
+        levels = list(enumerate(model.study.describe[column.name].levels or ()))
+        for position, level in levels[1:] if len(levels) == 2 else levels[:_MAX_LEVELS]:
+            plots.append((f"{column.name} = {level}", [one.shares[position] for one in column.clusters], True))
+        if not levels:
+            plots.append((f"{column.name}, mean", [one.mean for one in column.clusters], False))
+    for position, (title, estimates, share) in enumerate(plots[:_MAX_COLUMNS]):
+        yield Figure(f"outcome-{position + 1}-{file_stem(title)}".strip("-"), _intervals(title, estimates, share))
+
+
+def _by_cluster(title: str, n_clusters: int) -> tuple[Canvas, list[float], float]:
+    """A canvas with a labelled line per cluster, those lines' heights, and the axis's."""
+    step = 22 if n_clusters <= 12 else 13
+    heights, base = [38 + step * float(n) for n in range(n_clusters)], 32 + step * n_clusters + 4
+    canvas = Canvas(title, 320, base + 28)
+    canvas.text(8, 12, shortened(title, 42), font_weight="bold")
+    for cluster, y in enumerate(heights):
+        canvas.text(64, y, f"cluster {cluster}", "end", MUTED, font_size=11)
+    return canvas, heights, base
+
+
+def _intervals(title: str, estimates: Sequence[Estimate | None], share: bool) -> str:
+    canvas, heights, base = _by_cluster(title, len(estimates))
+    ends = [end for one in estimates if one for end in (one.low, one.high)] or [0, 1]
+    low, high = 0 if share else min(ends), max(ends)
+    x = linear(low, high, 80, 300)
+    canvas.axis({x(t): f"{100 * t:.3g}%" if share else number(t) for t in round_ticks(low, high, 5)}, base, 80, 300, 28)
+    for cluster, (estimate, y) in enumerate(zip(estimates, heights, strict=True)):
+        if estimate:
+            canvas.line(x(estimate.low), y, x(estimate.high), y, cluster_colour(cluster), stroke_width=2)
+            canvas.add("circle", cx=x(estimate.value), cy=y, r=4, fill=cluster_colour(cluster))
+        else:
+            canvas.text(84, y, HIDDEN, fill=MUTED, font_size=11)
+    return str(canvas)
+
+
+def stability(model: ModelFile) -> Iterator[Figure]:
+    values = [one.stability for one in model.clusters[:MAX_CLUSTERS]]
+    if any(value is not None for value in values):
+        (canvas, heights, base), x = _by_cluster("Stability", len(values)), linear(0, 1, 80, 300)
+        canvas.axis({x(tick): f"{tick:g}" for tick in (0, 0.25, 0.5, 0.75, 1)}, base, 80, 300, 28)
+        for cluster, (value, y) in enumerate(zip(values, heights, strict=True)):
+            if value is None:
+                canvas.text(84, y, "unknown", fill=MUTED, font_size=11)
+            else:
+                canvas.box(80, y - 5, max(x(value) - 80, 2), 10, cluster_colour(cluster))
+        yield Figure("stability", str(canvas))
+
+
+def choice_of_k(model: ModelFile) -> Iterator[Figure]:
+    if not (curve := model.curve):
+        return
+    canvas, best = Canvas("The choice of k", 320, 200), max(curve, key=lambda one: one.score)
+    x, y = linear(curve[0].k, curve[-1].k, 52, 300), linear(0, max(best.score, 1e-9), 160, 36)
+    canvas.text(8, 12, "Score by number of clusters", font_weight="bold")
+    for tick in round_ticks(0, best.score, 4):
+        canvas.line(44, y(tick), 308, y(tick))
+        canvas.text(40, y(tick), number(tick), "end", MUTED)
+    canvas.axis({x(k): f"{k:.0f}" for k in round_ticks(curve[0].k, curve[-1].k, 10) if k == round(k)}, 160, 44, 308)
+    for one, following in pairwise(curve):
+        canvas.line(x(one.k), y(one.score), x(following.k), y(following.score), MUTED)
+    for one in curve:
+        canvas.add("circle", cx=x(one.k), cy=y(one.score), r=5 if one is best else 2.5, fill=INK)
+    yield Figure("choice-of-k", str(canvas))

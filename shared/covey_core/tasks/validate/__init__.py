@@ -1,0 +1,1 @@
+"""The `validate` task: try a frozen model on other rows."""

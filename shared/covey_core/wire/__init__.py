@@ -1,0 +1,1 @@
+"""What sites, analysts and the coordinator send each other."""

@@ -1,0 +1,98 @@
+"""What travels between sites, analysts and the coordinator, apart from answers, which are binary."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from covey_core.base.documents import Document, Name
+from covey_core.base.errors import RefusalCode
+from covey_core.base.limits import MAX_FEATURES, MAX_SITES
+from covey_core.design.study import Study
+from covey_core.privacy.roster import Key
+
+MAX_ROUNDS = 1_000  # per attempt
+MAX_ATTEMPTS = 100
+MAX_WAIT = 30.0  # Seconds that a long poll may last.
+MARK_HEADER = "Covey-Ledger-Mark"
+
+StudyId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+Attempt = Annotated[int, Field(ge=1, le=MAX_ATTEMPTS)]
+RoundNumber = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
+
+
+class Enrolment(Document):
+    """The site makes its own token, so repeating this request after a lost reply is harmless."""
+
+    identity_key: Key
+    token_hash: Key
+
+
+class SiteInfo(Document):
+    name: Name
+    identity_key: Key
+
+
+class Proposal(Document):
+    """What a site approves, by its digest."""
+
+    id: StudyId
+    analyst: Name
+    sites: Annotated[list[Name], Field(min_length=1, max_length=MAX_SITES)]
+    study: Study
+
+    @property
+    def quorum(self) -> int:
+        return self.study.federation.min_sites or len(self.sites) // 2 + 1
+
+
+class RefusalNotice(Document):
+    code: RefusalCode
+    columns: Annotated[list[Name], Field(max_length=MAX_FEATURES)] = []
+
+
+class Task(Document):
+    """What the coordinator wants from a site next, in one study."""
+
+    study: StudyId
+    step: Literal["review", "key", "answer", "label", "close"]
+    attempt: Attempt = 1
+    round: RoundNumber = 1
+
+
+class LedgerMark(Document):
+    """How far a site's audit log had come. Only that site can make the seal."""
+
+    number: Annotated[int, Field(ge=0, lt=2**53)]
+    total_rho: Annotated[str, Field(pattern=r"^[0-9]{1,900}(/[0-9]{1,900})?$")]
+    chain: Key
+    seal: Key
+
+
+class Renewal(Document):
+    token_hash: Key
+
+
+class Tasks(Document):
+    """Send `cursor` with the next poll to wait until the tasks change."""
+
+    tasks: list[Task]
+    cursor: str
+    mark: LedgerMark | None = None  # The latest that the site sent.
+    renew_token: bool = False
+
+
+StudyState = Literal["approval", "running", "finished", "failed", "cancelled"]
+OPEN_STATES = ("approval", "running")
+
+
+class StudyStatus(Document):
+    id: StudyId
+    name: Name
+    analyst: Name
+    submitted: datetime
+    state: StudyState
+    stage: str
+    progress: float
+    waiting_for: list[Name]
+    error: str | None

@@ -1,0 +1,108 @@
+"""Choosing k, balancing, and what a model says about how far to trust it."""
+
+import re
+
+import numpy as np
+import pytest
+
+from covey_core.base.errors import StudyFailed
+from datasets import cost_of, optimum
+from harness import EXACT, cluster
+from support import blobs
+
+CORNERS = [[0, 0, 0], [12, 0, 0], [0, 12, 0], [0, 0, 12]]
+LEVELS = pytest.mark.parametrize("privacy", [EXACT, {}], ids=["exact", "private"])
+
+
+@LEVELS
+def test_a_range_of_k_finds_the_right_one_and_records_the_curve(privacy):
+    rows, truth = blobs(CORNERS, [3000, 2500, 2000, 1500])
+    model, labels = cluster(rows, {"k": [2, 8]}, privacy, scale="none")
+    curve = model.file.curve
+    assert len(model.sizes) == max(curve, key=lambda choice: choice.score).k == 4
+    assert [choice.k for choice in curve] == [2, 3, 4, 5, 6, 7, 8]
+    assert curve[2].unexplained == pytest.approx(optimum(rows, truth) / optimum(rows, 0 * truth), abs=0.04)
+    assert cost_of(rows, model.centers, labels) < 1.05 * optimum(rows, truth)
+
+
+@pytest.mark.parametrize(("privacy", "slack"), [(EXACT, 0), ({}, 0.03)])
+def test_no_balanced_cluster_is_over_its_share(privacy, slack):
+    rows, _ = blobs([[0, 0], [6, 0], [0, 6]], [5000, 3000, 2000], spread=1.5)
+    assert cluster(rows, {"k": 3}, privacy)[0].sizes[0] > 4500
+    model, labels = cluster(rows, {"k": 3, "max_cluster_share": 0.38}, privacy, n_sites=3)
+    assert len(model.sizes) == 3
+    assert np.bincount(labels).max() <= (0.38 + slack) * len(rows)
+
+
+def test_a_share_that_does_not_bind_changes_nothing_and_one_that_cannot_be_met_is_reported():
+    rows, truth = blobs(CORNERS, [400, 300, 200, 100])
+    assert (cluster(rows, {"k": 4, "max_cluster_share": 0.5})[1] == truth).all()
+    rows[:700] = 0
+    assert any(
+        "more than max_cluster_share" in note for note in cluster(rows, {"k": 2, "max_cluster_share": 0.5})[0].notes
+    )
+
+
+@pytest.mark.parametrize("method", [{"k": 4}, {"name": "index"}])
+def test_margins_cover_the_noise_and_are_not_idly_wide(method):
+    rows, _ = blobs(CORNERS, [3000, 2500, 2000, 1500])
+    misses, size_misses = [], []
+    for _ in range(12):
+        model, labels = cluster(rows, method, {})
+        means = [rows[labels == number].mean(axis=0) for number in range(len(model.sizes))]
+        misses += (abs(model.centers - means) / model.center_margins).ravel().tolist()
+        size_misses += (abs(model.sizes - np.bincount(labels[labels >= 0])) / model.size_margins).tolist()
+    for scaled in (misses, size_misses):
+        assert np.mean(np.array(scaled) <= 1) > 0.75
+        assert np.mean(scaled) > 0.15
+    exact = cluster(rows, method)[0]
+    assert exact.center_margins.max() == exact.size_margins.max() == 0
+
+
+def test_too_few_rows_are_refused_with_what_would_be_enough_and_that_is_enough():
+    centers = np.random.default_rng(0).normal(0, 4, (5, 12))
+    features = {f"x{j}": {"range": [-15, 15]} for j in range(12)}
+
+    def study(n_rows):
+        rows, _ = blobs(centers, [n_rows // 5] * 5)
+        return cluster(rows, {"k": 5}, {"epsilon": 0.5}, features=features, scale="none")[0]
+
+    with pytest.raises(StudyFailed, match=r"clusters would be noise. Enough would be about (1,9|2,[01])00 rows"):
+        study(50)
+    assert any(
+        re.search("rough. Enough would be about (1,9|2,[01])00 rows or epsilon = ", note) for note in study(1000).notes
+    )
+    assert not any("Enough" in note for note in study(2500).notes)
+
+
+def test_no_centre_is_published_where_there_are_no_rows():
+    rows, _ = blobs([[0, 0], [10, 10]], [3000, 3000], spread=0)
+    features = {name: {"range": [-10, 20]} for name in ("x0", "x1")}
+    empty = 0
+    for _ in range(10):
+        model, labels = cluster(rows, {"k": 3}, {}, features=features, scale="none")
+        empty += len(model.sizes) - len(set(labels))
+    assert empty <= 2
+
+
+@LEVELS
+@pytest.mark.parametrize("method", [{"k": 4}, {"name": "index"}, {"name": "modes"}])
+def test_clusters_far_apart_are_stable(method, privacy):
+    model, _ = cluster(blobs(CORNERS, [3000, 2500, 2000, 1500])[0], method, privacy)
+    assert model.structured
+    assert np.median(model.stabilities) > 0.8
+
+
+@LEVELS
+def test_the_halves_of_one_cluster_are_unstable_and_a_whole_one_is_not(privacy):
+    model, _ = cluster(blobs([[0, 0], [30, 0]], [16000, 3000])[0], {"k": 3}, privacy, scale="none")
+    assert model.structured
+    assert model.stabilities[:2].max() < 0.3 < 0.9 < model.stabilities[2]
+
+
+@pytest.mark.parametrize("blob", ["normal", "uniform", "exponential"])
+@pytest.mark.parametrize("method", [{"k": 2}, {"k": 5}, {"name": "index"}, {"name": "modes", "k": 3}])
+def test_one_blob_has_no_cluster_structure(method, blob):
+    model, _ = cluster(getattr(np.random.default_rng(0), blob)(size=(5000, 3)), method)
+    assert model.structured is False
+    assert "no cluster structure" in model.notes[-1]
