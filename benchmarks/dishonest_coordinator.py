@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from covey_core.privacy.roster import KeyOffer, make_roster
-from covey_core.wire.messages import Proposal, SiteInfo, Task, Tasks
+from covey_core.wire.messages import Assignment, Assignments, Proposal, SiteInfo
 from covey_core.wire.rounds import RoundRequest
 
 SITE = "target"
@@ -74,11 +74,11 @@ class DishonestCoordinator:
             tasks = [self._tasks.get(timeout=20)]
         except queue.Empty:
             tasks = []
-        return Tasks(tasks=tasks, cursor="any").model_dump_json().encode()
+        return Assignments(tasks=tasks, cursor="any").model_dump_json().encode()
 
     def _order(self, proposal, step, document=None):
         self._document = (document or proposal).model_dump_json().encode()
-        self._tasks.put(Task(study=proposal.id, step=step))
+        self._tasks.put(Assignment(study=proposal.id, step=step))
         return self._replies.get(timeout=_PATIENCE)
 
     def probe(self, study, queries=None):

@@ -46,7 +46,7 @@ def fingerprint_list(seed=0):
 
 def margins(seed=0):
     cells = np.arange(groupings.MAX_CENTERS)
-    statistic = statistics.Margins(
+    statistic = statistics.BoundaryHistograms(
         space=SPACE,
         centers=_centers(len(cells), seed),
         inflation=np.ones(len(cells)),
@@ -74,7 +74,7 @@ def of_every_kind():
         "primary counts": statistics.PrimaryCounts(primaries=_PRIMARIES),
         "magnitudes": statistics.Magnitudes(columns=_COLUMNS),
         "moments": statistics.Moments(columns=_COLUMNS, middle=0 * _ONES, reach=_ONES),
-        "offsets": statistics.Offsets(space=SPACE, anchors=_centers(1), radii=[1e-30], count_unit=1),
+        "offsets": statistics.ClippedSums(space=SPACE, anchors=_centers(1), radii=[1e-30], count_unit=1),
         "distances": _POOLED,
         "densities": statistics.Densities(space=SPACE, directions=_centers(2), origin=[-1, -1], n_bins=2),
     }

@@ -43,7 +43,7 @@ STATISTICS = [
     statistics.Distances(space=SPACE, anchors=CENTERS, first_bin=-5, n_bins=12),
     statistics.Distances(space=SPACE, anchors=CENTERS[:1], first_bin=-5, n_bins=12, pooled=True),
     statistics.Magnitudes(columns=[1]),
-    statistics.Offsets(space=SPACE, anchors=CENTERS, radii=[1, 3], count_unit=5),
+    statistics.ClippedSums(space=SPACE, anchors=CENTERS, radii=[1, 3], count_unit=5),
 ]
 
 
@@ -72,7 +72,7 @@ def test_blocks_stay_on_the_card_or_are_streamed(monkeypatch, room):
 def test_no_row_adds_more_than_the_stated_bound(radius):
     rows = RNG.normal(size=(60, 3)) * 10.0 ** RNG.integers(-3, 20, (60, 1))
     each_alone = groupings.Nearest(space=plain_space(3), centers=rows.clip(-1e15, 1e15))
-    offsets = statistics.Offsets(space=plain_space(3), anchors=[[0, 0, 0]], radii=[radius], count_unit=1)
+    offsets = statistics.ClippedSums(space=plain_space(3), anchors=[[0, 0, 0]], radii=[radius], count_unit=1)
     (sums,) = answer_exactly([Query(grouping=each_alone, statistic=offsets)], CardTable(rows))
     assert 0 <= (sums[sums[:, 0] == 1, 1:] ** 2).sum(axis=1).max() <= UNIT**2
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Groups
-from covey_core.clustering.findings import Findings, PointSpace
+from covey_core.clustering.findings import PointSpace, UnpublishedClusters
 from covey_core.design.study import Study
 from covey_core.disclosure.publication import publish
 from covey_core.fitting.kmeans import WeightedPoints
@@ -31,7 +31,9 @@ class Solution:
         ones, used = np.ones(len(self.origin)), np.arange(len(self.origin))
         space = Space.over(study, used, -_FAR * ones, _FAR * ones, self.origin, self.unit * ones)
         sizes = np.bincount(self.labels).astype(np.float64)
-        findings = Findings(sizes, 0, self.centers.copy(), 0 * self.centers, PointSpace(space, used), None, ones)
+        findings = UnpublishedClusters(
+            sizes, 0, self.centers.copy(), 0 * self.centers, PointSpace(space, used), None, ones
+        )
         return publish(study, findings, ["local"], NoisePlan(study.privacy))
 
 

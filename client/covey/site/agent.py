@@ -21,7 +21,7 @@ from covey_core.base.errors import (
 from covey_core.engine.devices import check_device
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.tasks.cluster.result import ModelFile
-from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Task, Tasks
+from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Assignment, Assignments
 from covey_core.wire.rounds import RoundRequest
 
 from . import approval, datasets, recovery
@@ -72,7 +72,7 @@ class Agent:
                     approval.close_forgotten(self._home)
                 ledger, wait = self._home.ledger, MAX_WAIT if cursor else 0
                 mark = {} if ledger.halted or not cursor else {MARK_HEADER: ledger.audit.mark().model_dump_json()}
-                news = self._home.transport.get("/agent/tasks", Tasks, mark, cursor=cursor, wait=wait)
+                news = self._home.transport.get("/agent/tasks", Assignments, mark, cursor=cursor, wait=wait)
                 if self._handle(news):
                     cursor, pause = news.cursor, _FIRST_PAUSE
                     continue
@@ -83,7 +83,7 @@ class Agent:
             time.sleep(pause)
             cursor, pause = "", min(2 * pause, _LONGEST_PAUSE)
 
-    def _handle(self, news: Tasks) -> bool:
+    def _handle(self, news: Assignments) -> bool:
         """Returns whether all went well. A task that is left undone comes back."""
         if news.renew_token:
             self._home.renew_token()
@@ -96,7 +96,7 @@ class Agent:
         due = [task for task in news.tasks if not (halted and task.step == "review")]
         return all([self._try(task) for task in due]) and len(due) == len(news.tasks)  # noqa: C419
 
-    def _try(self, task: Task) -> bool:
+    def _try(self, task: Assignment) -> bool:
         """One study's trouble must not stop the others."""
         try:
             self._do_or_refuse(task)
@@ -107,7 +107,7 @@ class Agent:
             return False
         return True
 
-    def _do_or_refuse(self, task: Task) -> None:
+    def _do_or_refuse(self, task: Assignment) -> None:
         about = {"study": task.study}
         try:
             self._do(task)
@@ -122,7 +122,7 @@ class Agent:
             log.error("%s", where_it_failed(error), extra=about)
             approval.refuse(self._home, task.study, Refusal("site_error", ""))
 
-    def _do(self, task: Task) -> None:
+    def _do(self, task: Assignment) -> None:
         transport, study = self._home.transport, f"/agent/studies/{task.study}"
         attempt = f"{study}/attempts/{task.attempt}"
         match task.step:

@@ -14,7 +14,7 @@ from covey_core.base.errors import ConfigError, CoordinatorError, Refusal
 from covey_core.design.study import Study
 from covey_core.privacy.roster import MIN_SITES_TO_SHARE_NOISE
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy_to_read
-from covey_core.wire.messages import Proposal, RefusalNotice, Tasks
+from covey_core.wire.messages import Assignments, Proposal, RefusalNotice
 
 from . import datasets
 from .config import SiteConfig
@@ -33,7 +33,7 @@ def fetch_proposal(home: Home, study_id: str) -> Proposal:
 
 
 def pending_proposals(home: Home) -> list[Proposal]:
-    tasks = home.transport.get("/agent/tasks", Tasks).tasks
+    tasks = home.transport.get("/agent/tasks", Assignments).tasks
     return [fetch_proposal(home, task.study) for task in tasks if task.step == "review"]
 
 

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from covey.files import replacing
 from covey_core.base.errors import ConfigError
 from covey_core.privacy.accounting import rho_for
-from covey_core.wire.messages import LedgerMark, Tasks
+from covey_core.wire.messages import Assignments, LedgerMark
 
 from .home import Home
 
@@ -46,7 +46,7 @@ def halt_if_stale(home: Home, coordinators: LedgerMark | None) -> bool:
 
 def resume(home: Home, stated_epsilon: float | None) -> Fraction:
     """Returns the ρ that the ledger had forgotten. Where no mark tells, the operator must."""
-    mark = home.transport.get("/agent/tasks", Tasks).mark
+    mark = home.transport.get("/agent/tasks", Assignments).mark
     if not halt_if_stale(home, mark):
         raise ConfigError("this site is not waiting for its operator")
     last_sent = max((entry.number for entry in home.ledger.audit.entries() if entry.n_bytes), default=0)

@@ -17,13 +17,13 @@ from covey_core.wire.messages import (
     MARK_HEADER,
     MAX_WAIT,
     OPEN_STATES,
+    Assignment,
+    Assignments,
     Attempt,
     Proposal,
     RefusalNotice,
     RoundNumber,
     StudyId,
-    Task,
-    Tasks,
 )
 from covey_core.wire.rounds import RoundRequest
 from covey_server.auth.access import Agent, Services, Shared
@@ -73,18 +73,18 @@ def _require_turn(participant: Participant, attempt: int, number: int) -> None:
         raise CoordinatorError("the study is not at this step, or goes on without this site", 409)
 
 
-def _task(participant: Participant) -> Task | None:
+def _task(participant: Participant) -> Assignment | None:
     study = participant.study
     if study.state not in OPEN_STATES:
         has_model = study.state == "finished" and participant.standing != "declined"
-        return Task(study=study.id, step="label" if has_model else "close")
+        return Assignment(study=study.id, step="label" if has_model else "close")
     if participant.refusal or not study.awaits(participant):
         return None
     if study.state == "approval":
-        return Task(study=study.id, step="review")
+        return Assignment(study=study.id, step="review")
     if study.round == 0:
-        return Task(study=study.id, step="key", attempt=study.attempt)
-    return Task(study=study.id, step="answer", attempt=study.attempt, round=study.round)
+        return Assignment(study=study.id, step="key", attempt=study.attempt)
+    return Assignment(study=study.id, step="answer", attempt=study.attempt, round=study.round)
 
 
 @router.get("/tasks")
@@ -94,10 +94,10 @@ async def poll_tasks(
     cursor: str = "",
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0,
     mark: MarkHeader = None,
-) -> Tasks:
+) -> Assignments:
     sent = marks.parse(mark)
 
-    def look() -> Tasks:
+    def look() -> Assignments:
         with services.store.reading() as session:
             tasks = [task for task in map(_task, session.scalars(_UNDONE_PARTS, {"site": caller.name})) if task]
             site, kept = marks.site_and_mark(session, caller.name)
@@ -105,14 +105,14 @@ async def poll_tasks(
             with services.store.transaction() as session:
                 session.execute(update(Site).filter_by(name=caller.name).values(last_seen=time.time()))
                 marks.keep(session, caller.name, sent)
-        return Tasks(
+        return Assignments(
             tasks=tasks,
             cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16],
             mark=kept,
             renew_token=caller.expires - time.time() < services.settings.token_days * DAY / 2,
         )
 
-    def is_news(seen: Tasks) -> bool:
+    def is_news(seen: Assignments) -> bool:
         return seen.renew_token or (bool(seen.tasks) and seen.cursor != cursor)
 
     wait = min(wait, (caller.expires - time.time()) / 2)

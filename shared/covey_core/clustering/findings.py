@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from covey_core.base.arrays import Floats, Integers
-from covey_core.fitting.ranges import Survey
+from covey_core.fitting.ranges import ColumnRanges
 from covey_core.queries.space import Space
 from covey_core.tasks.cluster.result import Choice
 
@@ -20,7 +20,7 @@ class PointSpace:
 
 
 @dataclass(frozen=True)
-class Findings:
+class UnpublishedClusters:
     """A method's result, not yet fit to be published. Errors are the noise's standard deviations.
 
     At the exact level its centres, scales and rule hold only figures that `profile` has screened.
@@ -31,7 +31,7 @@ class Findings:
     centers: Floats  # (clusters, study columns), transformed but not scaled.
     center_errors: Floats
     rule: PointSpace | Rule
-    found: Survey | None  # Without it the clusters cannot be described.
+    ranges: ColumnRanges | None  # Without it the clusters cannot be described.
     scale: Floats  # Per column: what turns a difference into a distance. NaN leaves the column out.
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
     stabilities: Floats | None = None  # NaN is unknown.

@@ -9,7 +9,7 @@ FORWARD: dict[str, np.ufunc] = {"log": np.log, "log1p": np.log1p}
 _BACKWARD: dict[str, np.ufunc] = {"log": np.exp, "log1p": np.expm1}
 
 
-class Layout:
+class FeatureEncoding:
     """A table has a column per feature. A centre has a coordinate per numeric feature and per level."""
 
     def __init__(self, study: Study, *, described: bool = False) -> None:

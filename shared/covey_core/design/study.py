@@ -18,7 +18,7 @@ from covey_core.tasks.validate.settings import Validation
 from .privacy import Privacy
 
 
-class Report(Document):
+class ReportSettings(Document):
     share: Annotated[float, Field(ge=0, le=0.9)] | None = None  # Of the budget; 0 leaves the description out.
     site_shares: bool = False
 
@@ -42,7 +42,7 @@ class Study(Document):
     features: Annotated[dict[Name, Feature], Field(min_length=1, max_length=MAX_FEATURES)]
     describe: Annotated[dict[Name, Feature], Field(max_length=MAX_DESCRIBED)] = {}
     cohort: Annotated[dict[Name, Condition], Field(max_length=MAX_DESCRIBED)] = {}
-    report: Report = Report()
+    report: ReportSettings = ReportSettings()
 
     @field_validator("method", mode="before")
     @classmethod

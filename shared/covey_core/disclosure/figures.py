@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.columns.encoding import FORWARD, Layout
+from covey_core.columns.encoding import FORWARD, FeatureEncoding
 
 from .digits import power_of_ten_below, round_to, step_above, step_below
 
@@ -25,18 +25,20 @@ def round_shares(shares: Floats, rows: Floats) -> Floats:
     return round_to(shares, power_of_ten_below(np.sqrt(shares * (1 - shares) / rows.clip(1))))
 
 
-def round_values(layout: Layout, feature: int, values: Floats, errors: Floats, traces: Floats | float = 0) -> Floats:
+def round_values(
+    encoding: FeatureEncoding, feature: int, values: Floats, errors: Floats, traces: Floats | float = 0
+) -> Floats:
     """A feature's transformed values, such that they are round numbers in the data's units.
 
     The step is the largest within the standard error, unless it takes more to round `traces` away.
     """
-    transform = layout.features[feature].transform
+    transform = encoding.features[feature].transform
     slopes = np.exp(values.clip(max=690)) if transform else 1.0  # Of exp and expm1 alike; 690 keeps it finite.
     steps = np.maximum(step_below(errors * slopes), step_above(2 * traces * slopes))
     if not transform:
         return round_to(values, steps)
     steps = np.minimum(steps, step_below(slopes))  # A larger step could round to where there is no logarithm.
-    transformed: Floats = FORWARD[transform](round_to(layout.value_in_data_units(feature, values), steps))
+    transformed: Floats = FORWARD[transform](round_to(encoding.value_in_data_units(feature, values), steps))
     return transformed
 
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats
 from covey_core.base.errors import StudyFailed
-from covey_core.clustering.findings import Findings, PointSpace
+from covey_core.clustering.findings import PointSpace, UnpublishedClusters
 from covey_core.clustering.plsh.rule import CenterRule
 from covey_core.clustering.plsh.settings import PlshMethod
 from covey_core.clustering.table import Rule
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 from covey_core.fitting.coordinates import Coordinate
@@ -27,9 +27,9 @@ from .figures import SURE_DIGITS, blur_shares
 from .summaries import Z
 
 
-def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoisePlan) -> ModelFile:
+def publish(study: Study, findings: UnpublishedClusters, sites: Sequence[str], plan: NoisePlan) -> ModelFile:
     """Hide groups under `min_count`. No total over all rows is published, so they do not follow from one."""
-    layout, min_count = Layout(study), study.privacy.min_rows
+    encoding, min_count = FeatureEncoding(study), study.privacy.min_rows
     order = np.argsort(-findings.sizes, kind="stable")
     # A size within the noise of zero may be a centre that no row is near.
     least = max(min_count, Z * findings.size_error)
@@ -38,7 +38,7 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
         raise StudyFailed(f"no cluster has {least:.0f} rows, the least that privacy.min_count and the noise allow")
     sizes, centers = findings.sizes[shown], findings.centers[shown]
     observed = np.broadcast_to(sizes[:, None], centers.shape) if findings.observed is None else findings.observed[shown]
-    centers = safe_centers(layout, centers, observed, study.privacy)
+    centers = safe_centers(encoding, centers, observed, study.privacy)
 
     rule: Rule
     if isinstance(findings.rule, PointSpace):
@@ -53,7 +53,7 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     if findings.structured is False:
         chance = "chance and the privacy noise" if plan.private else "chance"
         notes.append(f"The data shows no cluster structure: no valley in its density stands out from {chance}.")
-    margins = layout.margins_in_data_units(centers, Z * findings.center_errors[shown])
+    margins = encoding.margins_in_data_units(centers, Z * findings.center_errors[shown])
     size_margins = repeat(Z * findings.size_error)
     stabilities = repeat(np.nan) if findings.stabilities is None else findings.stabilities[shown]
     return ModelFile(
@@ -61,7 +61,7 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
         features=list(study.features),
         sites=list(sites),
         noise=plan.kind,
-        clusters=list(map(Cluster.of, sizes, size_margins, _in_data_units(layout, centers), margins, stabilities)),
+        clusters=list(map(Cluster.of, sizes, size_margins, _in_data_units(encoding, centers), margins, stabilities)),
         structured=findings.structured,
         curve=findings.curve,
         unclustered=unclustered if unclustered >= least or least == 1 else None,
@@ -71,27 +71,27 @@ def publish(study: Study, findings: Findings, sites: Sequence[str], plan: NoiseP
     )
 
 
-def safe_centers(layout: Layout, means: Floats, observed: Floats, privacy: Privacy) -> Floats:
+def safe_centers(encoding: FeatureEncoding, means: Floats, observed: Floats, privacy: Privacy) -> Floats:
     """Means of fewer than `min_count` values become NaN, and shares are blurred unless screening has done so."""
     centers = means.copy()
     if not is_screened(privacy):
-        for feature in np.flatnonzero(~layout.numeric):
-            levels = layout.levels_of(feature)
+        for feature in np.flatnonzero(~encoding.numeric):
+            levels = encoding.levels_of(feature)
             centers[:, levels] = blur_shares(centers[:, levels], observed[:, levels.start], privacy.min_rows)
     centers[observed < privacy.min_rows] = np.nan
     return centers
 
 
-def _in_data_units(layout: Layout, centers: Floats) -> Floats:
+def _in_data_units(encoding: FeatureEncoding, centers: Floats) -> Floats:
     """The centres in the data's units, without the stray last digits that undoing a logarithm leaves."""
-    converted = layout.to_data_units(centers)
-    for column, feature in zip(layout.starts, layout.features, strict=True):
+    converted = encoding.to_data_units(centers)
+    for column, feature in zip(encoding.starts, encoding.features, strict=True):
         if feature.transform:
             converted[:, column] = [significant(value, SURE_DIGITS) for value in converted[:, column]]
     return converted
 
 
-def _clusters_wanted(study: Study, findings: Findings) -> int:
+def _clusters_wanted(study: Study, findings: UnpublishedClusters) -> int:
     method = study.method
     if findings.curve:
         return max(findings.curve, key=lambda choice: choice.score).k

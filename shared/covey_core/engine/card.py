@@ -119,7 +119,7 @@ class CardBlock(Block):
             case statistics.PrimaryCounts(primaries=primaries):
                 groups, sums = start()
                 _launch(kernels.add_primary_counts, self._card_ids(primaries), groups, statistic.starts, sums)
-            case statistics.Offsets(space=space, anchors=anchors, radii=radii, count_unit=unit):
+            case statistics.ClippedSums(space=space, anchors=anchors, radii=radii, count_unit=unit):
                 groups, sums = start(n_copies)
                 _launch(
                     kernels.add_offsets,

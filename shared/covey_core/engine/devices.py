@@ -78,7 +78,7 @@ def _card_agrees() -> bool:
     slots = groupings.FingerprintSlots(primaries=primaries, multipliers=np.array([1, 3, 0]), slots=9)
     listed = groupings.FingerprintList(primaries=primaries, fingerprints=primaries.ids[:2, 1:], tolerance=1)
     pairs: list[tuple[groupings.Grouping, statistics.Statistic]] = [
-        (nearest, statistics.Offsets(space=space, anchors=rows[:5], radii=np.array([8.0]), count_unit=1)),
+        (nearest, statistics.ClippedSums(space=space, anchors=rows[:5], radii=np.array([8.0]), count_unit=1)),
         (nearest, statistics.Distances(space=space, anchors=rows[:5], first_bin=-8, n_bins=20)),
         (buckets, statistics.Count()),
         (slots, statistics.PrimaryCounts(primaries=primaries)),

@@ -7,7 +7,7 @@ from covey_core.kernels.cpu.margins import center_gaps
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
 from covey_core.queries.space import Space
-from covey_core.queries.statistics import Margins
+from covey_core.queries.statistics import BoundaryHistograms
 
 from .budget import Budget
 from .steps import Round, Steps
@@ -87,7 +87,7 @@ class Boundaries:
             return
         order, n_parts = np.argsort(self.parts, kind="stable"), len(self.sizes)
         sizes = self._cell_sizes[order].clip(2)
-        margins = Margins(
+        margins = BoundaryHistograms(
             space=self._space,
             centers=self._centers[order],
             # Each row pulled its own centre toward it, which in many dimensions would look like a valley.

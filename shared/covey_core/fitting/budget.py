@@ -38,14 +38,14 @@ class Budget:
         self._left -= cost
         return cost
 
-    def noise(self, share: float, squared_bound: int = 1) -> float:
+    def noise(self, share: float, l2_sensitivity_squared: int = 1) -> float:
         """The noise in a total that is bought with this share."""
-        return self._plan.total_sigma(squared_bound, self._cost(share))
+        return self._plan.total_sigma(l2_sensitivity_squared, self._cost(share))
 
-    def share_for(self, noise: float, squared_bound: int = 1) -> float:
-        return (self.noise(1.0, squared_bound) / noise) ** 2
+    def share_for(self, noise: float, l2_sensitivity_squared: int = 1) -> float:
+        return (self.noise(1.0, l2_sensitivity_squared) / noise) ** 2
 
-    def clarity(self, n_rows: float, n_dims: int, share: float) -> float:
+    def signal_to_noise(self, n_rows: float, n_dims: int, share: float) -> float:
         """A group's radius over the error of its mean, were this share spent on that mean."""
         return n_rows / (self.noise(share) * math.sqrt(n_dims))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
@@ -14,7 +14,7 @@ from covey_core.queries.space import Space
 from covey_core.queries.statistics import Histograms
 
 from .budget import Budget
-from .ranges import Survey
+from .ranges import ColumnRanges
 from .steps import Round, Steps
 
 _MAX_SHARE = 0.03
@@ -33,30 +33,32 @@ class FineHistograms:
     noise: float
 
 
-def grid_over(found: Survey, columns: Array, depth: int) -> Grid:
-    margin = (found.high - found.low) / 20
-    return Grid.covering(columns, (found.low - margin)[columns], (found.high + margin)[columns], depth)
+def grid_over(ranges: ColumnRanges, columns: Array, depth: int) -> Grid:
+    margin = (ranges.high - ranges.low) / 20
+    return Grid.covering(columns, (ranges.low - margin)[columns], (ranges.high + margin)[columns], depth)
 
 
-def fine_histograms(layout: Layout, found: Survey, budget: Budget) -> Steps[FineHistograms | None]:
+def fine_histograms(encoding: FeatureEncoding, ranges: ColumnRanges, budget: Budget) -> Steps[FineHistograms | None]:
     """None if there is no numeric column, or if they are too many for the noise."""
-    columns = np.flatnonzero(layout.numeric & found.usable)
+    columns = np.flatnonzero(encoding.numeric & ranges.usable)
     if not len(columns) or (budget.private and len(columns) > _MAX_NOISY_COLUMNS):
         return None
-    share = min(budget.share_for(found.n_rows / 200, len(columns)), _MAX_SHARE)
-    grid = grid_over(found, columns, 7 if budget.private else 10)
+    share = min(budget.share_for(ranges.n_rows / 200, len(columns)), _MAX_SHARE)
+    grid = grid_over(ranges, columns, 7 if budget.private else 10)
     query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
     (total,) = yield Round("finding discrete columns", 0.18, [query])
     counts = total.values.reshape(len(columns), -1)
     return FineHistograms(grid, grid.edges, counts[:, :-1], counts[:, -1], total.noise)
 
 
-def lattice_steps(layout: Layout, found: Survey, space: Space, histograms: FineHistograms | None) -> Floats:
+def lattice_steps(
+    encoding: FeatureEncoding, ranges: ColumnRanges, space: Space, histograms: FineHistograms | None
+) -> Floats:
     """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
-    steps = np.where(layout.numeric, 0, math.sqrt(2))  # Two levels differ in two coordinates.
+    steps = np.where(encoding.numeric, 0, math.sqrt(2))  # Two levels differ in two coordinates.
     if histograms:
         for position, column in enumerate(histograms.grid.columns):
-            n_values = found.n_rows - histograms.missing[position]
+            n_values = ranges.n_rows - histograms.missing[position]
             in_bins = _step(histograms.counts[position], n_values, histograms.noise)
             steps[column] = math.ldexp(in_bins, int(histograms.grid.exponent[position]))
     scaled: Floats = steps[space.columns] * space.scale

@@ -8,16 +8,18 @@ from covey_core.base.arrays import Floats
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.kernels.cpu.tiles import COORDINATE_LIMIT
 from covey_core.queries.space import Space
-from covey_core.queries.statistics import Distances, Offsets, Total
+from covey_core.queries.statistics import ClippedSums, Distances, Total
 
 
-def offsets_from(space: Space, anchors: Floats, radii: Floats | float) -> Offsets:
+def clipped_sums(space: Space, anchors: Floats, radii: Floats | float) -> ClippedSums:
     """A count needs far less precision than the offsets, and every bit of it costs sensitivity."""
     count_unit = int(UNIT * min(0.5, 0.7 * space.n_dims**-0.25))
-    return Offsets(space=space, anchors=anchors, radii=np.maximum(np.atleast_1d(radii), 1e-20), count_unit=count_unit)
+    return ClippedSums(
+        space=space, anchors=anchors, radii=np.maximum(np.atleast_1d(radii), 1e-20), count_unit=count_unit
+    )
 
 
-def read_means(offsets: Offsets, total: Total, expected: Floats | None = None) -> tuple[Floats, Floats]:
+def read_means(offsets: ClippedSums, total: Total, expected: Floats | None = None) -> tuple[Floats, Floats]:
     """Each group's count and mean. A move that is mostly noise is shrunk toward the anchor (James-Stein)."""
     counts, noise = total.values[:, 0] / offsets.count_unit, total.noise / UNIT
     if expected is not None:  # Noisy counts lean on what was expected, taken to be right within half.

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
-from covey_core.clustering.findings import Findings, PointSpace
+from covey_core.clustering.findings import PointSpace, UnpublishedClusters
 from covey_core.clustering.table import Rule
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.dominance import Screened
 from covey_core.disclosure.figures import blur_shares, round_shares, round_values, round_variances
 from covey_core.kernels.cpu.offsets import UNIT
@@ -20,7 +20,7 @@ from covey_core.queries.query import Query
 from covey_core.queries.statistics import Count, Histograms, Moments, Total
 
 from .budget import Budget
-from .ranges import Survey
+from .ranges import ColumnRanges
 from .screening import screen_numbers
 from .steps import Round, Steps
 
@@ -46,17 +46,17 @@ class Profiles:
         return np.where(self.untypical, np.nan, self.means)
 
     def findings(
-        self, rule: PointSpace | Rule, found: Survey, scale: Floats, n_clusters: int | None = None
-    ) -> Findings:
+        self, rule: PointSpace | Rule, ranges: ColumnRanges, scale: Floats, n_clusters: int | None = None
+    ) -> UnpublishedClusters:
         """The first `n_clusters` groups, or all, as clusters; the others are noise."""
         sizes, kept = self.sizes.values[:, 0], slice(n_clusters)
-        return Findings(
+        return UnpublishedClusters(
             sizes=sizes[kept],
             size_error=self.sizes.noise,
             centers=self.centers[kept],
             center_errors=self.errors[kept],
             rule=rule,
-            found=found,
+            ranges=ranges,
             scale=scale,
             observed=self.observed[kept],
             unclustered=float(sizes.sum() - sizes[kept].sum()),
@@ -80,53 +80,68 @@ def level_grid(columns: Array, depth: int) -> Grid:
     return Grid(columns=columns, first=zeros, exponent=zeros, depth=depth)
 
 
-def level_depth(layout: Layout) -> int:
-    return max(1, int(layout.n_levels.max() - 1).bit_length())
+def level_depth(encoding: FeatureEncoding) -> int:
+    return max(1, int(encoding.n_levels.max() - 1).bit_length())
 
 
 def profile(
-    layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
+    encoding: FeatureEncoding,
+    ranges: ColumnRanges,
+    grouping: Grouping,
+    budget: Budget,
+    share: float,
+    stage: str,
+    progress: float,
 ) -> Steps[Profiles]:
     """The groups' profiles: with noise, or screened, or raw if the study hides no group."""
-    raw = yield from _measure(layout, found, grouping, budget, share, stage, progress)
-    if not found.screened:
+    raw = yield from _measure(encoding, ranges, grouping, budget, share, stage, progress)
+    if not ranges.screened:
         return raw
     screened = replace(raw, means=raw.means.copy(), variances=raw.variances.copy())
-    _screen_levels(layout, found, screened)
-    by_feature = yield from screen_numbers(layout, found, grouping, raw.means, raw.variances, stage, progress)
+    _screen_levels(encoding, ranges, screened)
+    by_feature = yield from screen_numbers(encoding, ranges, grouping, raw.means, raw.variances, stage, progress)
     for feature, figures in by_feature.items():
-        _round_numbers(layout, found, screened, feature, figures)
-    too_few = screened.observed < found.privacy.min_rows
+        _round_numbers(encoding, ranges, screened, feature, figures)
+    too_few = screened.observed < ranges.privacy.min_rows
     screened.means[too_few] = np.nan
     screened.variances[too_few] = np.nan
     return screened
 
 
 def _measure(
-    layout: Layout, found: Survey, grouping: Grouping, budget: Budget, share: float, stage: str, progress: float
+    encoding: FeatureEncoding,
+    ranges: ColumnRanges,
+    grouping: Grouping,
+    budget: Budget,
+    share: float,
+    stage: str,
+    progress: float,
 ) -> Steps[Profiles]:
-    numeric, categorical = np.flatnonzero(layout.numeric & found.usable), np.flatnonzero(~layout.numeric & found.usable)
+    numeric, categorical = (
+        np.flatnonzero(encoding.numeric & ranges.usable),
+        np.flatnonzero(~encoding.numeric & ranges.usable),
+    )
     per_column = share * (1 - _COUNT_SHARE) / (2 * len(numeric) + len(categorical))
     queries = [Query(grouping=grouping, statistic=Count(), cost=budget.spend(share * _COUNT_SHARE))]
     if len(numeric):
-        moments = _moments_around_bulk(found, numeric, budget.private).replace(columns=layout.in_table[numeric])
+        moments = _moments_around_bulk(ranges, numeric, budget.private).replace(columns=encoding.in_table[numeric])
         queries.append(Query(grouping=grouping, statistic=moments, cost=budget.spend(2 * len(numeric) * per_column)))
     if len(categorical):
-        levels = Histograms(grid=level_grid(layout.in_table[categorical], level_depth(layout)))
+        levels = Histograms(grid=level_grid(encoding.in_table[categorical], level_depth(encoding)))
         queries.append(Query(grouping=grouping, statistic=levels, cost=budget.spend(len(categorical) * per_column)))
     sizes, *totals = yield Round(stage, progress, queries)
 
-    shape = grouping.n_groups, len(layout.feature_of)
+    shape = grouping.n_groups, len(encoding.feature_of)
     observed, (means, errors, variances) = np.zeros(shape), np.full((3, *shape), np.nan)
     if len(numeric):
-        at = layout.starts[numeric]
+        at = encoding.starts[numeric]
         observed[:, at], means[:, at], errors[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
     for position, feature in enumerate(categorical):
         histograms = totals[-1].values.reshape(grouping.n_groups, len(categorical), -1)
-        counts, at_levels = (histograms[:, position, : layout.n_levels[feature]].clip(0), layout.levels_of(feature))
+        counts, at_levels = (histograms[:, position, : encoding.n_levels[feature]].clip(0), encoding.levels_of(feature))
         observed[:, at_levels] = counts.sum(axis=1, keepdims=True)
         means[:, at_levels] = counts / np.maximum(observed[:, at_levels], 1)
-        others = (layout.n_levels[feature] - 1) * means[:, at_levels] ** 2
+        others = (encoding.n_levels[feature] - 1) * means[:, at_levels] ** 2
         errors[:, at_levels] = (
             totals[-1].noise * np.sqrt((1 - means[:, at_levels]) ** 2 + others) / observed[:, at_levels].clip(1)
         )
@@ -135,12 +150,12 @@ def _measure(
     return Profiles(sizes, observed, means, errors, variances, flat, dominated, untypical)
 
 
-def _moments_around_bulk(found: Survey, columns: Array, private: bool) -> Moments:
+def _moments_around_bulk(ranges: ColumnRanges, columns: Array, private: bool) -> Moments:
     """Noise grows with the clipping range, so under noise the range stays close to the bulk."""
-    low, high = found.floor, found.ceiling
+    low, high = ranges.floor, ranges.ceiling
     if private:
-        margin = (found.high - found.low) / 10
-        low, high = np.maximum(low, found.low - margin), np.minimum(high, found.high + margin)
+        margin = (ranges.high - ranges.low) / 10
+        low, high = np.maximum(low, ranges.low - margin), np.minimum(high, ranges.high + margin)
     reach = np.maximum((high - low)[columns] / 2, 1e-90)
     return Moments(columns=columns, middle=(low + high)[columns] / 2, reach=reach)
 
@@ -157,12 +172,14 @@ def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats,
     return observed, moments.middle + moments.reach * mean, moments.reach * error, moments.reach**2 * variance
 
 
-def _round_numbers(layout: Layout, found: Survey, groups: Profiles, feature: int, screened: Screened) -> None:
+def _round_numbers(
+    encoding: FeatureEncoding, ranges: ColumnRanges, groups: Profiles, feature: int, screened: Screened
+) -> None:
     """Put one numeric feature's screened figures into `groups`, rounded."""
-    column = layout.starts[feature]
-    floor, ceiling = found.floor[feature], found.ceiling[feature]
+    column = encoding.starts[feature]
+    floor, ceiling = ranges.floor[feature], ranges.ceiling[feature]
     quantisation = (ceiling - floor) / UNIT / 2  # Of the sums. It is rounded away too, or 37.3 would read 37.29999.
-    means = round_values(layout, feature, screened.means, screened.mean_errors, screened.traces + quantisation)
+    means = round_values(encoding, feature, screened.means, screened.mean_errors, screened.traces + quantisation)
     groups.means[:, column] = means.clip(floor, ceiling)
     groups.variances[:, column] = round_variances(screened.variances, screened.relative_spread_errors)
     groups.flat[:, column] = screened.flat
@@ -170,11 +187,11 @@ def _round_numbers(layout: Layout, found: Survey, groups: Profiles, feature: int
     groups.untypical[:, column] = screened.flat & (screened.n_left_out > _MAX_LEFT_OUT * screened.n_values)
 
 
-def _screen_levels(layout: Layout, found: Survey, groups: Profiles) -> None:
+def _screen_levels(encoding: FeatureEncoding, ranges: ColumnRanges, groups: Profiles) -> None:
     """Blur and round every categorical feature's shares, in place."""
-    for feature in np.flatnonzero(~layout.numeric & found.usable):
-        levels = layout.levels_of(feature)
+    for feature in np.flatnonzero(~encoding.numeric & ranges.usable):
+        levels = encoding.levels_of(feature)
         observed = groups.observed[:, levels]
-        shares = round_shares(blur_shares(groups.means[:, levels], observed[:, 0], found.privacy.min_rows), observed)
+        shares = round_shares(blur_shares(groups.means[:, levels], observed[:, 0], ranges.privacy.min_rows), observed)
         groups.means[:, levels] = shares
         groups.variances[:, levels] = shares * (1 - shares)

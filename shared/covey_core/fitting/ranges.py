@@ -6,7 +6,7 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats
 from covey_core.base.errors import StudyFailed
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 from covey_core.disclosure.dominance import is_screened
@@ -28,7 +28,7 @@ _MAX_SPARED = 0.25  # Of the rows at each end, so that the bulk of a tiny table 
 
 
 @dataclass(frozen=True)
-class Survey:
+class ColumnRanges:
     """Arrays have an entry per feature."""
 
     n_rows: float
@@ -51,25 +51,30 @@ def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
     return rows
 
 
-def survey(
+def find_feature_ranges(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
-) -> Steps[Survey]:
-    found = yield from find_bounds(Layout(study), n_rows, study.privacy, budget, tail, refine_declared)
-    if not found.usable.any():
+) -> Steps[ColumnRanges]:
+    ranges = yield from find_ranges(FeatureEncoding(study), n_rows, study.privacy, budget, tail, refine_declared)
+    if not ranges.usable.any():
         raise StudyFailed(_no_values(study, budget, n_rows))
-    return found
+    return ranges
 
 
-def find_bounds(
-    layout: Layout, n_rows: float, privacy: Privacy, budget: Budget, tail: float = 0.0, refine_declared: bool = True
-) -> Steps[Survey]:
+def find_ranges(
+    encoding: FeatureEncoding,
+    n_rows: float,
+    privacy: Privacy,
+    budget: Budget,
+    tail: float = 0.0,
+    refine_declared: bool = True,
+) -> Steps[ColumnRanges]:
     """The bulk may leave out a share `tail` at each end."""
-    declared = np.array([feature.bounds or (np.nan, np.nan) for feature in layout.features])
-    declared[~layout.numeric] = 0, 1
+    declared = np.array([feature.bounds or (np.nan, np.nan) for feature in encoding.features])
+    declared[~encoding.numeric] = 0, 1
     low, high = declared.T.copy()
     unknown = np.flatnonzero(np.isnan(low))
     if len(unknown):
-        magnitudes = Magnitudes(columns=layout.in_table[unknown])
+        magnitudes = Magnitudes(columns=encoding.in_table[unknown])
         z = significance(magnitudes.width)
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
@@ -77,22 +82,24 @@ def find_bounds(
         low[unknown], high[unknown] = _bulk(total, z, magnitudes.edges, tail, privacy)
 
     coarse = np.flatnonzero(
-        ~np.isnan(low) & layout.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
+        ~np.isnan(low) & encoding.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
     )
     unzoomed = low.copy(), high.copy()
-    yield from _zoom(layout, budget, n_rows, low, high, coarse, tail, privacy)
+    yield from _zoom(encoding, budget, n_rows, low, high, coarse, tail, privacy)
 
     usable = ~np.isnan(low)
     # Under noise a zoom sees only a column's core, which would set the fences too close.
     bulk = unzoomed if budget.private else (low, high)
     fences = _close_fences(*bulk) if is_screened(privacy) else _fences(*bulk)
     floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
-    notes = [f"{layout.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
+    notes = [f"{encoding.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
     notes += [
-        f"{layout.names[feature]!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
+        f"{encoding.names[feature]!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
         for feature in np.flatnonzero(usable & (high - low <= 2.0**-62))
     ]
-    return Survey(n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes, privacy)
+    return ColumnRanges(
+        n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes, privacy
+    )
 
 
 def _fences(low: Floats, high: Floats) -> Floats:
@@ -110,7 +117,7 @@ def _close_fences(low: Floats, high: Floats) -> Floats:
 
 
 def _zoom(
-    layout: Layout,
+    encoding: FeatureEncoding,
     budget: Budget,
     n_rows: float,
     low: Floats,
@@ -125,7 +132,7 @@ def _zoom(
             return
         # Estimated bounds exclude their upper end, which under noise would double the bins' width.
         top = np.nextafter(high, -np.inf) if budget.private else high
-        grid = Grid.covering(layout.in_table[coarse], low[coarse], top[coarse], 4 if budget.private else 8)
+        grid = Grid.covering(encoding.in_table[coarse], low[coarse], top[coarse], 4 if budget.private else 8)
         histograms = Histograms(grid=grid)
         needed = budget.share_for(n_rows / 12 / _ZOOM_SIGNIFICANCE, len(coarse))
         if needed > _MAX_ZOOM_SHARE:

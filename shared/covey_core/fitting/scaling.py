@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Floats, Integers
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.disclosure.digits import significant
 from covey_core.queries.groupings import AllRows
@@ -13,7 +13,7 @@ from covey_core.queries.space import Space
 
 from .budget import Budget
 from .profiles import profile
-from .ranges import Survey
+from .ranges import ColumnRanges
 from .steps import Steps
 
 
@@ -45,38 +45,38 @@ class Scaling:
         return centers
 
 
-def fit_scaling(study: Study, found: Survey, budget: Budget) -> Steps[Scaling]:
-    layout, standard = Layout(study), study.scale == "standard"
-    wanted = budget.share_for(found.n_rows / (400 if standard else 60), 2 * int(found.usable.sum()))
+def fit_scaling(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[Scaling]:
+    encoding, standard = FeatureEncoding(study), study.scale == "standard"
+    wanted = budget.share_for(ranges.n_rows / (400 if standard else 60), 2 * int(ranges.usable.sum()))
     share = float(np.clip(wanted, 0.005, 0.15 if standard else 0.06))
-    overall = yield from profile(layout, found, AllRows(), budget, share, "scaling columns", 0.15)
+    overall = yield from profile(encoding, ranges, AllRows(), budget, share, "scaling columns", 0.15)
 
-    used = np.flatnonzero(found.usable[layout.feature_of])
-    features = layout.feature_of[used]
+    used = np.flatnonzero(ranges.usable[encoding.feature_of])
+    features = encoding.feature_of[used]
     # A level with too few values to be screened counts as absent.
     fill = np.nan_to_num(overall.means[0, used])
     variances = np.nan_to_num(overall.variances[0, used])
     # A flat column has no spread of its own. This one keeps its few odd rows from weighing on any distance.
-    between_fences = np.maximum(found.ceiling - found.floor, 1e-90)[features]
+    between_fences = np.maximum(ranges.ceiling - ranges.floor, 1e-90)[features]
     variances = np.where(overall.flat[0, used], between_fences**2, variances)
     scale = np.ones(len(used))
     if standard:
-        scale[layout.numeric[features]] = variances[layout.numeric[features]] ** -0.5
-    scale *= np.array([feature.weight for feature in layout.features])[features] ** 0.5
-    if found.screened:  # The scales are rounded already, so this drops only the digits that the arithmetic added.
+        scale[encoding.numeric[features]] = variances[encoding.numeric[features]] ** -0.5
+    scale *= np.array([feature.weight for feature in encoding.features])[features] ** 0.5
+    if ranges.screened:  # The scales are rounded already, so this drops only the digits that the arithmetic added.
         scale = np.array([significant(one) for one in scale])
-    n_rows = max(1.0, float(overall.sizes.values[0, 0] + found.n_rows) / 2)
+    n_rows = max(1.0, float(overall.sizes.values[0, 0] + ranges.n_rows) / 2)
     present = (overall.observed[0, used] / n_rows).clip(0.01, 1)
     spread = float(np.sqrt((variances * present * scale**2).sum())) or 1.0
     # A common power of two keeps the points well inside float32, whatever the data's units.
     unit = 2.0 ** -round(np.log2(spread))
-    space = Space.over(study, used, found.floor[features], found.ceiling[features], fill, scale * unit)
-    recorded = np.zeros(len(layout.names))
+    space = Space.over(study, used, ranges.floor[features], ranges.ceiling[features], fill, scale * unit)
+    recorded = np.zeros(len(encoding.names))
     np.maximum.at(recorded, features, overall.observed[0, used])
-    lacking = (overall.sizes.values[0, 0] - recorded)[found.usable]
+    lacking = (overall.sizes.values[0, 0] - recorded)[ranges.usable]
     n_values = float(len(lacking) - lacking[lacking > 3 * overall.sizes.noise].sum() / n_rows)
     notes = [
-        f"{layout.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
-        for feature in np.flatnonzero(found.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
+        f"{encoding.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
+        for feature in np.flatnonzero(ranges.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
     ]
     return Scaling(space, used, n_rows, n_values, spread * unit, unit, notes)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey_core.base.arrays import NUMERIC, Floats, Integers
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.dominance import Screened, screen, with_closer_look
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import Grouping
@@ -12,7 +12,7 @@ from covey_core.queries.space import Space
 from covey_core.queries.statistics import Distances, Histograms
 
 from .means import distances_from
-from .ranges import Survey
+from .ranges import ColumnRanges
 from .steps import Round, Steps
 
 # A histogram has 2^depth bins between a column's fences.
@@ -26,22 +26,28 @@ _CLOSER_LOOK_BYTES = 16 << 20  # Each column's query repeats the grouping. Colum
 
 
 def screen_numbers(
-    layout: Layout, found: Survey, grouping: Grouping, means: Floats, variances: Floats, stage: str, progress: float
+    encoding: FeatureEncoding,
+    ranges: ColumnRanges,
+    grouping: Grouping,
+    means: Floats,
+    variances: Floats,
+    stage: str,
+    progress: float,
 ) -> Steps[dict[int, Screened]]:
     """Per usable numeric feature, its groups' figures. `means` and `variances` are (groups, study columns)."""
     screened = {}
-    for features, grid in _grids(layout, found, grouping.n_groups):
+    for features, grid in _grids(encoding, ranges, grouping.n_groups):
         (total,) = yield Round(stage, progress, [Query(grouping=grouping, statistic=Histograms(grid=grid))])
         histograms = total.values.reshape(grouping.n_groups, len(features), -1).swapaxes(0, 1)
         for feature, counts, edges in zip(features.tolist(), histograms, grid.edges, strict=True):
-            column = layout.starts[feature]
-            clipped = _clipped(counts[:, :-1], edges, found.floor[feature], found.ceiling[feature])
-            screened[feature] = screen(clipped, edges, means[:, column], variances[:, column], found.privacy)
+            column = encoding.starts[feature]
+            clipped = _clipped(counts[:, :-1], edges, ranges.floor[feature], ranges.ceiling[feature])
+            screened[feature] = screen(clipped, edges, means[:, column], variances[:, column], ranges.privacy)
 
     tight = [feature for feature, figures in screened.items() if figures.flat.any()]
     if not tight:
         return screened
-    statistics = [_deviations(layout, found, feature, screened[feature].means) for feature in tight[:MAX_QUERIES]]
+    statistics = [_deviations(encoding, ranges, feature, screened[feature].means) for feature in tight[:MAX_QUERIES]]
     room = min(
         _CLOSER_LOOK_BYTES // len(grouping.model_dump_json()), MAX_CELLS // (grouping.n_groups * statistics[0].n_bins)
     )
@@ -51,14 +57,14 @@ def screen_numbers(
         counts = total.values.copy()
         counts[:, 0] -= counts.sum(axis=1) - screened[feature].n_values  # A missing value lies at distance 0.
         distances = statistic.upper_edges / statistic.space.scale[0]
-        raw_means = means[:, layout.starts[feature]]
-        screened[feature] = with_closer_look(screened[feature], raw_means, counts, distances, found.privacy)
+        raw_means = means[:, encoding.starts[feature]]
+        screened[feature] = with_closer_look(screened[feature], raw_means, counts, distances, ranges.privacy)
     return screened
 
 
-def _grids(layout: Layout, found: Survey, n_groups: int) -> list[tuple[Integers, Grid]]:
+def _grids(encoding: FeatureEncoding, ranges: ColumnRanges, n_groups: int) -> list[tuple[Integers, Grid]]:
     """The numeric features, as many at a time as fit into a round, each time with a grid between their fences."""
-    numeric = np.flatnonzero(layout.numeric & found.usable)
+    numeric = np.flatnonzero(encoding.numeric & ranges.usable)
     if not len(numeric):
         return []
     n_histograms = n_groups * len(numeric)
@@ -68,7 +74,7 @@ def _grids(layout: Layout, found: Survey, n_groups: int) -> list[tuple[Integers,
     per_round = max(1, MAX_CELLS // (n_groups * (2**depth + 1)))
     batches = np.split(numeric, range(per_round, len(numeric), per_round))
     return [
-        (batch, Grid.covering(layout.in_table[batch], found.floor[batch], found.ceiling[batch], depth))
+        (batch, Grid.covering(encoding.in_table[batch], ranges.floor[batch], ranges.ceiling[batch], depth))
         for batch in batches
     ]
 
@@ -83,12 +89,12 @@ def _clipped(counts: Floats, edges: Floats, floor: float, ceiling: float) -> Flo
     return clipped
 
 
-def _deviations(layout: Layout, found: Survey, feature: int, means: Floats) -> Distances:
+def _deviations(encoding: FeatureEncoding, ranges: ColumnRanges, feature: int, means: Floats) -> Distances:
     """Histograms of how far one feature's values lie from their own group's mean, on a logarithmic scale."""
-    floor = found.floor[[feature]]
-    ceiling = found.ceiling[[feature]]
+    floor = ranges.floor[[feature]]
+    ceiling = ranges.ceiling[[feature]]
     space = Space(
-        columns=layout.in_table[[feature]],
+        columns=encoding.in_table[[feature]],
         levels=np.array([NUMERIC]),
         low=floor,
         high=ceiling,

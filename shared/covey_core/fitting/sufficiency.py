@@ -13,8 +13,8 @@ from covey_core.queries.statistics import Count
 from .budget import Budget
 from .steps import Round, Steps
 
-# In `Budget.clarity`. Under the first, centres are mostly noise; at the second, cost is within a few percent of pooled.
-_LEAST_CLARITY, _GOOD_CLARITY = 2, 12
+# Under the first ratio, centres are mostly noise. At the second, the cost is within a few percent of pooled.
+_LEAST_SIGNAL_TO_NOISE, _GOOD_SIGNAL_TO_NOISE = 2, 12
 
 
 def check_enough_rows(study: Study, budget: Budget, n_rows: float, count_noise: float) -> list[str]:
@@ -24,11 +24,11 @@ def check_enough_rows(study: Study, budget: Budget, n_rows: float, count_noise: 
             raise StudyFailed(f"the sites have fewer than {study.privacy.min_rows} rows (privacy.min_count)")
         return []
     k = study.method.ks[0] if isinstance(study.method, PlshMethod) else getattr(study.method, "k", None) or 2
-    per_row = budget.clarity(1 / k, len(study.columns), 1.0)
-    if n_rows * per_row >= _GOOD_CLARITY and n_rows >= 3 * count_noise:
+    per_row = budget.signal_to_noise(1 / k, len(study.columns), 1.0)
+    if n_rows * per_row >= _GOOD_SIGNAL_TO_NOISE and n_rows >= 3 * count_noise:
         return []
-    enough = what_is_enough(study, max(_GOOD_CLARITY / per_row, 10 * count_noise), n_rows, count_noise)
-    if n_rows * per_row < _LEAST_CLARITY or n_rows < max(study.privacy.min_rows, 3 * count_noise):
+    enough = what_is_enough(study, max(_GOOD_SIGNAL_TO_NOISE / per_row, 10 * count_noise), n_rows, count_noise)
+    if n_rows * per_row < _LEAST_SIGNAL_TO_NOISE or n_rows < max(study.privacy.min_rows, 3 * count_noise):
         raise StudyFailed(f"too few rows for epsilon = {study.privacy.epsilon:g}: clusters would be noise. {enough}")
     return [f"There are few rows for this budget, so the clusters are rough. {enough}"]
 

@@ -71,26 +71,26 @@ class NoisePlan:
         factor = Fraction(n_holding**2 * (self.n_sites - 1), self.n_sites) if self.shared else Fraction(n_holding)
         return epsilon_for(factor * self.rho(BUDGET_PARTS), self.privacy.delta)
 
-    def _site_variance(self, squared_bound: int, cost: int) -> Fraction:
-        variance = self.privacy.rows_per_person**2 * squared_bound / (2 * self.rho(cost))
+    def _site_variance(self, l2_sensitivity_squared: int, cost: int) -> Fraction:
+        variance = self.privacy.rows_per_person**2 * l2_sensitivity_squared / (2 * self.rho(cost))
         return variance * _EXTRA_VARIANCE / (self.n_sites - 1 if self.shared else 1)
 
-    def total_sigma(self, squared_bound: int, cost: int) -> float:
+    def total_sigma(self, l2_sensitivity_squared: int, cost: int) -> float:
         """The noise in a total over all sites."""
-        return math.sqrt(self.n_sites * self._site_variance(squared_bound, cost)) if self.private else 0.0
+        return math.sqrt(self.n_sites * self._site_variance(l2_sensitivity_squared, cost)) if self.private else 0.0
 
-    def noise_for(self, squared_bound: int, cost: int) -> Noise:
+    def noise_for(self, l2_sensitivity_squared: int, cost: int) -> Noise:
         if not self.private:
             return Noise()
         if cost < 1:
             raise ValueError("a private query must be paid for")
-        variance = self._site_variance(squared_bound, cost)
+        variance = self._site_variance(l2_sensitivity_squared, cost)
         gain = math.isqrt(math.floor(_MIN_SIGMA**2 / variance)) + 1
         return Noise(gain, _square_root_up(gain**2 * variance))
 
     def site_noise(self, query: Query) -> Noise:
         """Raises ValueError if the query is unpaid, or if public limits cannot rule out overflow."""
-        noise = self.noise_for(query.statistic.squared_bound, query.cost) if self.private else Noise()
+        noise = self.noise_for(query.statistic.l2_sensitivity_squared, query.cost) if self.private else Noise()
         if self.largest_total(query, noise) >= 2**63:
             raise ValueError("a total could overflow")
         return noise

@@ -10,7 +10,7 @@ from covey_core.base import public_random
 from covey_core.base.arrays import Array, Tiles
 from covey_core.base.documents import Document, require
 from covey_core.base.limits import MAX_DIMENSIONS
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.kernels.cpu import tiles
 
@@ -49,8 +49,8 @@ class Space(Document):
     @classmethod
     def over(cls, study: Study, used: Array, low: Array, high: Array, fill: Array, scale: Array) -> Self:
         """The space over some of `study.columns`."""
-        layout, used = Layout(study), used.astype(np.int64)
-        columns, levels = layout.feature_of[used], layout.level_of[used]
+        encoding, used = FeatureEncoding(study), used.astype(np.int64)
+        columns, levels = encoding.feature_of[used], encoding.level_of[used]
         skip = study.missing_values == "skip"
         return cls(columns=columns, levels=levels, low=low, high=high, fill=fill, scale=scale, skip_missing=skip)
 

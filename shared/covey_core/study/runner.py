@@ -40,9 +40,9 @@ def _steps(study: Study, sites: Sequence[str], plan: NoisePlan, parts: int) -> S
         case _:
             findings = yield from plsh(study, method, n_rows, budget)
     model = publish(study, replace(findings, notes=warnings + findings.notes), sites, plan)
-    if not (study.report_share and findings.found):
+    if not (study.report_share and findings.ranges):
         return model
-    return (yield from describe(model, findings.found, budget.rest(reserved)))
+    return (yield from describe(model, findings.ranges, budget.rest(reserved)))
 
 
 class Run:

@@ -51,7 +51,7 @@ class RefusalNotice(Document):
     columns: Annotated[list[Name], Field(max_length=MAX_FEATURES)] = []
 
 
-class Task(Document):
+class Assignment(Document):
     """What the coordinator wants from a site next, in one study."""
 
     study: StudyId
@@ -73,10 +73,10 @@ class Renewal(Document):
     token_hash: Key
 
 
-class Tasks(Document):
+class Assignments(Document):
     """Send `cursor` with the next poll to wait until the tasks change."""
 
-    tasks: list[Task]
+    tasks: list[Assignment]
     cursor: str
     mark: LedgerMark | None = None  # The latest that the site sent.
     renew_token: bool = False

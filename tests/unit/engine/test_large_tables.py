@@ -7,7 +7,7 @@ from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
 from covey_core.queries.groupings import AllRows, Nearest
 from covey_core.queries.query import Query
-from covey_core.queries.statistics import Count, Offsets
+from covey_core.queries.statistics import ClippedSums, Count
 from datasets import cost_of, hypercubes, mixture, optimum, recall_and_precision
 from harness import cluster
 from support import assign_rows, plain_space
@@ -40,7 +40,7 @@ def test_scores_and_differences_pick_the_same_centre_even_for_close_calls(offset
 def test_a_table_without_room_gives_the_same_sums_from_the_counted_rows():
     rng = np.random.default_rng(0)
     rows, counted, space = rng.normal(size=(100_000, 4)), rng.random(100_000) < 0.7, plain_space(4)
-    offsets = Offsets(space=space, anchors=rows[:3], radii=[2], count_unit=1)
+    offsets = ClippedSums(space=space, anchors=rows[:3], radii=[2], count_unit=1)
     queries = [Query(grouping=Nearest(space=space, centers=rows[:3]), statistic=offsets, sample=1)]
     streamed = answer_exactly(queries, Table(rows, counted, room=0))
     np.testing.assert_array_equal(streamed, answer_exactly(queries, Table(rows[counted])))

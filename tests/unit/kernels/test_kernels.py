@@ -17,12 +17,12 @@ from covey_core.queries.grid import Grid, PrimaryClusters
 from covey_core.queries.groupings import MAX_SLOTS, AllRows, Buckets, FingerprintList, FingerprintSlots, Nearest
 from covey_core.queries.space import Projection, Space
 from covey_core.queries.statistics import (
+    ClippedSums,
     Count,
     Distances,
     Histograms,
     Magnitudes,
     Moments,
-    Offsets,
     PrimaryCounts,
     SampledRows,
     Total,
@@ -129,7 +129,7 @@ def test_nearest_centre_sums(shape, k):
     radii = np.linspace(1, 2, k) * shape[1] ** 0.5
     expected = np.zeros((k, shape[1]))
     np.add.at(expected, labels, (rows - centers[labels]) / np.maximum(radii[labels], chosen**0.5)[:, None])
-    sums = answer(nearest, Offsets(space=space, anchors=centers, radii=radii, count_unit=3), rows)
+    sums = answer(nearest, ClippedSums(space=space, anchors=centers, radii=radii, count_unit=3), rows)
     assert (sums[:, 0] == 3 * np.bincount(labels, minlength=k)).all()
     np.testing.assert_allclose(sums[:, 1:] / UNIT, expected, atol=2e-6 * len(rows))
 

@@ -11,13 +11,13 @@ from covey_core.queries.access import is_within
 from covey_core.queries.groupings import AllRows, CutTree, Regions
 from covey_core.queries.query import Query
 from covey_core.queries.space import Space
-from covey_core.queries.statistics import Margins
+from covey_core.queries.statistics import BoundaryHistograms
 from covey_core.study.file import load_study
 from support import assign_rows
 
 SPACE = Space(columns=[0, 1, 2], levels=[-1] * 3, low=[-1e30] * 3, high=[1e30] * 3, fill=[0] * 3, scale=[1] * 3)
 CENTERS = np.random.default_rng(0).normal(size=(10, 3)).astype(np.float32)
-MARGINS = Margins(
+MARGINS = BoundaryHistograms(
     space=SPACE,
     centers=CENTERS,
     inflation=np.linspace(1, 1.3, 10),

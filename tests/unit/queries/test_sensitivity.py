@@ -99,7 +99,7 @@ STATISTICS = {
     statistics.PrimaryCounts: {"primaries": PRIMARIES},
     statistics.Magnitudes: {"columns": COLUMNS},
     statistics.Moments: {"columns": COLUMNS, "middle": numbers(-1e100, 1e100, D), "reach": numbers(1e-100, 1e100, D)},
-    statistics.Offsets: {
+    statistics.ClippedSums: {
         "space": SPACES,
         "anchors": POINTS,
         "radii": numbers(1e-30, 1e100, 2),
@@ -112,7 +112,7 @@ STATISTICS = {
         "n_bins": st.integers(1, 40),
         "pooled": st.booleans(),
     },
-    statistics.Margins: {
+    statistics.BoundaryHistograms: {
         "space": SPACES,
         "centers": numbers(-1e15, 1e15, (5, D)),
         "inflation": numbers(1, 4, 5),
@@ -146,7 +146,7 @@ def test_neighbouring_tables(kind, data):
     whole = answer(grouping, statistic, rows)
     for removed in [*np.flatnonzero(~(abs(rows) < 3).all(axis=1))[:4], 0]:
         change = (whole - answer(grouping, statistic, np.delete(rows, removed, axis=0))).ravel().tolist()
-        assert sum(cell**2 for cell in change) <= statistic.squared_bound
+        assert sum(cell**2 for cell in change) <= statistic.l2_sensitivity_squared
         assert max(map(abs, change), default=0) <= statistic.cell_bound
 
 
@@ -156,7 +156,7 @@ def test_offsets_of_rows_on_the_clipping_sphere_never_exceed_it():
         rows = rng.normal(size=(3000, n_dims))
         rows *= 7 / np.linalg.norm(rows, axis=1, keepdims=True) + np.linspace(0, 1e-3, len(rows))[:, None]
         each_alone = groupings.Nearest(space=plain_space(n_dims), centers=rows)
-        offsets = statistics.Offsets(space=plain_space(n_dims), anchors=[[0] * n_dims], radii=[7], count_unit=1)
+        offsets = statistics.ClippedSums(space=plain_space(n_dims), anchors=[[0] * n_dims], radii=[7], count_unit=1)
         sums = answer(each_alone, offsets, rows)
         squared_lengths = (sums[sums[:, 0] == 1, 1:] ** 2).sum(axis=1)
         assert 0.999 * UNIT**2 < squared_lengths.min() <= squared_lengths.max() <= UNIT**2

@@ -22,7 +22,7 @@ from covey_core.privacy.keys import identity_key, key_faults
 from covey_core.privacy.roster import Roster, make_roster
 from covey_core.queries.groupings import AllRows, Buckets, Nearest
 from covey_core.queries.query import BUDGET_PARTS, SITE_PARTS, Query
-from covey_core.queries.statistics import Count, Distances, Magnitudes, Offsets, SampledRows
+from covey_core.queries.statistics import ClippedSums, Count, Distances, Magnitudes, SampledRows
 from covey_core.study.file import load_study
 from covey_core.study.runner import as_totals
 from covey_core.wire.messages import Proposal
@@ -128,7 +128,7 @@ def test_noise_has_the_scale_that_the_ledger_charges_for(tmp_path, n_sites, pinn
 
 def test_noise_grows_with_the_statistics_bound(tmp_path):
     sites = Sites(tmp_path)
-    offsets = Offsets(space=plain_space(2), anchors=[[0, 0]], radii=[1], count_unit=2**19)
+    offsets = ClippedSums(space=plain_space(2), anchors=[[0, 0]], radii=[1], count_unit=2**19)
     total = sites.total(sites.request(many_counts(3400).replace(statistic=offsets)))
     sigma = ((2**40 + 2**38) / (2 * sites.ledgers["a"].audit.entries()[-1].rho)) ** 0.5
     assert total.values.std() == pytest.approx(sigma, rel=0.043)
@@ -137,7 +137,7 @@ def test_noise_grows_with_the_statistics_bound(tmp_path):
 def test_every_share_of_noise_is_wide_enough_to_add_up_and_overflow_is_ruled_out():
     plan = NoisePlan(Privacy(epsilon=1000), n_sites=1000, shared=True)
     assert plan.site_noise(COUNT).sigma >= 2
-    offsets = Offsets(space=plain_space(2), anchors=[[0, 0]], radii=[1], count_unit=1)
+    offsets = ClippedSums(space=plain_space(2), anchors=[[0, 0]], radii=[1], count_unit=1)
     with pytest.raises(ValueError, match="overflow"):
         NoisePlan(Privacy(epsilon=0.001, delta=1e-30, rows_per_person=1000), 1000).site_noise(
             Query(grouping=AllRows(), statistic=offsets, cost=1)

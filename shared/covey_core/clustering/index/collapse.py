@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from covey_core.base.errors import ModelError
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.tasks.cluster.result import Cluster, ModelFile
 
 from .rule import FingerprintRule
@@ -27,8 +27,8 @@ def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
     merged: dict[tuple[int | None, ...], list[int]] = {}
     for fingerprint, cluster in zip(rule.fingerprints, rule.clusters, strict=True):
         merged.setdefault(tuple(fingerprint[number] for number in kept), []).append(cluster)
-    layout = Layout(model.study)
-    sizes, centers = (np.array([cluster.size for cluster in model.clusters]), layout.from_data_units(model.centers))
+    encoding = FeatureEncoding(model.study)
+    sizes, centers = (np.array([cluster.size for cluster in model.clusters]), encoding.from_data_units(model.centers))
     new_sizes = np.array([sizes[members].sum() for members in merged.values()])
     new_centers = np.array([np.average(centers[members], 0, sizes[members]) for members in merged.values()])
     # A merged centre is no less certain than the least certain of its parts.
@@ -38,7 +38,7 @@ def collapse(model: ModelFile, features: Collection[str]) -> ModelFile:
     ]
     unknown_stabilities = repeat(math.nan)  # The columns that are left may part the clusters less well.
     clusters = list(
-        map(Cluster.of, new_sizes, size_margins, layout.to_data_units(new_centers), margins, unknown_stabilities)
+        map(Cluster.of, new_sizes, size_margins, encoding.to_data_units(new_centers), margins, unknown_stabilities)
     )
     order = np.argsort(-new_sizes, kind="stable")
     return model.replace(

@@ -8,14 +8,14 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats
 from covey_core.base.errors import StudyFailed
-from covey_core.clustering.findings import Findings
-from covey_core.columns.encoding import Layout
+from covey_core.clustering.findings import UnpublishedClusters
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.disclosure.digits import round_to, step_below
 from covey_core.disclosure.significance import significance
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.profiles import level_depth, profile
-from covey_core.fitting.ranges import Survey, survey
+from covey_core.fitting.ranges import ColumnRanges, find_feature_ranges
 from covey_core.fitting.sampling import choose_sample, on_some_rows
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.fingerprints import MISSING
@@ -35,27 +35,27 @@ _SAMPLE_ROWS = 500_000
 
 @dataclass(frozen=True)
 class _Resolved:
-    found: Survey
+    ranges: ColumnRanges
     rule: FingerprintRule
     fingerprints: Array
     runs: list[Column]
     densities: Floats
 
 
-def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
+def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     # Thresholds that the study sets are counts over all rows.
     automatic = (method.min_density, method.min_cluster_size, method.depth) == (None,) * 3 and not budget.private
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS if automatic else n_rows, budget)
     resolved = yield from on_some_rows(_resolve(study, method, n_rows / 2**sample, budget), sample)
-    found, fingerprints = replace(resolved.found, n_rows=n_rows), resolved.fingerprints
+    ranges, fingerprints = replace(resolved.ranges, n_rows=n_rows), resolved.fingerprints
 
-    layout, (grouping, _) = Layout(study), resolved.rule.grouping(study)
-    clusters = yield from profile(layout, found, grouping, budget, budget.left, "measuring clusters", 0.9)
-    standard = layout.numeric[layout.feature_of] & (study.scale == "standard")
+    encoding, (grouping, _) = FeatureEncoding(study), resolved.rule.grouping(study)
+    clusters = yield from profile(encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
+    standard = encoding.numeric[encoding.feature_of] & (study.scale == "standard")
     scale = np.where(standard, clusters.pooled_variances.clip(1e-200) ** -0.5, 1 + 0 * clusters.pooled_variances)
-    if found.screened:  # A standard deviation is good to about one part in the root of twice its rows.
+    if ranges.screened:  # A standard deviation is good to about one part in the root of twice its rows.
         scale = round_to(scale, step_below(scale / math.sqrt(2 * n_rows)))
-    findings = clusters.findings(resolved.rule, found, scale, len(fingerprints))
+    findings = clusters.findings(resolved.rule, ranges, scale, len(fingerprints))
     sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
     unclustered = findings.unclustered + (findings.sizes - sizes).sum()
     clustered = fingerprints[sizes >= study.privacy.min_rows]
@@ -65,23 +65,23 @@ def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> S
         stabilities=fingerprint_stabilities(resolved.densities, resolved.runs, fingerprints, clustered),
         structured=bool(len(clustered) > 1 or unclustered > n_rows / 10),
         unclustered=unclustered,
-        notes=found.notes,
+        notes=ranges.notes,
     )
 
 
 def _resolve(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[_Resolved]:
-    layout, min_count = Layout(study), study.privacy.min_rows
-    found = yield from survey(study, n_rows, budget, tail=0.005)
+    encoding, min_count = FeatureEncoding(study), study.privacy.min_rows
+    ranges = yield from find_feature_ranges(study, n_rows, budget, tail=0.005)
 
     share = budget.left * 0.45
-    grid = _grid(layout, found, method, budget, share)
+    grid = _grid(encoding, ranges, method, budget, share)
     query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
     (total,) = yield Round("bin densities", 0.3, [query])
     histograms = total.values.reshape(len(grid.columns), -1)
-    runs = _primary_runs(layout, grid, histograms[:, :-1], total.noise, method, min_count)
+    runs = _primary_runs(encoding, grid, histograms[:, :-1], total.noise, method, min_count)
     if not any(column.runs for column in runs):
         raise StudyFailed("no column has a dense bin; lower method.min_density or method.depth")
-    columns = _summarise(layout, grid, runs, histograms, total.noise, found.n_rows)
+    columns = _summarise(encoding, grid, runs, histograms, total.noise, ranges.n_rows)
 
     rng = np.random.default_rng(study.seed)
     fingerprints, counts = yield from resolve(columns, method.min_cluster_size, min_count, budget, rng)
@@ -89,31 +89,31 @@ def _resolve(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -
         raise StudyFailed("no fingerprint is frequent enough to be a cluster; use fewer features, or give k")
     fingerprints, counts = drop_satellites(columns, fingerprints, counts)
     tolerance = automatic_tolerance(columns, fingerprints, counts) if method.tolerance is None else method.tolerance
-    rule = _rule(layout, columns.primaries.grid, runs, fingerprints, tolerance)
-    return _Resolved(found, rule, fingerprints, runs, histograms[:, :-1])
+    rule = _rule(encoding, columns.primaries.grid, runs, fingerprints, tolerance)
+    return _Resolved(ranges, rule, fingerprints, runs, histograms[:, :-1])
 
 
-def _grid(layout: Layout, found: Survey, method: IndexMethod, budget: Budget, share: float) -> Grid:
-    features = np.flatnonzero(found.usable)
+def _grid(encoding: FeatureEncoding, ranges: ColumnRanges, method: IndexMethod, budget: Budget, share: float) -> Grid:
+    features = np.flatnonzero(ranges.usable)
     deepest = int(math.log2((MAX_NOISY_CELLS if budget.private else MAX_CELLS) / len(features) - 1))
     depth = method.depth
     if depth is None:
         # About 2√n bins, but none so fine that an average one drowns in the noise.
-        n_bins = min(2 * found.n_rows**0.5, found.n_rows / (2 * budget.noise(share, len(features)) + 1))
+        n_bins = min(2 * ranges.n_rows**0.5, ranges.n_rows / (2 * budget.noise(share, len(features)) + 1))
         depth = min(max(round(math.log2(max(n_bins, 1))), 4), 10, deepest - 2)
-    depth = max(depth, level_depth(layout))
+    depth = max(depth, level_depth(encoding))
     if depth > deepest:
         raise StudyFailed(f"depth {depth} over {len(features)} features is too large a query; the limit is {deepest}")
-    margin = (found.high - found.low) / (4 if budget.private else 10)
-    low, high = np.maximum(found.low - margin, found.floor), np.minimum(found.high + margin, found.ceiling)
-    grid, numeric = Grid.covering(features, low[features], high[features], depth), layout.numeric[features]
+    margin = (ranges.high - ranges.low) / (4 if budget.private else 10)
+    low, high = np.maximum(ranges.low - margin, ranges.floor), np.minimum(ranges.high + margin, ranges.ceiling)
+    grid, numeric = Grid.covering(features, low[features], high[features], depth), encoding.numeric[features]
     return grid.replace(first=grid.first * numeric, exponent=grid.exponent * numeric)
 
 
 def _primary_runs(
-    layout: Layout, grid: Grid, counts: Floats, noise: float, method: IndexMethod, min_count: int
+    encoding: FeatureEncoding, grid: Grid, counts: Floats, noise: float, method: IndexMethod, min_count: int
 ) -> list[Column]:
-    numeric, n_levels = layout.numeric[grid.columns], layout.n_levels[grid.columns]
+    numeric, n_levels = encoding.numeric[grid.columns], encoding.n_levels[grid.columns]
     if method.min_density is None and numeric.any():
         numeric_runs = iter(automatic_runs(counts[numeric], noise, min_count))
     else:
@@ -126,7 +126,7 @@ def _primary_runs(
 
 
 def _summarise(
-    layout: Layout, grid: Grid, runs: list[Column], histograms: Floats, noise: float, n_rows: float
+    encoding: FeatureEncoding, grid: Grid, runs: list[Column], histograms: Floats, noise: float, n_rows: float
 ) -> Columns:
     coverage = np.ones((len(runs), MISSING + 1))
     touches_next = np.zeros(coverage.shape, bool)
@@ -143,17 +143,19 @@ def _summarise(
         ],
         present=(1 - missing / n_rows).clip(0),
         coverage=coverage,
-        touches_next=touches_next & layout.numeric[grid.columns, None],
+        touches_next=touches_next & encoding.numeric[grid.columns, None],
         background=float(np.median([column.background for column in runs])),
     )
 
 
-def _rule(layout: Layout, grid: Grid, runs: list[Column], fingerprints: Floats, tolerance: int) -> FingerprintRule:
+def _rule(
+    encoding: FeatureEncoding, grid: Grid, runs: list[Column], fingerprints: Floats, tolerance: int
+) -> FingerprintRule:
     settings = zip(grid.columns, grid.first.tolist(), grid.exponent.tolist(), runs, strict=True)
     return FingerprintRule(
         depth=grid.depth,
         columns=[
-            PrimaryColumn(feature=layout.names[feature], first=first, exponent=exponent, runs=column.runs)
+            PrimaryColumn(feature=encoding.names[feature], first=first, exponent=exponent, runs=column.runs)
             for feature, first, exponent, column in settings
         ],
         fingerprints=[[None if id_ == MISSING else id_ for id_ in row] for row in fingerprints.tolist()],

@@ -8,7 +8,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import split
-from covey_core.fitting.means import distances_from, offsets_from, quantile, read_means
+from covey_core.fitting.means import clipped_sums, distances_from, quantile, read_means
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Nearest
@@ -106,7 +106,7 @@ def _move(
 ) -> Steps[Cells]:
     """One step of Lloyd's algorithm, and each cell's radius. Under noise all cells share one radius."""
     nearest = Nearest(space=space, centers=centers)
-    offsets = offsets_from(space, centers, radii if budget.private else 4 * radii)
+    offsets = clipped_sums(space, centers, radii if budget.private else 4 * radii)
     shortest = radii.min() / (4 if budget.private else 64)
     distances = distances_from(space, centers, max(shortest, 1e-12), max(4 * radii.max(), 1e-11), pooled=budget.private)
     watch = min(budget.share_for(n_rows / 100), share / 5)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Integers
-from covey_core.columns.encoding import FORWARD, Layout
+from covey_core.columns.encoding import FORWARD, FeatureEncoding
 from covey_core.disclosure.dominance import without_extremes
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.lattice import grid_over
 from covey_core.fitting.profiles import level_depth
-from covey_core.fitting.ranges import Survey
+from covey_core.fitting.ranges import ColumnRanges
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Regions
 from covey_core.queries.query import Query
@@ -41,17 +41,17 @@ class _Candidates:
 
 
 def find_cuts(
-    layout: Layout, found: Survey, clusters: Regions, sizes: Floats, budget: Budget
+    encoding: FeatureEncoding, ranges: ColumnRanges, clusters: Regions, sizes: Floats, budget: Budget
 ) -> Steps[tuple[list[Cut], Integers]]:
     """A tree of cuts, and each cluster's leaf. There are no cuts if the noise would hide misplaced rows."""
-    features = np.flatnonzero(found.usable)
-    depth = max(5 if budget.private else 7, level_depth(layout))
+    features = np.flatnonzero(ranges.usable)
+    depth = max(5 if budget.private else 7, level_depth(encoding))
     tolerance = _NOISY_TOLERANCE if budget.private else _EXACT_TOLERANCE
     share = budget.share_for(tolerance * sizes.min() / 2 ** (depth / 2), len(features))
     n_values = len(sizes) * len(features) * 2**depth
     if len(sizes) == 1 or share > _MAX_SHARE or n_values > (_NOISY_VALUES if budget.private else _EXACT_VALUES):
         return [], np.zeros(len(sizes), np.int64)
-    grid, numeric = grid_over(found, features, depth), layout.numeric[features]
+    grid, numeric = grid_over(ranges, features, depth), encoding.numeric[features]
     grid = grid.replace(first=grid.first * numeric, exponent=grid.exponent * numeric)
     cost = budget.spend(min(max(4 * share, 0.01), _MAX_SHARE))
     (total,) = yield Round(
@@ -59,20 +59,22 @@ def find_cuts(
     )
     counts = total.values.reshape(len(sizes), len(features), -1)
     inner = counts.copy()
-    if found.screened:
-        inner[:, numeric, :-1] = without_extremes(counts[:, numeric, :-1], found.privacy.min_rows)
+    if ranges.screened:
+        inner[:, numeric, :-1] = without_extremes(counts[:, numeric, :-1], ranges.privacy.min_rows)
     n_rows = np.maximum(counts.sum(axis=2, keepdims=True), 1)
-    return _grow_tree(layout, _candidates(layout, features, grid.edges, counts / n_rows, inner / n_rows), tolerance)
+    return _grow_tree(encoding, _candidates(encoding, features, grid.edges, counts / n_rows, inner / n_rows), tolerance)
 
 
-def _candidates(layout: Layout, features: Integers, edges: Floats, shares: Floats, inner_shares: Floats) -> _Candidates:
+def _candidates(
+    encoding: FeatureEncoding, features: Integers, edges: Floats, shares: Floats, inner_shares: Floats
+) -> _Candidates:
     """Both kinds of shares are (clusters, features, bins), with a last bin for missing values."""
     pieces = []
     for position, feature in enumerate(features):
         bins = shares[:, position, :-1]
         inner_bins = inner_shares[:, position, :-1]
-        start = layout.starts[feature]
-        if n_levels := layout.n_levels[feature]:
+        start = encoding.starts[feature]
+        if n_levels := encoding.n_levels[feature]:
             columns, thresholds, width = start + np.arange(n_levels), np.zeros(n_levels), 0.0
             passing = inner_passing = bins[:, :n_levels]
             crowding = np.zeros((len(bins), n_levels))
@@ -103,7 +105,7 @@ def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> 
     return best, passes[:, best]
 
 
-def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tuple[list[Cut], Integers]:
+def _grow_tree(encoding: FeatureEncoding, candidates: _Candidates, tolerance: float) -> tuple[list[Cut], Integers]:
     nodes = [np.arange(len(candidates.passing))]
     splits, leaves = {}, []
     for node, clusters in enumerate(nodes):  # The list grows as it is walked.
@@ -117,7 +119,9 @@ def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tup
     cuts = [
         Cut(
             column=candidates.columns[best],
-            threshold=_roundest(layout, candidates.columns[best], candidates.thresholds[best], candidates.widths[best]),
+            threshold=_roundest(
+                encoding, candidates.columns[best], candidates.thresholds[best], candidates.widths[best]
+            ),
             failed=number_of[child],
             passed=number_of[child + 1],
         )
@@ -129,17 +133,17 @@ def _grow_tree(layout: Layout, candidates: _Candidates, tolerance: float) -> tup
     return cuts, leaf_of_cluster
 
 
-def _roundest(layout: Layout, column: int, threshold: float, width: float) -> float:
+def _roundest(encoding: FeatureEncoding, column: int, threshold: float, width: float) -> float:
     """The threshold with the fewest digits in the data's units, up to half a bin lower.
 
     Never higher, because whole numbers lie on the bins' lower edges, and must stay on their side.
     """
-    ends = np.array([[threshold - width / 2], [threshold]]).repeat(len(layout.feature_of), axis=1)
-    low, high = layout.to_data_units(ends)[:, column]
+    ends = np.array([[threshold - width / 2], [threshold]]).repeat(len(encoding.feature_of), axis=1)
+    low, high = encoding.to_data_units(ends)[:, column]
     if not low < high:
         return threshold
     digits = -math.ceil(math.log10(max(abs(low), abs(high))))
     while not low <= (value := round(float(low + high) / 2, digits) + 0.0) <= high:
         digits += 1
-    transform = layout.features[layout.feature_of[column]].transform
+    transform = encoding.features[encoding.feature_of[column]].transform
     return float(FORWARD[transform](value)) if transform else value

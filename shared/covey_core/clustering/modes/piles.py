@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Integers
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import squared_distances
 from covey_core.fitting.lattice import FineHistograms
-from covey_core.fitting.ranges import Survey
+from covey_core.fitting.ranges import ColumnRanges
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.fingerprints import MISSING
@@ -74,10 +74,15 @@ class _Spikes:
 
 
 def find_piles(
-    layout: Layout, found: Survey, scaling: Scaling, space: Space, histograms: FineHistograms, budget: Budget
+    encoding: FeatureEncoding,
+    ranges: ColumnRanges,
+    scaling: Scaling,
+    space: Space,
+    histograms: FineHistograms,
+    budget: Budget,
 ) -> Steps[Piles | None]:
     """The piles, or None if the rows are not piled, or if they are a lattice."""
-    columns = _piled_columns(layout, found, histograms)
+    columns = _piled_columns(encoding, ranges, histograms)
     if not columns:
         return None
     positions = [column.position for column in columns]
@@ -90,7 +95,7 @@ def find_piles(
     grid = histograms.grid
     grid = Grid(columns=features, first=grid.first[positions], exponent=grid.exponent[positions], depth=grid.depth)
     primaries = primary_clusters(grid, [column.runs for column in columns])
-    combinations = yield from _combinations(primaries, found, budget)
+    combinations = yield from _combinations(primaries, ranges, budget)
     if combinations is None:
         return None
     ids, sizes = combinations
@@ -102,7 +107,7 @@ def find_piles(
     centers[:, axes] = (values - space.fill[axes]) * space.scale[axes]
     squared_gaps = squared_distances(centers[:, axes], centers[:, axes])
     gap = math.sqrt(squared_gaps[np.triu_indices(len(ids), 1)].min())
-    n_varying = np.count_nonzero(_varying(layout, found, histograms)[space.columns])
+    n_varying = np.count_nonzero(_varying(encoding, ranges, histograms)[space.columns])
     others_spread = math.sqrt(max(scaling.spread**2 - variance, 0)) if n_varying > len(axes) else 0.0
     if gap < _LEAST_GAP * others_spread:
         return None
@@ -111,36 +116,38 @@ def find_piles(
     return Piles(space.replace(scale=space.scale * stretch), axes, centers * stretch, sizes)
 
 
-def _piled_columns(layout: Layout, found: Survey, histograms: FineHistograms) -> list[_Spikes]:
+def _piled_columns(encoding: FeatureEncoding, ranges: ColumnRanges, histograms: FineHistograms) -> list[_Spikes]:
     """The columns with a few values that are not steps of a scale. Flags count only if nothing else varies."""
-    spikes = [_spikes(layout, found, histograms, position) for position in range(len(histograms.counts))]
+    spikes = [_spikes(encoding, ranges, histograms, position) for position in range(len(histograms.counts))]
     few_valued = [one for one in spikes if one and len(one.runs) > 1 and not one.even]
     if piled := [one for one in few_valued if not one.whole]:
         return piled
-    only_flags = 1 < len(few_valued) == np.count_nonzero(_varying(layout, found, histograms))
+    only_flags = 1 < len(few_valued) == np.count_nonzero(_varying(encoding, ranges, histograms))
     return few_valued if only_flags else []
 
 
-def _varying(layout: Layout, found: Survey, histograms: FineHistograms) -> Array:
+def _varying(encoding: FeatureEncoding, ranges: ColumnRanges, histograms: FineHistograms) -> Array:
     """Per feature, whether it is usable and has more than one value."""
-    varying: Array = found.usable.copy()
+    varying: Array = ranges.usable.copy()
     for position, feature in enumerate(histograms.grid.columns):
         counts = histograms.counts[position]
-        varying[feature] = counts.max() < _COVERED * (found.n_rows - histograms.missing[position])
+        varying[feature] = counts.max() < _COVERED * (ranges.n_rows - histograms.missing[position])
     return varying
 
 
-def _spikes(layout: Layout, found: Survey, histograms: FineHistograms, position: int) -> _Spikes | None:
+def _spikes(
+    encoding: FeatureEncoding, ranges: ColumnRanges, histograms: FineHistograms, position: int
+) -> _Spikes | None:
     """One column's few values, or None if its rows are spread out."""
     counts = histograms.counts[position]
     edges = histograms.edges[position]
-    least = max(found.privacy.min_rows, _SIGNIFICANCE * histograms.noise)
+    least = max(ranges.privacy.min_rows, _SIGNIFICANCE * histograms.noise)
     filled = counts > _SIGNIFICANCE * histograms.noise
     bounds = np.flatnonzero(np.diff(filled, prepend=False, append=False)).reshape(-1, 2)
     running = np.append(0, counts.cumsum())
     rows = running[bounds[:, 1]] - running[bounds[:, 0]]
     bounds, rows = bounds[rows >= least], rows[rows >= least]
-    n_values = found.n_rows - histograms.missing[position]
+    n_values = ranges.n_rows - histograms.missing[position]
     if not 0 < len(rows) <= _MAX_PILES or rows.sum() < _COVERED * n_values - least:
         return None
 
@@ -149,8 +156,8 @@ def _spikes(layout: Layout, found: Survey, histograms: FineHistograms, position:
     if (starts[1:] - ends[:-1] < 2 + _GAP_PER_WIDTH * np.maximum(widths[1:], widths[:-1])).any():
         return None
     feature = histograms.grid.columns[position]
-    lows = layout.value_in_data_units(feature, edges[starts])
-    highs = layout.value_in_data_units(feature, edges[ends])
+    lows = encoding.value_in_data_units(feature, edges[starts])
+    highs = encoding.value_in_data_units(feature, edges[ends])
     shortest_gaps = lows[1:] - highs[:-1]
     longest_gaps = highs[1:] - lows[:-1]
     holds_whole = np.ceil(lows - 1e-9) < highs
@@ -166,7 +173,9 @@ def _spikes(layout: Layout, found: Survey, histograms: FineHistograms, position:
     )
 
 
-def _combinations(primaries: PrimaryClusters, found: Survey, budget: Budget) -> Steps[tuple[Array, Floats] | None]:
+def _combinations(
+    primaries: PrimaryClusters, ranges: ColumnRanges, budget: Budget
+) -> Steps[tuple[Array, Floats] | None]:
     """Each pile's value numbers as (piles, columns), and its rows; None if they are too many or leave rows out.
 
     A group of rows that has several values in some column is split by that column, until no group has.
@@ -174,14 +183,14 @@ def _combinations(primaries: PrimaryClusters, found: Survey, budget: Budget) -> 
     n_columns = len(primaries.ids)
     statistic = PrimaryCounts(primaries=primaries)
     complete = Completeness(columns=primaries.grid.columns, least=n_columns)
-    share = min(budget.share_for(found.n_rows / _ROWS_PER_NOISE, n_columns), _ROUND_SHARE)
+    share = min(budget.share_for(ranges.n_rows / _ROWS_PER_NOISE, n_columns), _ROUND_SHARE)
     groups = np.full((1, n_columns), MISSING, np.uint8)  # MISSING matches any value.
     n_complete = 0.0
     for _ in range(_MAX_ROUNDS):
         grouping = FingerprintList(primaries=primaries, fingerprints=groups, tolerance=0)
         query = Query(grouping=grouping, statistic=statistic, needs=complete, cost=budget.spend(share))
         (total,) = yield Round("looking for piles", 0.19, [query])
-        least = max(found.privacy.min_rows, _SIGNIFICANCE * total.noise)
+        least = max(ranges.privacy.min_rows, _SIGNIFICANCE * total.noise)
         n_complete = n_complete or total.values[0].sum() / n_columns
         parts = [
             part
@@ -193,8 +202,8 @@ def _combinations(primaries: PrimaryClusters, found: Survey, budget: Budget) -> 
         groups = np.array([ids for ids, _ in parts], np.uint8)
         sizes = np.array([size for _, size in parts])
         if (groups != MISSING).all():
-            covered = sizes.sum() >= _COVERED * n_complete - least and n_complete > found.n_rows / 2
-            return (groups, sizes * found.n_rows / sizes.sum()) if covered else None
+            covered = sizes.sum() >= _COVERED * n_complete - least and n_complete > ranges.n_rows / 2
+            return (groups, sizes * ranges.n_rows / sizes.sum()) if covered else None
     return None
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from covey_core.base.arrays import NUMERIC
 from covey_core.base.documents import Document, require
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.fitting.coordinates import Coordinate, space_of
 from covey_core.queries.groupings import CutTree, Regions
@@ -24,12 +24,12 @@ class Cut(Document):
 
     def conditions(self, study: Study) -> tuple[str, str]:
         """What failing and passing say, in the data's units."""
-        layout = Layout(study)
-        number, level = layout.feature_of[self.column], layout.level_of[self.column]
-        name, levels = layout.names[number], layout.features[number].levels
+        encoding = FeatureEncoding(study)
+        number, level = encoding.feature_of[self.column], encoding.level_of[self.column]
+        name, levels = encoding.names[number], encoding.features[number].levels
         if levels:
             return f"{name} != {levels[level]}", f"{name} = {levels[level]}"
-        value = layout.to_data_units(np.full((1, len(layout.feature_of)), self.threshold))[0, self.column]
+        value = encoding.to_data_units(np.full((1, len(encoding.feature_of)), self.threshold))[0, self.column]
         return f"{name} < {value:.12g}", f"{name} >= {value:.12g}"
 
 
@@ -65,11 +65,11 @@ class ModesRule(Document):
     def grouping(self, study: Study) -> tuple[Regions, Sequence[int]]:
         n_clusters, tree = self._n_clusters, None
         if cuts := self.cuts:
-            layout, columns = Layout(study), [cut.column for cut in cuts]
+            encoding, columns = FeatureEncoding(study), [cut.column for cut in cuts]
             branches = [(cut.failed, cut.passed) for cut in cuts]
             tree = CutTree(
-                columns=layout.feature_of[columns],
-                levels=layout.level_of[columns],
+                columns=encoding.feature_of[columns],
+                levels=encoding.level_of[columns],
                 thresholds=np.array([cut.threshold for cut in cuts]),
                 branches=np.ravel(branches),
             )
@@ -93,7 +93,7 @@ class ModesRule(Document):
         for node, cut in enumerate(self.cuts):
             for child, condition in zip((cut.failed, cut.passed), cut.conditions(study), strict=True):
                 # A later bound on the same side of a column is tighter, so it replaces the earlier one.
-                bound = condition.rpartition(" ")[0] if Layout(study).level_of[cut.column] == NUMERIC else None
+                bound = condition.rpartition(" ")[0] if FeatureEncoding(study).level_of[cut.column] == NUMERIC else None
                 paths[child] = [*(old for old in paths[node] if old.rpartition(" ")[0] != bound), condition]
         descriptions = []
         for cluster in range(self._n_clusters):

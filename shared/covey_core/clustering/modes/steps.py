@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from covey_core.base.arrays import NUMERIC, Floats, Integers
-from covey_core.clustering.findings import Findings
-from covey_core.columns.encoding import Layout
+from covey_core.clustering.findings import UnpublishedClusters
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.disclosure.digits import round_to
 from covey_core.fitting.boundaries import Boundaries
@@ -15,7 +15,7 @@ from covey_core.fitting.coordinates import coordinates_of, listed_points
 from covey_core.fitting.lattice import fine_histograms, lattice_steps
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.public_points import public_points
-from covey_core.fitting.ranges import Survey, survey
+from covey_core.fitting.ranges import ColumnRanges, find_feature_ranges
 from covey_core.fitting.sampling import choose_complete_rows, choose_sample, on_some_rows
 from covey_core.fitting.scaling import Scaling, fit_scaling
 from covey_core.fitting.stability import has_valley, part_stabilities
@@ -36,36 +36,38 @@ _COARSE_STEP = 0.5  # In a space where rows lie about 1 from the mean.
 _JOINING_SHARE = 0.85  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
-def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
-    found = yield from survey(study, n_rows, budget)
-    scaling = yield from fit_scaling(study, found, budget)
+def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+    ranges = yield from find_feature_ranges(study, n_rows, budget)
+    scaling = yield from fit_scaling(study, ranges, budget)
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS, budget)
     needs, complete = yield from choose_complete_rows(scaling, budget)
     n_seen = complete.n_rows / 2**sample
-    sampled = replace(found, n_rows=n_seen), replace(scaling, n_rows=n_seen)
+    sampled = replace(ranges, n_rows=n_seen), replace(scaling, n_rows=n_seen)
     rule, boundaries = yield from on_some_rows(_find_rule(study, method, *sampled, budget), sample, needs)
     grouping = rule.grouping(study)[0]
-    clusters = yield from profile(Layout(study), found, grouping, budget, budget.left, "measuring clusters", 0.95)
+    clusters = yield from profile(
+        FeatureEncoding(study), ranges, grouping, budget, budget.left, "measuring clusters", 0.95
+    )
     return replace(
-        clusters.findings(rule, found, scaling.column_scales(len(study.columns))),
+        clusters.findings(rule, ranges, scaling.column_scales(len(study.columns))),
         stabilities=part_stabilities(boundaries),
         structured=_structured(boundaries, method.k),
-        notes=found.notes + scaling.notes,
+        notes=ranges.notes + scaling.notes,
     )
 
 
 def _find_rule(
-    study: Study, method: ModesMethod, found: Survey, scaling: Scaling, budget: Budget
+    study: Study, method: ModesMethod, ranges: ColumnRanges, scaling: Scaling, budget: Budget
 ) -> Steps[tuple[ModesRule, Boundaries]]:
-    layout, rng = Layout(study), np.random.default_rng(study.seed)
-    space = _with_coarse_fill(scaling.space, found)
-    histograms = yield from fine_histograms(layout, found, budget)
+    encoding, rng = FeatureEncoding(study), np.random.default_rng(study.seed)
+    space = _with_coarse_fill(scaling.space, ranges)
+    histograms = yield from fine_histograms(encoding, ranges, budget)
     piles = None
     if histograms and method.k != 1:
-        piles = yield from find_piles(layout, found, scaling, space, histograms, budget)
+        piles = yield from find_piles(encoding, ranges, scaling, space, histograms, budget)
     if piles and method.k not in (None, len(piles.sizes)):  # Another number of groups may well cut across them.
         piles = None
-    lattice = lattice_steps(layout, found, space, histograms)
+    lattice = lattice_steps(encoding, ranges, space, histograms)
     if piles:
         space = piles.space
         lattice[piles.axes] = 0
@@ -79,8 +81,8 @@ def _find_rule(
     cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)[1]
     sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
     centers = cells.centers
-    if found.screened:
-        centers, cluster_of_cell = yield from _screen_cells(study, found, space, centers, cluster_of_cell, budget)
+    if ranges.screened:
+        centers, cluster_of_cell = yield from _screen_cells(study, ranges, space, centers, cluster_of_cell, budget)
     rule = ModesRule(
         coordinates=coordinates_of(space, scaling.used),
         cuts=[],
@@ -89,7 +91,7 @@ def _find_rule(
             for point, cluster in zip(listed_points(centers), cluster_of_cell.tolist(), strict=True)
         ],
     )
-    cuts, leaf_of_cluster = yield from find_cuts(layout, found, rule.grouping(study)[0], sizes, budget)
+    cuts, leaf_of_cluster = yield from find_cuts(encoding, ranges, rule.grouping(study)[0], sizes, budget)
     placed = [cell.replace(leaf=leaf) for cell, leaf in zip(rule.cells, leaf_of_cluster[cluster_of_cell], strict=True)]
     return rule.replace(cuts=cuts, cells=placed), boundaries
 
@@ -101,11 +103,11 @@ def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
 
 
 def _screen_cells(
-    study: Study, found: Survey, space: Space, centers: Floats, cluster_of_cell: Integers, budget: Budget
+    study: Study, ranges: ColumnRanges, space: Space, centers: Floats, cluster_of_cell: Integers, budget: Budget
 ) -> Steps[tuple[Floats, Integers]]:
     """The cells as they may be published, and each one's cluster. Every cluster keeps at least one."""
     public = yield from public_points(
-        study, found, Nearest(space=space, centers=centers), budget, "rounding cells", 0.87
+        study, ranges, Nearest(space=space, centers=centers), budget, "rounding cells", 0.87
     )
     points = public.points.copy()
     known = ~np.isnan(points)
@@ -123,8 +125,8 @@ def _screen_cells(
     return points[kept], cluster_of_cell[kept]
 
 
-def _with_coarse_fill(space: Space, found: Survey) -> Space:
+def _with_coarse_fill(space: Space, ranges: ColumnRanges) -> Space:
     """The rule is published, and the true means would give away the rows that publication hides."""
-    extent = np.where(space.levels == NUMERIC, (found.high - found.low)[space.columns], 1)
+    extent = np.where(space.levels == NUMERIC, (ranges.high - ranges.low)[space.columns], 1)
     step = 2 ** np.floor(np.log2(np.maximum(extent, 1e-90) / 16))
     return space.replace(fill=(space.fill / step).round() * step)

@@ -9,7 +9,7 @@ from covey_core.base.arrays import Floats
 from covey_core.disclosure.digits import round_to, step_below
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import Cells, squared_distances, weighted_kmeans
-from covey_core.fitting.means import offsets_from, read_means
+from covey_core.fitting.means import clipped_sums, read_means
 from covey_core.fitting.public_points import PublicPoints
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
@@ -128,7 +128,7 @@ def balance(
         nearest = Nearest(space=scaling.space, centers=centers, penalties=penalties)
         queries = [Query(grouping=nearest, statistic=Count(), cost=budget.spend(0.3 * share / (n_moving + n_steering)))]
         if number < n_moving:
-            offsets = offsets_from(scaling.space, centers, radius)
+            offsets = clipped_sums(scaling.space, centers, radius)
             queries.append(Query(grouping=nearest, statistic=offsets, cost=budget.spend(0.7 * share / n_moving)))
         total, *sums = yield Round("balancing clusters", 0.7 + 0.25 * number / (n_moving + n_steering), queries)
         counts = total.values[:, 0].clip(1e-9)

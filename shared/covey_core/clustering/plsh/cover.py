@@ -9,7 +9,7 @@ import numpy as np
 from covey_core.base.arrays import Floats, Integers
 from covey_core.disclosure.significance import significance
 from covey_core.fitting.budget import Budget
-from covey_core.fitting.means import offsets_from, read_means
+from covey_core.fitting.means import clipped_sums, read_means
 from covey_core.fitting.sampling import on_some_rows
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
@@ -169,7 +169,7 @@ class CoverFinder:
         if self._method.representatives == "rows":
             rows = SampledRows(space=self._space, per_group=self._method.rows_per_bucket, seed=grouping.seed)
             return Query(grouping=grouping, statistic=rows)
-        offsets = offsets_from(self._space, np.zeros((1, self._space.n_dims)), self._radius)
+        offsets = clipped_sums(self._space, np.zeros((1, self._space.n_dims)), self._radius)
         return Query(grouping=grouping, statistic=offsets, cost=self._budget.spend(share))
 
     def _read(self, hashing: _Filled, query: Query, total: Total) -> tuple[Floats, Floats, Floats]:

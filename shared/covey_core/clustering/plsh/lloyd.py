@@ -4,7 +4,7 @@ import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.fitting.kmeans import split
-from covey_core.fitting.means import distances_from, offsets_from, quantile, read_means, supported
+from covey_core.fitting.means import clipped_sums, distances_from, quantile, read_means, supported
 from covey_core.fitting.sampling import on_some_rows
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
@@ -25,7 +25,7 @@ def _approach(scaling: Scaling, centers: Floats, reach: float) -> Steps[Floats]:
     """Rounds for a sample. A centre with few rows in it stays put, since it may have a small cluster to itself."""
     space = scaling.space
     for number in range(_MAX_EXACT_ROUNDS):
-        nearest, offsets = Nearest(space=space, centers=centers), offsets_from(space, centers, 2 * reach)
+        nearest, offsets = Nearest(space=space, centers=centers), clipped_sums(space, centers, 2 * reach)
         queries = [Query(grouping=nearest, statistic=offsets)]
         if not number:
             distances = distances_from(space, centers, reach / 2**24, 4 * reach, pooled=True)
@@ -60,7 +60,7 @@ def refine_exactly(
     space, radii = scaling.space, np.full(len(centers), 2 * reach)
     n_rounds, n_reseeds = n_rounds or _MAX_EXACT_ROUNDS, 0
     for number in range(n_rounds):
-        nearest, offsets = Nearest(space=space, centers=centers), offsets_from(space, centers, radii)
+        nearest, offsets = Nearest(space=space, centers=centers), clipped_sums(space, centers, radii)
         distances = distances_from(space, centers, reach / 2**24, 4 * reach, pooled=False)
         queries = [Query(grouping=nearest, statistic=offsets), Query(grouping=nearest, statistic=distances)]
         sums, histograms = yield Round(STAGE, 0.95 - 0.45 * 0.85**number, queries)

@@ -11,7 +11,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import Cells, split, squared_gaps, weighted_kmeans
-from covey_core.fitting.means import distances_from, offsets_from, read_means, supported
+from covey_core.fitting.means import clipped_sums, distances_from, read_means, supported
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.offsets import UNIT
@@ -22,7 +22,7 @@ from covey_core.queries.statistics import Distances, Total
 from .lloyd import STAGE
 
 _EXPLORING_SHARE = 0.45  # Of the budget that is left.
-_CELL_CLARITY = 6
+_CELL_SIGNAL_TO_NOISE = 6
 _MAX_CELLS_PER_CLUSTER = 6
 _STRIDE = 1.3  # Overshooting the mean speeds Lloyd's algorithm up, and amplifies the noise: not for the last rounds.
 _BIAS_WEIGHT = 1.5
@@ -47,7 +47,7 @@ class PrivateLloyd:
     def explore(self, k: int) -> Steps[Cells]:
         """Double the cells up to the number that can be measured, and let them settle."""
         most = min(_MAX_CELLS_PER_CLUSTER * k, MAX_NOISY_CELLS // 4 // (self._scaling.space.n_dims + 1))
-        n_cells = max(k, min(int(k * self._clarity(k) / _CELL_CLARITY), most))
+        n_cells = max(k, min(int(k * self._signal_to_noise(k) / _CELL_SIGNAL_TO_NOISE), most))
         n_doublings = max(0, math.ceil(math.log2(n_cells / len(self.centers))))
         counts = [min(n_cells, len(self.centers) << n) for n in range(1, n_doublings + 3)]
         shares = np.array(counts) * np.linspace(1, 2, len(counts))
@@ -61,7 +61,7 @@ class PrivateLloyd:
         self.sizes, self._scaling = self.sizes * scaling.n_rows / self._scaling.n_rows, scaling
 
     def polish(self, k: int, n_rounds: int | None, share: float) -> Steps[None]:
-        n_rounds = n_rounds or int(np.clip(round(1.6 * math.log2(1 + self._clarity(k)) - 1), 2, 12))
+        n_rounds = n_rounds or int(np.clip(round(1.6 * math.log2(1 + self._signal_to_noise(k)) - 1), 2, 12))
         shares = 3 ** np.linspace(0, 1, n_rounds)
         for number, part in enumerate(share * shares / shares.sum()):
             if number < max(1, n_rounds - 1):  # The halves of a split need more than one round to part.
@@ -73,7 +73,7 @@ class PrivateLloyd:
         """No radius is under `gap_share` of the way to the next centre, so that a lone centre can travel."""
         space, budget, centers = self._scaling.space, self._budget, self.centers
         radii = np.maximum(self._best_radii(share), gap_share * np.sqrt(squared_gaps(centers)))
-        nearest, offsets = Nearest(space=space, centers=centers), offsets_from(space, centers, radii)
+        nearest, offsets = Nearest(space=space, centers=centers), clipped_sums(space, centers, radii)
         distances = distances_from(space, centers, self._typical / 6, 5 * self._typical, pooled=True)
         watching = min(budget.share_for(self._scaling.n_rows / 300), share * 0.06)
         queries = [
@@ -95,8 +95,8 @@ class PrivateLloyd:
     def _typical(self) -> float:
         return max(float(self._distances @ self._shares), 1e-9)
 
-    def _clarity(self, k: int) -> float:
-        return self._budget.clarity(self._scaling.n_rows / k, self._scaling.space.n_dims, self._budget.left)
+    def _signal_to_noise(self, k: int) -> float:
+        return self._budget.signal_to_noise(self._scaling.n_rows / k, self._scaling.space.n_dims, self._budget.left)
 
     def _pull(self, radii: Floats) -> Floats:
         """The share of an average offset's length that survives clipping."""
@@ -106,7 +106,7 @@ class PrivateLloyd:
     def _best_radii(self, share: float) -> Floats:
         """Per centre, the radius at which the noise and the bias from clipping add up to least."""
         noise, pull = (
-            1 / self._budget.clarity(1, self._scaling.space.n_dims, share) / self.sizes,
+            1 / self._budget.signal_to_noise(1, self._scaling.space.n_dims, share) / self.sizes,
             self._pull(self._distances),
         )
         errors = (noise[:, None] * self._distances / pull) ** 2 + _BIAS_WEIGHT * ((1 - pull) * self._typical) ** 2

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.clustering.findings import Findings, PointSpace
-from covey_core.columns.encoding import Layout
+from covey_core.clustering.findings import PointSpace, UnpublishedClusters
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.coordinates import coordinates_of, listed_points
 from covey_core.fitting.kmeans import Cells, WeightedPoints, weighted_kmeans
 from covey_core.fitting.lattice import fine_histograms, lattice_steps
-from covey_core.fitting.means import distances_from, offsets_from, quantile, read_means, supported
+from covey_core.fitting.means import clipped_sums, distances_from, quantile, read_means, supported
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.public_points import PublicPoints, public_points
-from covey_core.fitting.ranges import Survey, survey
+from covey_core.fitting.ranges import ColumnRanges, find_feature_ranges
 from covey_core.fitting.sampling import choose_complete_rows, choose_sample, on_some_rows
 from covey_core.fitting.scaling import Scaling, fit_scaling
 from covey_core.fitting.stability import LEAST_ROWS_PER_NOISE, has_valley, part_stabilities
@@ -53,23 +53,23 @@ class _Solution:
     public: PublicPoints | None = None  # Set if the centres are screened means already.
 
 
-def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Steps[Findings]:
-    found = yield from survey(study, n_rows, budget, refine_declared=study.scale == "standard")
-    scaling = yield from fit_scaling(study, found, budget)
+def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+    ranges = yield from find_feature_ranges(study, n_rows, budget, refine_declared=study.scale == "standard")
+    scaling = yield from fit_scaling(study, ranges, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
-    sample = 0 if budget.private else (yield from choose_sample(found.n_rows, _SAMPLE_ROWS, budget))
-    solution = yield from _Search(study, method, found, scaling, radius, sample, budget).solve()
+    sample = 0 if budget.private else (yield from choose_sample(ranges.n_rows, _SAMPLE_ROWS, budget))
+    solution = yield from _Search(study, method, ranges, scaling, radius, sample, budget).solve()
     k = len(solution.centers)
     judged = 1 < k <= _MAX_JUDGED and not method.max_cluster_share
     judged &= n_rows / k > LEAST_ROWS_PER_NOISE * budget.noise(budget.left / 2, _NOISY_RANKS)  # Or sizes need it all.
-    if found.screened:
-        solution, findings = yield from _screen(study, found, scaling, solution, budget)
+    if ranges.screened:
+        solution, findings = yield from _screen(study, ranges, scaling, solution, budget)
         judged &= len(solution.centers) > 1
     else:
-        findings = yield from _measure(study, found, scaling, solution, budget, budget.left / (1 + judged))
+        findings = yield from _measure(study, ranges, scaling, solution, budget, budget.left / (1 + judged))
     if judged:
-        findings = yield from on_some_rows(_judge(study, found, scaling, solution, findings, sample, budget), sample)
-    return replace(findings, curve=solution.curve, notes=found.notes + scaling.notes + _shortfalls(method, findings))
+        findings = yield from on_some_rows(_judge(study, ranges, scaling, solution, findings, sample, budget), sample)
+    return replace(findings, curve=solution.curve, notes=ranges.notes + scaling.notes + _shortfalls(method, findings))
 
 
 def _reach(space: Space) -> Steps[float]:
@@ -79,12 +79,12 @@ def _reach(space: Space) -> Steps[float]:
     return float(quantile(distances, total.values, 1.0)[0])
 
 
-def _scatter(space: Space, points: Floats, reach: float, found: Survey) -> Steps[float]:
+def _scatter(space: Space, points: Floats, reach: float, ranges: ColumnRanges) -> Steps[float]:
     """The mean squared distance from a row to the nearest of `points`."""
     distances = distances_from(space, points, reach / 2**24, 4 * reach, pooled=True)
     query = Query(grouping=Nearest(space=space, centers=points), statistic=distances)
     (total,) = yield Round("measuring spread", 0.47, [query])
-    return 0.85 * mean_square(distances.upper_edges**2, total.values[0], found)
+    return 0.85 * mean_square(distances.upper_edges**2, total.values[0], ranges)
 
 
 class _Search:
@@ -94,14 +94,14 @@ class _Search:
         self,
         study: Study,
         method: PlshMethod,
-        found: Survey,
+        ranges: ColumnRanges,
         scaling: Scaling,
         radius: float,
         sample: int,
         budget: Budget,
     ) -> None:
         self._study = study
-        self._found = found
+        self._ranges = ranges
         self._sample = sample
         self._method, self._scaling, self._radius, self._budget = method, scaling, radius, budget
         self._rng, self._min_rows, self._k = np.random.default_rng(study.seed), study.privacy.min_rows, method.ks[-1]
@@ -123,7 +123,7 @@ class _Search:
         points, weights = yield from self._representatives(cover)
         cells = Cells(points, weights, complete.unexplained(points, weights))
         if not budget.private and (method.max_cluster_share or len(method.ks) > 1):
-            scatter = yield from _scatter(complete.space, points, self._radius, self._found)
+            scatter = yield from _scatter(complete.space, points, self._radius, self._ranges)
             return replace(cells, scatter=scatter), None
         if budget.private and method.lloyd_rounds != 0:
             noisy = PrivateLloyd(complete, points, weights, budget, rng)
@@ -139,11 +139,11 @@ class _Search:
             (None, scaling) if method.max_cluster_share else (yield from choose_complete_rows(scaling, budget))
         )
         cells, noisy = yield from on_some_rows(self._explore(complete), needs=needs)
-        curve = compare(cells, method.ks, self._found, rng) if len(method.ks) > 1 else []
+        curve = compare(cells, method.ks, self._ranges, rng) if len(method.ks) > 1 else []
         k, share = max(curve, key=lambda choice: choice.score).k if curve else self._k, _REFINING_SHARE * budget.left
         if cap := method.max_cluster_share:
             radius = self._radius if budget.private else 2 * self._radius
-            screen = self._public_points if self._found.screened else None
+            screen = self._public_points if self._ranges.screened else None
             balanced = yield from balance(scaling, cells, k, cap, radius, budget, share, rng, screen)
             return _Solution(balanced.centers, balanced.errors, balanced.penalties, public=balanced.public)
         if noisy:
@@ -158,7 +158,7 @@ class _Search:
         return _Solution(centers, math.nan if budget.private else 0.0, curve=curve)
 
     def _public_points(self, nearest: Nearest) -> Steps[PublicPoints]:
-        return public_points(self._study, self._found, nearest, self._budget, "balancing clusters", 0.75)
+        return public_points(self._study, self._ranges, nearest, self._budget, "balancing clusters", 0.75)
 
     def _thinned(self, cover: Cover, n_kept: int, enough: int) -> Floats:
         room = MAX_CELLS // (self._scaling.space.n_dims + 1)
@@ -192,7 +192,7 @@ class _Search:
         """The mean, in the full space, and the count of the rows nearest to each centre that has any."""
         target, budget = self._scaling.space, self._budget
         anchors = np.zeros((1, target.n_dims)) if self._space.projection else centers
-        offsets = offsets_from(target, anchors, self._radius if budget.private else 3 * self._radius)
+        offsets = clipped_sums(target, anchors, self._radius if budget.private else 3 * self._radius)
         nearest, cost = Nearest(space=self._space, centers=centers), budget.spend(share_of_rest * budget.left)
         (total,) = yield Round(
             "weighing representatives", 0.45, [Query(grouping=nearest, statistic=offsets, cost=cost)]
@@ -202,24 +202,24 @@ class _Search:
 
 
 def _measure(
-    study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget, share: float
-) -> Steps[Findings]:
+    study: Study, ranges: ColumnRanges, scaling: Scaling, solution: _Solution, budget: Budget, share: float
+) -> Steps[UnpublishedClusters]:
     nearest = Nearest(space=scaling.space, centers=solution.centers, penalties=solution.penalties)
     rule, stage = PointSpace(scaling.space, scaling.used, solution.penalties), "measuring clusters"
     centers, scale = scaling.unscaled(solution.centers, len(study.columns)), scaling.column_scales(len(study.columns))
     if not budget.private:  # A coordinate with no value behind it is not published.
-        clusters = yield from profile(Layout(study), found, nearest, budget, 0, stage, 0.97)
-        return replace(clusters.findings(rule, found, scale), centers=centers)
+        clusters = yield from profile(FeatureEncoding(study), ranges, nearest, budget, 0, stage, 0.97)
+        return replace(clusters.findings(rule, ranges, scale), centers=centers)
     cost = budget.spend(share)
     (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=cost)])
     errors = np.zeros(centers.shape)
     errors[:, scaling.used] = np.reshape(solution.errors, (-1, 1)) / scaling.space.scale
-    return Findings(sizes.values[:, 0], sizes.noise, centers, errors, rule, found, scale)
+    return UnpublishedClusters(sizes.values[:, 0], sizes.noise, centers, errors, rule, ranges, scale)
 
 
 def _screen(
-    study: Study, found: Survey, scaling: Scaling, solution: _Solution, budget: Budget
-) -> Steps[tuple[_Solution, Findings]]:
+    study: Study, ranges: ColumnRanges, scaling: Scaling, solution: _Solution, budget: Budget
+) -> Steps[tuple[_Solution, UnpublishedClusters]]:
     """Move the centres to their clusters' screened means, and count the rows as the published rule labels them."""
     stage = "measuring clusters"
     min_count = study.privacy.min_rows
@@ -228,10 +228,10 @@ def _screen(
         kept = np.arange(len(public.points))
     else:
         nearest = Nearest(space=scaling.space, centers=solution.centers)
-        public = yield from public_points(study, found, nearest, budget, stage, 0.97)
+        public = yield from public_points(study, ranges, nearest, budget, stage, 0.97)
         if public.sizes.max() < min_count:  # No cluster is large enough, so all rows make one.
             nearest = nearest.replace(centers=solution.centers[:1])
-            public = yield from public_points(study, found, nearest, budget, stage, 0.97)
+            public = yield from public_points(study, ranges, nearest, budget, stage, 0.97)
         kept = np.flatnonzero(public.sizes >= min_count)
     whole_rule = CenterRule(
         coordinates=coordinates_of(scaling.space, scaling.used),
@@ -249,19 +249,25 @@ def _screen(
         kept = kept[order]
     centers = public.centers[kept]
     scale = scaling.column_scales(len(study.columns))
-    findings = Findings(sizes, 0.0, centers, np.zeros(centers.shape), rule, found, scale)
+    findings = UnpublishedClusters(sizes, 0.0, centers, np.zeros(centers.shape), rule, ranges, scale)
     return replace(solution, centers=np.array(rule.points)), findings
 
 
 def _judge(
-    study: Study, found: Survey, scaling: Scaling, solution: _Solution, findings: Findings, sample: int, budget: Budget
-) -> Steps[Findings]:
+    study: Study,
+    ranges: ColumnRanges,
+    scaling: Scaling,
+    solution: _Solution,
+    findings: UnpublishedClusters,
+    sample: int,
+    budget: Budget,
+) -> Steps[UnpublishedClusters]:
     """k-means cuts any data into k pieces, so look for valleys between them."""
     space = scaling.space
     lattice = np.zeros(space.n_dims)
     if not budget.private:
-        layout = Layout(study)
-        lattice = lattice_steps(layout, found, space, (yield from fine_histograms(layout, found, budget)))
+        encoding = FeatureEncoding(study)
+        lattice = lattice_steps(encoding, ranges, space, (yield from fine_histograms(encoding, ranges, budget)))
     ranks = _NOISY_RANKS if budget.private else _EXACT_RANKS
     boundaries = Boundaries(
         space, solution.centers, (findings.sizes / 2**sample).clip(1), lattice, ranks, private=budget.private
@@ -270,7 +276,7 @@ def _judge(
     return replace(findings, stabilities=part_stabilities(boundaries), structured=has_valley(boundaries))
 
 
-def _shortfalls(method: PlshMethod, findings: Findings) -> list[str]:
+def _shortfalls(method: PlshMethod, findings: UnpublishedClusters) -> list[str]:
     cap, sizes = method.max_cluster_share, findings.sizes
     if cap and sizes.max() - 2 * findings.size_error > math.ceil(cap * sizes.sum()):
         return [f"The largest cluster holds {sizes.max() / sizes.sum():.1%} of the rows, more than max_cluster_share."]

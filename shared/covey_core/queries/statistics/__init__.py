@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from .anchored import Distances, Offsets
+from .anchored import ClippedSums, Distances
 from .base import Total
-from .boundaries import Margins
+from .boundaries import BoundaryHistograms
 from .counts import Count, SiteCounts
 from .histograms import Densities, Histograms, Magnitudes, PrimaryCounts
 from .moments import Moments
@@ -20,22 +20,22 @@ Statistic = Annotated[
     | PrimaryCounts
     | Magnitudes
     | Moments
-    | Offsets
+    | ClippedSums
     | Distances
-    | Margins
+    | BoundaryHistograms
     | SampledRows,
     Field(discriminator="kind"),
 ]
 
 __all__ = [
+    "BoundaryHistograms",
+    "ClippedSums",
     "Count",
     "Densities",
     "Distances",
     "Histograms",
     "Magnitudes",
-    "Margins",
     "Moments",
-    "Offsets",
     "PrimaryCounts",
     "SampledRows",
     "SiteCounts",

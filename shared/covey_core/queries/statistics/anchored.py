@@ -32,7 +32,7 @@ class _Anchored(_Statistic):
         return self.space.work + Work(lane_steps=self.space.n_dims + 1)
 
 
-class Offsets(_Anchored, _Quantised):
+class ClippedSums(_Anchored, _Quantised):
     """A count, in `count_unit`s, and the sum of offsets from the anchor, each clipped to the radius."""
 
     words = "sums of clipped offsets"
@@ -50,7 +50,7 @@ class Offsets(_Anchored, _Quantised):
         return 1 + self.space.n_dims
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return UNIT**2 + self.count_unit**2
 
     def add(self, block: Block, groups: Groups, sums: Integers) -> None:
@@ -72,7 +72,7 @@ class Distances(_Anchored):
         return self.n_bins
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return 1
 
     @property

@@ -29,7 +29,7 @@ class _Statistic(Document):
 
     @property
     @abstractmethod
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         """No row adds a vector whose squared length is more than this."""
 
     @property

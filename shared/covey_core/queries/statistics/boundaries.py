@@ -19,7 +19,7 @@ from covey_core.queries.work import Work, distances_work
 from .base import _Statistic
 
 
-class Margins(_Statistic):
+class BoundaryHistograms(_Statistic):
     """For listed pairs of parts, a histogram of the signed distance to their boundary; see `kernels.margins`."""
 
     words = "histograms across boundaries"
@@ -51,7 +51,7 @@ class Margins(_Statistic):
         return 2 * len(self.edges) * len(self.pairs)
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         """A row's ranks are different parts, so it adds 1 to at most so many different histograms."""
         return self.ranks
 

@@ -22,7 +22,7 @@ class Count(_Statistic):
         return 1
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return 1
 
     def work(self, n_groups: int) -> Work:

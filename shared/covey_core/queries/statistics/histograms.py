@@ -29,7 +29,7 @@ class Histograms(_Statistic):
         return len(self.grid.columns) * (self.grid.n_bins + 1)
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return len(self.grid.columns)
 
     def work(self, n_groups: int) -> Work:
@@ -53,7 +53,7 @@ class PrimaryCounts(_Statistic):
         return int(self.primaries.per_column.sum())
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return len(self.primaries.ids)
 
     @property
@@ -79,7 +79,7 @@ class Magnitudes(_Statistic):
         return len(self.columns) * (columns.MAGNITUDE_BINS + 1)
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return len(self.columns)
 
     @property
@@ -114,7 +114,7 @@ class Densities(_Statistic):
         return self.n_bins**2
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         return 1
 
     def work(self, n_groups: int) -> Work:

@@ -35,7 +35,7 @@ class Moments(_Quantised):
         return 3 * len(self.columns)
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         """u² + (2u² − 1)² is at most 2, and a missing value adds 1 instead."""
         return 2 * len(self.columns) * UNIT**2
 

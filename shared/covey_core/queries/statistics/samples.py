@@ -29,7 +29,7 @@ class SampledRows(_Statistic):
         return self.per_group * (1 + self.space.n_dims)
 
     @property
-    def squared_bound(self) -> int:
+    def l2_sensitivity_squared(self) -> int:
         raise ValueError("no noise can hide sampled rows")
 
     def work(self, n_groups: int) -> Work:

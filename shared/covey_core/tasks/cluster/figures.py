@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.columns.encoding import FORWARD, Layout
+from covey_core.columns.encoding import FORWARD, FeatureEncoding
 from covey_core.disclosure.description import Column, Estimate
 from covey_core.sections.numbers import HIDDEN, file_stem, number
 from covey_core.sections.parts import Figure
@@ -20,17 +20,17 @@ _BLUE, _RED = np.array([33, 102, 172]), np.array([178, 24, 43])
 
 def _deviations(model: ModelFile) -> Floats:
     """Each centre's distance from the overall mean, in the column's standard deviations as far as they are known."""
-    layout = Layout(model.study)
-    centers = layout.from_data_units(model.centers)
+    encoding = FeatureEncoding(model.study)
+    centers = encoding.from_data_units(model.centers)
     weights = np.array([[one.size + 1e-9] for one in model.clusters]) * ~np.isnan(centers)
     weights /= weights.sum(axis=0).clip(1e-30)
     mean = np.nansum(centers * weights, axis=0)
-    variances = np.where(layout.level_of < 0, np.nansum((centers - mean) ** 2 * weights, axis=0), mean * (1 - mean))
+    variances = np.where(encoding.level_of < 0, np.nansum((centers - mean) ** 2 * weights, axis=0), mean * (1 - mean))
     for column in model.description.columns if model.description else ():
         known = [(one.quartiles[0], one.quartiles[2]) for one in column.clusters if None not in one.quartiles]
         if known and column.name in model.study.features:
             spans = _transformed(model, column.name, np.array(known, np.float64))
-            variances[layout.starts[layout.names.index(column.name)]] += np.mean(np.diff(spans) ** 2) / 1.35**2
+            variances[encoding.starts[encoding.names.index(column.name)]] += np.mean(np.diff(spans) ** 2) / 1.35**2
     deviations: Floats = (centers - mean) / np.sqrt(variances.clip(1e-300))
     return deviations
 
@@ -148,12 +148,12 @@ def _histogram(model: ModelFile, column: Column) -> str:
 
 def _marks(model: ModelFile, name: str) -> tuple[list[list[float]], list[float]]:
     """A feature's primary clusters and its cuts, after its transform."""
-    rule, layout = model.rule, Layout(model.study)
+    rule, encoding = model.rule, FeatureEncoding(model.study)
     if rule.kind == "fingerprints":
         own = [one for one in rule.columns if one.feature == name]
         return [[(one.first + end) * 2.0**one.exponent for end in run] for one in own for run in one.runs], []
     cuts = rule.cuts if rule.kind == "modes" else []
-    return [], [cut.threshold for cut in cuts if cut.column == layout.starts[layout.names.index(name)]]
+    return [], [cut.threshold for cut in cuts if cut.column == encoding.starts[encoding.names.index(name)]]
 
 
 def outcomes(model: ModelFile) -> Iterator[Figure]:

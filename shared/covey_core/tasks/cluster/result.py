@@ -12,7 +12,7 @@ from covey_core.base.arrays import Floats, Groups
 from covey_core.base.documents import Document, Name
 from covey_core.base.limits import MAX_MAGNITUDE
 from covey_core.clustering.table import Rule
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Unit
 from covey_core.design.study import Study
 from covey_core.disclosure.description import Description
@@ -125,7 +125,7 @@ class ModelFile(Document):
     @cached_property
     def geometry(self) -> tuple[Space, Floats]:
         """The space in which distances are reported, whatever the method, and the centres in it."""
-        centers, scale = Layout(self.study).from_data_units(self.centers), np.array(self.scale, np.float64)
+        centers, scale = FeatureEncoding(self.study).from_data_units(self.centers), np.array(self.scale, np.float64)
         used = np.flatnonzero(~np.isnan(scale))
         weights = np.array([[cluster.size + 1e-9] for cluster in self.clusters]) * ~np.isnan(centers)
         mean = (np.nansum(centers * weights, axis=0) / weights.sum(axis=0).clip(1e-30))[used]

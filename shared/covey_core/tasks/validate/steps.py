@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey_core.base.errors import StudyFailed
-from covey_core.columns.encoding import Layout
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.disclosure.publication import safe_centers
 from covey_core.disclosure.summaries import Z
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.profiles import profile
-from covey_core.fitting.ranges import survey
+from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.steps import Steps
 from covey_core.fitting.sufficiency import count_rows
 from covey_core.privacy.accounting import NoisePlan
@@ -30,26 +30,28 @@ _POOR_FIT = 1.25
 def validate(
     study: Study, method: Validation, sites: Sequence[str], plan: NoisePlan, budget: Budget
 ) -> Steps[ModelFile]:
-    frozen, layout = ModelFile.model_validate(method.model), Layout(study)
+    frozen, encoding = ModelFile.model_validate(method.model), FeatureEncoding(study)
     if len(frozen.clusters) > MAX_CLUSTERS:
         raise StudyFailed(f"a model with more than {MAX_CLUSTERS} clusters cannot be validated")
     n_rows, notes = yield from count_rows(study, budget)
-    found = yield from survey(study, n_rows, budget)
+    ranges = yield from find_feature_ranges(study, n_rows, budget)
     grouping, cluster_of_group = frozen.rule.grouping(study)
-    new = yield from profile(layout, found, grouping, budget, _SHIFTS_SHARE * budget.left, "measuring drift", 0.6)
-    model = frozen.replace(study=study, sites=list(sites), noise=plan.kind, notes=notes + found.notes, description=None)
-    model = yield from describe(model, found, budget.rest(0))
+    new = yield from profile(encoding, ranges, grouping, budget, _SHIFTS_SHARE * budget.left, "measuring drift", 0.6)
+    model = frozen.replace(
+        study=study, sites=list(sites), noise=plan.kind, notes=notes + ranges.notes, description=None
+    )
+    model = yield from describe(model, ranges, budget.rest(0))
     assert model.description
 
     order, scale = np.argsort(cluster_of_group), np.array(frozen.scale, np.float64)
-    centers = layout.from_data_units(frozen.centers)
-    means = safe_centers(layout, new.centers, new.observed, study.privacy)[order]
+    centers = encoding.from_data_units(frozen.centers)
+    means = safe_centers(encoding, new.centers, new.observed, study.privacy)[order]
     shifts = ((means - centers) * scale).round(2)
-    frozen_errors = (layout.from_data_units(frozen.centers + np.nan_to_num(frozen.center_margins)) - centers) / Z
+    frozen_errors = (encoding.from_data_units(frozen.centers + np.nan_to_num(frozen.center_margins)) - centers) / Z
     share = means % 1  # A share's true variance would give back the count that was blurred.
-    variances = np.where(layout.level_of >= 0, share * (1 - share), new.variances[order])
+    variances = np.where(encoding.level_of >= 0, share * (1 - share), new.variances[order])
     n_values = new.observed[order]
-    if found.screened:  # The margin would give back their exact number, and so how few values are missing.
+    if ranges.screened:  # The margin would give back their exact number, and so how few values are missing.
         n_values = (n_values / study.privacy.min_rows).round() * study.privacy.min_rows
     errors = np.sqrt(new.errors[order] ** 2 + variances / n_values.clip(1) + frozen_errors**2)
     margins = (Z * errors * scale + 0 * shifts).round(2)
