@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from .estimators.index import IndexClustering
     from .estimators.modes import ModeClustering
     from .estimators.plsh import PLSHKMeans
-    from .model import Model, load_model
+    from .model import Model, load_model, load_result
+    from .result import Result
     from .simulation import simulate
 
 # Imported on first use: an agent needs no scikit-learn, and `covey --help` needs nothing.
@@ -22,6 +23,8 @@ _HOMES = {
     "ModeClustering": "covey.estimators.modes",
     "Model": "covey.model",
     "PLSHKMeans": "covey.estimators.plsh",
+    "Result": "covey.result",
+    "load_result": "covey.model",
     "load_model": "covey.model",
     "load_study": "covey_core.study.file",
     "simulate": "covey.simulation",
@@ -34,7 +37,9 @@ __all__ = [
     "ModeClustering",
     "Model",
     "PLSHKMeans",
+    "Result",
     "load_model",
+    "load_result",
     "load_study",
     "simulate",
 ]

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from covey_core.base.errors import CoordinatorError, StudyFailed, Unreachable
 from covey_core.study.file import StudySource, load_study
-from covey_core.tasks.cluster.result import ModelFile
 from covey_core.wire.messages import MAX_WAIT, OPEN_STATES, SiteInfo, StudyStatus
 
-from .model import Model
+from .model import as_result
+from .result import Result
 from .transport import Transport
 
 _PATIENCE_SECONDS = 60  # How long a waiting analyst bears with a coordinator that restarts.
@@ -29,11 +29,12 @@ class SubmittedStudy:
     def cancel(self) -> None:
         self._transport.post(f"/studies/{self.id}/cancel")
 
-    def model(self) -> Model:
-        return Model(self._transport.get(f"/models/{self.id}", ModelFile))
+    def model(self) -> Result:
+        """The finished study's result, which is a `Model` if it has clusters."""
+        return as_result(self._transport.get_result(self.id))
 
-    def wait(self, timeout: float | None = None, on_status: Callable[[StudyStatus], None] | None = None) -> Model:
-        """The model, once there is one. Raises StudyFailed, or TimeoutError while the study goes on."""
+    def wait(self, timeout: float | None = None, on_status: Callable[[StudyStatus], None] | None = None) -> Result:
+        """The result, once there is one. Raises StudyFailed, or TimeoutError while the study goes on."""
         last_contact = time.monotonic()
         deadline = last_contact + (float("inf") if timeout is None else timeout)
         while True:

@@ -11,7 +11,7 @@ from typing import IO
 import polars as pl
 
 from covey_core.base.arrays import Array
-from covey_core.sections.parts import FORMULA
+from covey_core.report.csv_files import FORMULA
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A finished model, as users hold it."""
 
-import html
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +10,14 @@ import polars as pl
 from covey_core.base.arrays import Floats, Groups, Integers
 from covey_core.base.errors import ModelError
 from covey_core.base.parsing import read_json
-from covey_core.clustering.index.collapse import collapse
 from covey_core.engine.table import Table
+from covey_core.study.results import parse_result
+from covey_core.tasks.cluster.collapse import collapse
 from covey_core.tasks.cluster.result import ModelFile
-from covey_core.tasks.cluster.tables import tables_of
+from covey_core.tasks.result import ResultFile
 
-from .files import with_ids, write_text
+from .files import with_ids
+from .result import Result
 from .tables.reading import Reading, read_own
 from .tables.sources import Source, open_source
 
@@ -24,11 +25,10 @@ from .tables.sources import Source, open_source
 _FEW_PATIENTS = 20
 
 
-class Model:
+class Model(Result):
     """Clusters, numbered from the largest, and all that is needed to assign new rows to them."""
 
-    def __init__(self, file: ModelFile) -> None:
-        self.file = file
+    file: ModelFile
 
     def __repr__(self) -> str:
         return f"<covey.Model {self.file.study.name!r}: {len(self.file.clusters)} clusters>"
@@ -69,21 +69,7 @@ class Model:
     @property
     def rules(self) -> list[str]:
         """A `modes` model's clusters in words, such as `age >= 60 and lactate < 2.5`; empty for other methods."""
-        return self.file.rule.describe(self.file.study) if self.file.rule.kind == "modes" else []
-
-    @property
-    def sites(self) -> list[str]:
-        """The sites that took part."""
-        return self.file.sites
-
-    @property
-    def notes(self) -> list[str]:
-        return self.file.notes
-
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """The report's tables, as text. `file.description` has the same figures as numbers."""
-        return {stem: pl.DataFrame(one.rows, one.header, orient="row") for stem, one in tables_of(self.file).items()}
+        return self.file.rule.describe(self.file.study)
 
     def _read(self, data: Source, id_column: str | None = None) -> tuple[Table, Reading]:
         study = self.file.study.replace(describe={})
@@ -104,34 +90,24 @@ class Model:
         frame = pl.DataFrame({"cluster": labels, "distance": distance, "margin": margin}, nan_to_null=True)
         return with_ids(frame.with_columns(pl.col(pl.Float64).cast(pl.Float32)), reading.ids)
 
-    def write_report(self, folder: str | os.PathLike[str]) -> None:
-        """Write report.html, tables/*.csv and figures/*.svg."""
-        from covey_core.report.page import Report
-
-        for name, text in Report(self.file).files().items():
-            write_text(Path(folder, name), text)
-
-    def _repr_html_(self) -> str:
-        """A frame keeps the report's styles out of the notebook."""
-        from covey_core.report.page import Report
-
-        page = html.escape(Report(self.file).page())
-        return (
-            f'<iframe sandbox="allow-downloads" srcdoc="{page}" style="width: 100%; height: 720px; border: 0"></iframe>'
-        )
-
     def collapse(self, *features: str) -> "Model":
         """An `index` model without these features: clusters that differ only in them become one."""
         return Model(collapse(self.file, features))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        write_text(Path(path), self.file.model_dump_json(indent=1) + "\n")
+
+def as_result(file: ResultFile) -> Result:
+    """The class for users that fits this file: a `Model` if it has clusters."""
+    return Model(file) if isinstance(file, ModelFile) else Result(file)
+
+
+def load_result(path: str | os.PathLike[str]) -> Result:
+    """The result of any task, from its JSON file."""
+    return as_result(parse_result(read_json(Path(path), ModelError), path))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    content = read_json(Path(path), ModelError)
-    if not isinstance(content, dict) or content.get("format") != "covey-model":
-        raise ModelError(f"{path} is not a Covey model")
-    if isinstance(content.get("version"), int) and content["version"] > ModelFile.model_fields["version"].default:
-        raise ModelError(f"{path} was written by a newer Covey (format {content['version']})")
-    return Model(ModelFile.parse(content, path, ModelError))
+    """The model in a `model.json`."""
+    result = load_result(path)
+    if not isinstance(result, Model):
+        raise ModelError(f"{path} is the result of a {result.file.study.method.name!r} study, which has no clusters")
+    return result

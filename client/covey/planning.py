@@ -11,6 +11,7 @@ from covey_core.base.errors import StudyError, StudyFailed
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 from covey_core.engine.table import Table
+from covey_core.study.file import StudyFile
 from covey_core.tasks.cluster.result import ModelFile
 
 from .simulation import OnProgress, SiteRows, run_in_process
@@ -33,13 +34,19 @@ def compare_epsilons(
     privacies = [
         Privacy.parse(settings | {"level": "private", "epsilon": one}, "--epsilon", StudyError) for one in epsilons
     ]
-    studies = [Study.parse(dict(study) | {"privacy": privacy}, "--epsilon", StudyError) for privacy in privacies]
+    studies = [StudyFile.parse(study.model_dump() | {"privacy": one}, "--epsilon", StudyError) for one in privacies]
     tables = [Table(site.values) for site in readings.values()]
 
     def labels_by(model: ModelFile) -> Groups:
         return np.concatenate([model.label(table) for table in tables])
 
-    exact = run_in_process(study.replace(privacy=settings | {"level": "exact"}), readings)
+    def model_of(one: Study) -> ModelFile:
+        result = run_in_process(one, readings, pinned=pinned)
+        if not isinstance(result, ModelFile):
+            raise StudyError(f"--epsilon compares clusters, and a {one.method.name!r} study has none")
+        return result
+
+    exact = model_of(study.replace(privacy=settings | {"level": "exact"}))
     yield Trial(None, [exact], [1.0], [])
     reference = labels_by(exact)
     for number, noisy in enumerate(studies):
@@ -47,7 +54,7 @@ def compare_epsilons(
         for run in range(RUNS):
             on_progress(f"epsilon {trial.epsilon:g}", (number + run / RUNS) / len(studies))
             try:
-                trial.models.append(run_in_process(noisy, readings, pinned=pinned))
+                trial.models.append(model_of(noisy))
             except StudyFailed as failure:
                 trial.failures.append(str(failure))
             else:

@@ -19,11 +19,12 @@ from covey_core.privacy.roster import make_roster, stated_units
 from covey_core.privacy.timing import blinding_for, too_heavy_to_read
 from covey_core.study.file import StudySource, load_study
 from covey_core.study.runner import Run
-from covey_core.tasks.cluster.result import ModelFile
+from covey_core.tasks.result import ResultFile
 from covey_core.wire.messages import Proposal
 from covey_core.wire.rounds import RoundRequest, add_up, noise_plan
 
-from .model import Model
+from .model import as_result
+from .result import Result
 from .site.budget import Account
 from .site.config import Policy
 from .site.gate import Gate
@@ -42,7 +43,7 @@ SiteRows = Mapping[str, SiteTable]
 OnProgress = Callable[[str, float], None]
 
 
-def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None, pinned: bool = True) -> Model:
+def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None = None, pinned: bool = True) -> Result:
     """Run `study` over `sites`, each a path or a data frame. `person` names the column that says whose row it is.
 
     Without it each person is taken to have one row, and the model says so.
@@ -52,7 +53,7 @@ def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None 
     """
     study = load_study(study)
     named = name_sites(sites if isinstance(sites, list | tuple) else [sites])
-    return Model(run_in_process(study, read_sites(study, named, person), pinned=pinned))
+    return as_result(run_in_process(study, read_sites(study, named, person), pinned=pinned))
 
 
 def read_sites(
@@ -87,7 +88,7 @@ def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
 
 def run_in_process(
     study: Study, readings: SiteRows, on_progress: OnProgress | None = None, *, pinned: bool = True
-) -> ModelFile:
+) -> ResultFile:
     if problem := too_heavy_to_read(study):
         raise StudyFailed(problem)
     study_alone = study.replace(federation={})  # Its sites and quorum are about a real federation.
@@ -116,5 +117,5 @@ def run_in_process(
             request = RoundRequest(
                 study=proposal.id, attempt=1, number=run.number, roster=roster, queries=run.round.queries
             )
-            if model := run.advance(add_up(request.queries, (gate.answer(request) for gate in gates))):
-                return model
+            if result := run.advance(add_up(request.queries, (gate.answer(request) for gate in gates))):
+                return result

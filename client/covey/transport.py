@@ -14,6 +14,8 @@ from covey_core.base.errors import ConfigError, CoordinatorError, Unreachable, e
 from covey_core.base.limits import MAX_JSON_BYTES
 from covey_core.base.network import is_loopback
 from covey_core.base.parsing import check_json, parse_json
+from covey_core.study.results import result_from_json
+from covey_core.tasks.result import ResultFile
 from covey_core.wire.messages import MAX_WAIT
 
 MAX_REPLY_BYTES = MAX_JSON_BYTES
@@ -51,6 +53,11 @@ class Transport:
 
     def get(self, path: str, kind: type[Reply], headers: dict[str, str] | None = None, **parameters: Any) -> Reply:
         return self.parse(self._request("GET", path, params=parameters, headers=headers), kind)
+
+    def get_result(self, study_id: str) -> ResultFile:
+        """A finished study's result, as its task's class."""
+        content = self._request("GET", f"/models/{study_id}")
+        return result_from_json(content, f"the reply of {self.url}", CoordinatorError)
 
     def post(self, path: str, body: Document | bytes = b"", headers: dict[str, str] | None = None) -> bytes:
         kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"

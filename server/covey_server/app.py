@@ -1,10 +1,10 @@
 """The web application."""
 
-from importlib.metadata import version
-
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from sqlalchemy import select
+
+from covey_core.base.version import VERSION
 
 from .api import agent_routes, analyst_routes, credential_routes
 from .api.bodies import JsonLimits
@@ -15,9 +15,7 @@ from .problems import answer_errors_with_problems
 
 
 def create_app(services: Services) -> FastAPI:
-    app = FastAPI(
-        title="Covey", version=version("covey"), openapi_url="/v1/openapi.json", docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="Covey", version=VERSION, openapi_url="/v1/openapi.json", docs_url=None, redoc_url=None)
     app.state.services, registry = services, new_registry(services.store)
     app.add_middleware(JsonLimits)
     app.add_middleware(Guard, services=services)

@@ -104,7 +104,7 @@ def revoke(name: str, state: State = _DEFAULT_STATE) -> None:
 @app.command()
 def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
     """Save credentials, sites, studies and models in one file. The coordinator may be running."""
-    from .storage.backups import back_up
+    from .backups import back_up
 
     with _store(state) as store:
         back_up(store, file)
@@ -114,7 +114,7 @@ def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
 @app.command()
 def restore(file: Path, state: State = _DEFAULT_STATE) -> None:
     """Restore a backup into an empty database of either kind. Studies that were open have failed."""
-    from .storage import backups
+    from . import backups
 
     with _store(state) as store:
         backups.restore(store, file)

@@ -78,7 +78,7 @@ def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus
     return cancelled
 
 
-def model_json(services: Services, caller: Credential, study_id: str) -> str:
+def result_json(services: Services, caller: Credential, study_id: str) -> str:
     with services.store.reading() as session:
         record = _visible(session, study_id, caller)
         if record.model is None:

@@ -14,7 +14,7 @@ from covey.site.config import SiteConfig
 from covey.tables.dataset import Dataset
 from covey.transport import Transport
 from covey_core.base.errors import ConfigError, CoordinatorError, StudyError
-from covey_core.design.study import Study
+from covey_core.study.file import StudyFile
 
 DEEP = "nested more than 32 levels"
 BAD_TOML = {
@@ -129,7 +129,7 @@ def test_a_deeply_nested_reply_is_an_error_of_the_coordinator(status, cause):
         threading.Thread(target=server.handle_request, daemon=True).start()
         transport = Transport(f"http://127.0.0.1:{server.server_port}", "token")
         with closing(transport), pytest.raises(CoordinatorError, match=cause):
-            transport.get("/study", Study)
+            transport.get("/study", StudyFile)
 
 
 def test_a_model_cannot_hide_another_inside_it():

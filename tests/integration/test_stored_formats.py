@@ -14,7 +14,7 @@ from covey.site import datasets
 from covey.site.home import Home
 from covey_core.base.errors import ConfigError
 from covey_core.privacy.accounting import rho_for
-from covey_core.tasks.cluster.result import ModelFile
+from covey_core.study.results import result_from_json
 from covey_server.auth.credentials import authenticate
 from covey_server.storage.schema import Mark, Site, StudyRecord
 from covey_server.storage.store import open_store
@@ -46,7 +46,7 @@ def test_a_coordinators_database_keeps_its_sites_credentials_and_models(tmp_path
             authenticate(session, token).name == session.scalar(select(Site)).name == session.scalar(select(Mark)).site
         )
         finished, waiting = session.scalars(select(StudyRecord).order_by(StudyRecord.submitted))
-        assert ModelFile.model_validate_json(finished.model) == covey.load_model(STORED / "plsh.json").file
+        assert result_from_json(finished.model, "the database") == covey.load_model(STORED / "plsh.json").file
         assert [participant.site for participant in waiting.awaited] == ["north"]
 
 
@@ -99,7 +99,7 @@ def test_the_second_format_keeps_units_forms_populations_and_revocations(tmp_pat
     database_from("coordinator.sql", tmp_path / "coordinator.sqlite", folder)
     with closing(open_store(tmp_path)) as store, store.reading() as session:
         study = session.scalars(select(StudyRecord)).one()
-        assert study.revoked and ModelFile.model_validate_json(study.model) == model.file
+        assert study.revoked and result_from_json(study.model, "the database") == model.file
 
     database_from("ledger.sql", tmp_path / "ledger.sqlite", folder)
     for name in ("secrets.toml", "site.toml"):

@@ -10,13 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from covey_core.report.guarantee import unit_statement
-from covey_core.tasks.cluster.result import ModelFile
-from covey_core.tasks.cluster.tables import tables_of
+from covey_core.sections import parts
+from covey_core.study.results import contents_of
+from covey_core.tasks.result import ResultFile
 
 if TYPE_CHECKING:
     from covey.planning import Trial
-
-_MAX_CLUSTERS_SHOWN, _MAX_COLUMNS_SHOWN = 8, 40
 
 
 @contextmanager
@@ -61,37 +60,25 @@ def print_trials(trials: Sequence["Trial"]) -> None:
             print(f"{column[0]}: {remark}")
 
 
-def print_model(model: ModelFile) -> None:
-    study, clusters = model.study, model.clusters[:_MAX_CLUSTERS_SHOWN]
-    columns = study.columns[:_MAX_COLUMNS_SHOWN]
-    print(f"{study.name}: {len(model.clusters)} cluster(s) from {len(model.sites)} site(s), by {study.method.name}\n")
-    tables = tables_of(model)
-    listed = [*tables["clusters"].rows, *tables["drift" if model.validation else "centres"].rows[:_MAX_COLUMNS_SHOWN]]
-    listed += tables["outcomes"].rows[:_MAX_COLUMNS_SHOWN] if "outcomes" in tables else []
-    rows = [
-        row[: len(clusters) + 1] for row in listed if model.validation or not row[0].startswith(("Share (", "Median d"))
-    ]
-    print_table(["cluster", *map(str, range(len(clusters)))], rows, numbers=True)
-    if model.rule.kind == "modes" and model.rule.cuts:
-        print()
-        for number, words in enumerate(model.rule.describe(study)[: len(clusters)]):
-            print(f"cluster {number}: {words}")
-    if model.curve:
-        print()
-        ks, shares, scores = zip(
-            *((one.k, f"{one.unexplained:.1%}", f"{one.score:.3g}") for one in model.curve), strict=True
-        )
-        print_table(["k", *map(str, ks)], [["variance left", *shares], ["score", *scores]], numbers=True)
-    print()
-    if len(clusters) < len(model.clusters) or len(columns) < len(study.columns):
-        print(f"Shown: {len(clusters)} clusters and {len(columns)} columns. The model file has them all.")
-    if model.unclustered:
-        print(f"{model.unclustered:,} rows are noise (cluster -1).")
-    for note in model.notes:
+def print_result(result: ResultFile) -> None:
+    """Print a result's summary, its notes and its guarantee."""
+    study = result.study
+    contents = contents_of(result)
+    print(f"{study.name}: {contents.headline} from {len(result.sites)} site(s), by {study.method.name}\n")
+    for part in contents.parts if contents.summary is None else contents.summary:
+        match part:
+            case parts.Table():
+                print_table(part.header, part.rows, numbers=True)
+                print()
+            case parts.Bullets():
+                print(*part.items, "", sep="\n")
+            case str():
+                print(part)
+    for note in result.notes:
         print(note)
     if study.private:
         guarantee = f"epsilon {study.privacy.epsilon:g}, delta {study.privacy.delta:g}"
-        print(f"Private: {guarantee}, with {model.noise} noise. ± is that noise's 95% margin.")
+        print(f"Private: {guarantee}, with {result.noise} noise. ± is that noise's 95% margin.")
     else:
         print("Exact: no noise was added, so there is no privacy guarantee.")
-    print(unit_statement(model))
+    print(unit_statement(result))

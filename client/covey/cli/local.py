@@ -11,7 +11,7 @@ import typer
 from covey_core.base.errors import ConfigError
 
 if TYPE_CHECKING:
-    from covey.model import Model
+    from covey.result import Result
     from covey.simulation import SiteRows
     from covey_core.design.study import Study
 
@@ -57,11 +57,11 @@ def demo(
             for name, source in sources.items()
         }
         with progress_bar() as on_progress:
-            model, labels = run_demo(study, datasets, on_progress)
+            result, labels = run_demo(study, datasets, on_progress)
     if out:
         for site, text in labels.items():
             write_text(_labels_path(out, site), text)
-    _deliver(model, out)
+    _deliver(result, out, labelled=bool(labels))
 
 
 def sample(folder: Path) -> None:
@@ -86,7 +86,7 @@ def simulate(
 ) -> None:
     """Run a study in one process, with a file per site."""
     from covey.files import write_labels
-    from covey.model import Model
+    from covey.model import Model, as_result
     from covey.simulation import name_sites, read_sites, run_in_process
     from covey_core.engine.table import Table
     from covey_core.study.file import load_study
@@ -100,11 +100,11 @@ def simulate(
         _compare(study, readings, ",".join(epsilon), pinned, out)
         return
     with progress_bar() as on_progress:
-        model = run_in_process(study, readings, on_progress, pinned=pinned)
-    if out:
+        result = as_result(run_in_process(study, readings, on_progress, pinned=pinned))
+    if out and isinstance(result, Model):
         for site, (values, reading, _) in readings.items():
-            write_labels(_labels_path(out, site), model.label(Table(values, room=0)), reading.ids)
-    _deliver(Model(model), out)
+            write_labels(_labels_path(out, site), result.file.label(Table(values, room=0)), reading.ids)
+    _deliver(result, out, labelled=isinstance(result, Model))
 
 
 def _compare(study: "Study", readings: "SiteRows", listed: str, pinned: bool, out: Path | None) -> None:
@@ -135,10 +135,10 @@ def predict(model_file: ModelPath, data: Path, id_column: Id = None) -> None:
 
 
 def report(model_file: ModelPath, out: Annotated[Path, typer.Option(help="A folder for the report.")]) -> None:
-    """Write a model's report.html, with its tables as CSV and its figures as SVG."""
-    from covey.model import load_model
+    """Write the report.html of a model or another result, with its tables as CSV and its figures as SVG."""
+    from covey.model import load_result
 
-    load_model(model_file).write_report(out)
+    load_result(model_file).write_report(out)
     print(f"Wrote {out / 'report.html'}.")
 
 
@@ -148,11 +148,11 @@ def collapse(
     """Merge an index model's clusters that differ only in the given features."""
     from covey.model import load_model
 
-    from .display import print_model
+    from .display import print_result
 
     model = load_model(model_file).collapse(*features)
     model.save(out)
-    print_model(model.file)
+    print_result(model.file)
 
 
 def _labels_path(out: Path, site: str) -> Path:
@@ -171,13 +171,17 @@ def _prepare(out: Path | None, sites: Mapping[str, Path]) -> None:
     tempfile.TemporaryFile(dir=out).close()
 
 
-def _deliver(model: "Model", out: Path | None) -> None:
-    from .display import print_model
+def _deliver(result: "Result", out: Path | None, *, labelled: bool) -> None:
+    from .display import print_result
 
     if out:
-        model.save(out / "model.json")
-        model.write_report(out)
-    print_model(model.file)
+        result.save(out / result.file.file_name)
+        result.write_report(out)
+    print_result(result.file)
     print(_STAND_IN)
-    if out:
-        print(f"Wrote {out / 'model.json'}, {out / 'report.html'}, and each site's labels in {out / 'labels'}.")
+    if out and labelled:
+        print(
+            f"Wrote {out / result.file.file_name}, {out / 'report.html'}, and each site's labels in {out / 'labels'}."
+        )
+    elif out:
+        print(f"Wrote {out / result.file.file_name} and {out / 'report.html'}.")

@@ -35,11 +35,11 @@ def _stage(status: "StudyStatus") -> str:
 
 
 def _follow(study: "SubmittedStudy", out: Path | None) -> None:
-    from .display import print_model, progress_bar
+    from .display import print_result, progress_bar
 
     with progress_bar() as on_progress:
         finished = study.wait(on_status=lambda status: on_progress(_stage(status), status.progress))
-    print_model(finished.file)
+    print_result(finished.file)
     if out:
         finished.save(out)
 

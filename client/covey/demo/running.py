@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from covey.model import Model
+from covey.result import Result
 from covey.simulation import OnProgress
 from covey.site.config import Policy
 from covey.tables.dataset import Dataset
@@ -15,8 +16,8 @@ from covey_core.wire.messages import StudyStatus
 from .local_federation import LocalFederation
 
 
-def run_demo(study: Study, files: Mapping[str, Dataset], on_progress: OnProgress) -> tuple[Model, dict[str, str]]:
-    """The model, and the text of the labels file that each site's agent wrote."""
+def run_demo(study: Study, files: Mapping[str, Dataset], on_progress: OnProgress) -> tuple[Result, dict[str, str]]:
+    """The result and, if it is a model, the text of the labels file that each site's agent wrote."""
     with tempfile.TemporaryDirectory(prefix="covey-") as folder, LocalFederation(Path(folder)) as federation:
 
         def watch(status: StudyStatus) -> None:
@@ -30,10 +31,12 @@ def run_demo(study: Study, files: Mapping[str, Dataset], on_progress: OnProgress
         for name in files:
             federation.start_agent(name)
         submitted = federation.analyst().submit(study.replace(federation={}))
-        model = submitted.wait(on_status=watch)
+        result = submitted.wait(on_status=watch)
+        if not isinstance(result, Model):
+            return result, {}
 
         labels = {name: federation.homes[name].results(submitted.id) / "labels.csv" for name in files}
         while not all(path.exists() for path in labels.values()):
             federation.check_alive()
             time.sleep(0.02)
-        return model, {name: path.read_text("utf-8") for name, path in labels.items()}
+        return result, {name: path.read_text("utf-8") for name, path in labels.items()}

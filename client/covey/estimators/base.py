@@ -19,6 +19,7 @@ from covey_core.kernels.cpu.rows import has_infinity
 from covey_core.privacy.accounting import NoisePlan
 from covey_core.study.file import load_study
 from covey_core.study.runner import Run
+from covey_core.tasks.cluster.result import ModelFile
 
 
 def _seed_from(random_state: Any) -> int:
@@ -68,6 +69,7 @@ class _Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 pass
         except StudyFailed as failure:
             raise DataError(str(failure)) from None
+        assert isinstance(model, ModelFile)
         return Model(model)
 
     @property

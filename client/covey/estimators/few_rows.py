@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Groups
-from covey_core.clustering.findings import PointSpace, UnpublishedClusters
+from covey_core.clustering.plsh.rule import NearestCenters
 from covey_core.design.study import Study
-from covey_core.disclosure.publication import publish
+from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.disclosure.raw import RawResult
 from covey_core.fitting.kmeans import WeightedPoints
 from covey_core.kernels.cpu.nearest import cost_of
-from covey_core.privacy.accounting import NoisePlan
 from covey_core.queries.space import Space
 from covey_core.tasks.cluster.result import ModelFile
 
@@ -32,9 +32,9 @@ class Solution:
         space = Space.over(study, used, -_FAR * ones, _FAR * ones, self.origin, self.unit * ones)
         sizes = np.bincount(self.labels).astype(np.float64)
         findings = UnpublishedClusters(
-            sizes, 0, self.centers.copy(), 0 * self.centers, PointSpace(space, used), None, ones
+            sizes, 0, self.centers.copy(), 0 * self.centers, NearestCenters(space, used), None, ones
         )
-        return publish(study, findings, ["local"], NoisePlan(study.privacy))
+        return ModelFile.publish(RawResult({"clustering": findings}), study, ["local"], "none")
 
 
 def solve(rows: Array, k: int, seed: int) -> Solution | None:

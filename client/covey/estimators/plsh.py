@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from covey.model import Model
 from covey_core.base.arrays import Array, Floats, Groups
 from covey_core.base.errors import DataError
-from covey_core.clustering.plsh.settings import PlshMethod
+from covey_core.clustering.plsh.settings import PlshSettings
 from covey_core.engine.devices import Device, check_device
 from covey_core.kernels.cpu.nearest import cost_of
 from covey_core.kernels.cpu.pool import map_rows
@@ -18,7 +18,7 @@ from covey_core.kernels.cpu.pool import map_rows
 from . import few_rows
 from .base import _Clusterer, _seed_from
 
-_PLSH_SETTINGS = PlshMethod.model_fields.keys() - {"name", "k"}
+_PLSH_SETTINGS = PlshSettings.model_fields.keys() - {"name", "k"}
 
 
 class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):  # type: ignore[misc]
@@ -66,11 +66,11 @@ class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         if isinstance(k, int | np.integer) and len(rows) < k:
             raise DataError(f"n_samples={len(rows)} should be >= n_clusters={k}")
         check_device(self.device)
-        method = PlshMethod.parse(
+        method = PlshSettings.parse(
             {"k": k} | {name: getattr(self, name) for name in _PLSH_SETTINGS}, "PLSHKMeans", DataError
         )
         self._settings = dict(method), _seed_from(self.random_state)
-        plain = isinstance(method.k, int) and method == PlshMethod(k=method.k) and self.device != "cuda"
+        plain = isinstance(method.k, int) and method == PlshSettings(k=method.k) and self.device != "cuda"
         if plain and (solution := few_rows.solve(rows, method.ks[0], self._settings[1])):
             self._fitted: Model | few_rows.Solution = solution
             self.labels_, self.inertia_ = solution.labels, solution.cost

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from filelock import FileLock, Timeout
 
 from covey.files import write_labels
-from covey.model import Model
+from covey.result import Result
 from covey_core.base.errors import (
     ConfigError,
     CoordinatorError,
@@ -21,7 +21,7 @@ from covey_core.base.errors import (
 from covey_core.engine.devices import check_device
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.tasks.cluster.result import ModelFile
-from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Assignment, Assignments
+from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Assignment, Assignments, Proposal
 from covey_core.wire.rounds import RoundRequest
 
 from . import approval, datasets, recovery
@@ -136,7 +136,7 @@ class Agent:
                 transport.post(f"{attempt}/rounds/{task.round}/answer", answer, mark)
             case "label" | "close":
                 if task.step == "label":
-                    self._label(task.study)
+                    self._take_result(task.study)
                 approval.close(self._home, task.study)
                 transport.post(f"{study}/done")
 
@@ -161,24 +161,33 @@ class Agent:
     def _circumstances(self) -> _Circumstances:
         return self._home.config_path.stat().st_mtime_ns, self._home.ledger.faulty_datasets()
 
-    def _label(self, study_id: str) -> None:
-        entry, about = self._home.ledger.entry(study_id), {"study": study_id}
+    def _take_result(self, study_id: str) -> None:
+        """Keep a copy of the result, and label the site's rows if it is a model."""
+        about = {"study": study_id}
+        entry = self._home.ledger.entry(study_id)
         if entry is None or not entry.open:
             return
-        study = entry.proposal.study
-        model = self._home.transport.get(f"/models/{study_id}", ModelFile)
-        if model.study.digest != study.digest:
-            log.error("the model is not of the approved study, so no rows were labelled", extra=about)
+        result = self._home.transport.get_result(study_id)
+        if result.study.digest != entry.proposal.study.digest:
+            log.error("the result is not of the approved study, so no rows were labelled", extra=about)
             return
-        grouping, _ = model.rule.grouping(study)
-        delay = Delay.after_labelling(study, grouping)
-        if problem := too_heavy(study, grouping.work, delay):
+        path = self._home.results(study_id) / result.file_name
+        Result(result).save(path)
+        if isinstance(result, ModelFile):
+            self._label(entry.proposal, result)
+        else:
+            log.info("finished; the result is in %s", path, extra=about)
+
+    def _label(self, proposal: Proposal, model: ModelFile) -> None:
+        about = {"study": proposal.id}
+        grouping, _ = model.rule.grouping(proposal.study)
+        delay = Delay.after_labelling(proposal.study, grouping)
+        if problem := too_heavy(proposal.study, grouping.work, delay):
             log.error("the model %s, so no rows were labelled", problem, extra=about)
             return
-        results = self._home.results(study_id)
-        Model(model).save(results / "model.json")
-        tries = self._home.ledger.begin_look(study_id, "labelling", model.digest)
+        path = self._home.results(proposal.id) / "labels.csv"
+        tries = self._home.ledger.begin_look(proposal.id, "labelling", model.digest)
         with hidden_by(delay.on_try(tries)):  # The coordinator chose the model, and sees when the site is done.
-            write_labels(results / "labels.csv", *self._home.snapshots.label(entry.proposal, model))
-        self._home.ledger.finish_look(study_id, "labelling")
-        log.info("finished; labels are in %s", results / "labels.csv", extra=about)
+            write_labels(path, *self._home.snapshots.label(proposal, model))
+        self._home.ledger.finish_look(proposal.id, "labelling")
+        log.info("finished; labels are in %s", path, extra=about)

@@ -29,6 +29,7 @@ from covey_core.engine.blinding import Blinding
 from covey_core.engine.devices import Device, open_table
 from covey_core.engine.table import Table
 from covey_core.queries.query import Query, merge_answers
+from covey_core.study.file import StudyFile
 from covey_core.tasks.cluster.result import ModelFile
 
 _FAN_IN = 8
@@ -36,7 +37,7 @@ _MANIFEST = "manifest.json"
 
 
 class _Manifest(Document):
-    study: Study
+    study: StudyFile
     dataset: Dataset
     partitions: list[parquet.Partition]
     digests: list[str]

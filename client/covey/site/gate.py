@@ -19,9 +19,8 @@ from covey_core.privacy.masks import mask
 from covey_core.privacy.noise import add_noise
 from covey_core.privacy.roster import KeyOffer, Member, Roster, may_share_noise
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
-from covey_core.queries.access import is_within
+from covey_core.queries.access import why_not_allowed
 from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query, total_work
-from covey_core.queries.statistics import SampledRows, SiteCounts
 from covey_core.wire.messages import Proposal
 from covey_core.wire.rounds import RoundRequest, noise_plan, pack
 
@@ -101,16 +100,11 @@ class Gate:
         return payload
 
     def _sums(self, proposal: Proposal, request: RoundRequest) -> list[Integers]:
-        queries = [self._placed(query, request.roster) for query in request.queries]
+        position = [member.site for member in request.roster.members].index(self._site)
+        queries = [query.replace(statistic=query.statistic.at_site(position)) for query in request.queries]
         tries = self._ledger.begin_look(proposal.id, "round", request.digest)
         with hidden_by(Delay.after_round(proposal.study, queries).on_try(tries) if self._delays else Delay()):
             return self._sum_rows(proposal, queries)
-
-    def _placed(self, query: Query, roster: Roster) -> Query:
-        if not isinstance(query.statistic, SiteCounts):
-            return query
-        position = [member.site for member in roster.members].index(self._site)
-        return query.replace(statistic=query.statistic.replace(position=position))
 
     def _open_entry(self, study_id: str) -> Entry:
         entry = self._ledger.entry(study_id)
@@ -147,10 +141,8 @@ class Gate:
         _require(request.n_cells <= (MAX_NOISY_CELLS if study.private else MAX_CELLS), "the round is too large")
         _require(len({query.sample for query in request.queries}) == 1, "the round's queries differ in their sample")
         for query in request.queries:
-            _require(is_within(query, study), "a query reads a column outside the study")
-            _require(study.shares_rows or not isinstance(query.statistic, SampledRows), "the study does not share rows")
-            by_site = isinstance(query.statistic, SiteCounts)
-            _require(study.report.site_shares or not by_site, "the study does not show sites' shares")
+            if problem := why_not_allowed(query, study):
+                raise Refusal("protocol", problem)
         if problem := too_heavy(study, total_work(request.queries), Delay.after_round(study, request.queries)):
             raise Refusal("work", f"the round {problem}")
         if entry.spent + request.cost > BUDGET_PARTS:
@@ -158,7 +150,7 @@ class Gate:
 
     def _mask(self, entry: Entry, request: RoundRequest, index: int, noise: Noise) -> Integers:
         query = request.queries[index]
-        if isinstance(query.statistic, SampledRows):
+        if not query.statistic.is_sum:
             return np.zeros(query.shape, np.int64)
         context = request.mask_context(entry.proposal.digest, index, noise.gain, noise.sigma)
         return mask(query.size, self._site, entry.mask_secret, request.roster.members, context).reshape(query.shape)

@@ -40,7 +40,7 @@ def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Term
         "described": _columns(study.describe),
         "cohort": "; ".join(f"{name} {condition}" for name, condition in study.cohort.items()) or "everyone",
         "fit": _fit(reading, ledger.was_held(proposal.id)) if reading else "",
-        "method": f"{study.method.name}; {_MISSING_VALUES[study.missing_values]}",
+        "method": f"{study.method.purpose}; {_MISSING_VALUES[study.missing_values]}",
         "sites": f"{', '.join(proposal.sites)} (at least {proposal.quorum})",
         "privacy": _privacy(study),
         "noise": _noise(proposal, terms) if study.private else "",

@@ -1,13 +1,12 @@
 """Routes for studies, models and the list of sites."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from sqlalchemy import select
 
-from covey_core.design.study import Study
-from covey_core.tasks.cluster.result import ModelFile
+from covey_core.study.file import StudyFile
 from covey_core.wire.messages import MAX_WAIT, OPEN_STATES, SiteInfo, StudyId, StudyStatus
 from covey_server import studies
 from covey_server.auth.access import Analyst, Member, Person, Shared
@@ -24,7 +23,7 @@ def list_sites(_: Member, services: Shared) -> list[SiteInfo]:
 
 
 @router.post("/studies", status_code=201)
-def submit_study(study: Study, caller: Analyst, services: Shared) -> StudyStatus:
+def submit_study(study: StudyFile, caller: Analyst, services: Shared) -> StudyStatus:
     return studies.submit(services, caller, study)
 
 
@@ -49,6 +48,7 @@ def cancel_study(study_id: StudyId, caller: Person, services: Shared) -> StudySt
     return studies.cancel(services, caller, study_id)
 
 
-@router.get("/models/{study_id}", response_model=ModelFile)
-def get_model(study_id: StudyId, caller: Member, services: Shared) -> Response:
-    return Response(studies.model_json(services, caller, study_id), media_type="application/json")
+@router.get("/models/{study_id}", response_model=dict[str, Any])
+def get_result(study_id: StudyId, caller: Member, services: Shared) -> Response:
+    """A finished study's result: a model file, unless its task has a result of another kind."""
+    return Response(studies.result_json(services, caller, study_id), media_type="application/json")

@@ -13,9 +13,9 @@ from sqlalchemy import delete, select
 
 from covey_core.base.errors import CoordinatorError, StudyError
 from covey_core.base.parsing import parse_toml
-from covey_core.design.study import Study
 from covey_core.report.page import Report
-from covey_core.tasks.cluster.result import ModelFile
+from covey_core.study.file import StudyFile
+from covey_core.study.results import result_from_json
 from covey_core.wire.messages import StudyId
 from covey_server import studies
 from covey_server.auth import credentials
@@ -116,7 +116,7 @@ def submit(request: Request, caller: Actor, services: Shared, study: Annotated[s
     try:
         # Not `load_study`, which would open a file that the text names.
         content = parse_toml(study, "the study", StudyError)
-        studies.submit(services, caller, Study.parse(content, "the study", StudyError))
+        studies.submit(services, caller, StudyFile.parse(content, "the study", StudyError))
     except (StudyError, CoordinatorError) as error:
         return _overview("overview.html", request, caller, services, 422, error=str(error), draft=study)
     return _home()
@@ -133,15 +133,17 @@ def cancel(study_id: StudyId, request: Request, caller: Actor, services: Shared)
 
 @router.get(_STUDY + "/report")
 def report(study_id: StudyId, caller: Viewer, services: Shared) -> HTMLResponse:
-    model = ModelFile.model_validate_json(studies.model_json(services, caller, study_id))
-    return HTMLResponse(Report(model).page(), headers=HEADERS)
+    result = result_from_json(studies.result_json(services, caller, study_id), "the result")
+    return HTMLResponse(Report(result).page(), headers=HEADERS)
 
 
 @router.get(_STUDY + "/results.zip")
 def results(study_id: StudyId, caller: Viewer, services: Shared) -> Response:
-    text, content = studies.model_json(services, caller, study_id), io.BytesIO()
+    text = studies.result_json(services, caller, study_id)
+    result = result_from_json(text, "the result")
+    content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, part in {"model.json": text, **Report(ModelFile.model_validate_json(text)).files()}.items():
+        for name, part in {result.file_name: text, **Report(result).files()}.items():
             archive.writestr(name, part)
     headers = HEADERS | {"Content-Disposition": f'attachment; filename="covey-{study_id}.zip"'}
     return Response(content.getvalue(), headers=headers, media_type="application/zip")

@@ -15,7 +15,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
 from covey_core.base.errors import StudyFailed, where_it_failed
-from covey_core.tasks.cluster.result import ModelFile
+from covey_core.tasks.result import ResultFile
 from covey_core.wire.messages import OPEN_STATES, Proposal
 from covey_core.wire.rounds import add_up, pack
 from covey_server.storage.schema import RoundRecord, StudyRecord
@@ -178,19 +178,19 @@ class Scheduler:
                 record = unchanged(session, record)
                 lifecycle.start_attempt(session, record, proposal, "the coordinator could not resume the study")
             return record
-        sums, model = None, None
+        sums, result = None, None
         if record.round:
             totals = add_up(attempt.run.round.queries, answers(self._store, record))
-            sums, model = pack(totals), attempt.run.advance(totals)
-        slot.attempt = None if model else attempt
-        return self._save(record, attempt, sums, model)
+            sums, result = pack(totals), attempt.run.advance(totals)
+        slot.attempt = None if result else attempt
+        return self._save(record, attempt, sums, result)
 
-    def _save(self, seen: StudyRecord, attempt: Attempt, sums: bytes | None, model: ModelFile | None) -> StudyRecord:
+    def _save(self, seen: StudyRecord, attempt: Attempt, sums: bytes | None, result: ResultFile | None) -> StudyRecord:
         request = attempt.request()
-        text = model.model_dump_json() if model else request.model_dump_json()
+        text = result.model_dump_json() if result else request.model_dump_json()
         with self._store.transaction() as session:
             record = unchanged(session, seen)
-            if model:
+            if result:
                 record.model, record.progress = text, 1.0
                 lifecycle.end(session, record, "finished")
                 return record

@@ -1,1 +1,1 @@
-"""The database, its migrations and its backups."""
+"""The database, its tables and its migrations."""

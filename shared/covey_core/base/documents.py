@@ -1,11 +1,13 @@
 """The base of everything that Covey reads from a user, a file or another party."""
 
 import hashlib
-from functools import cached_property
+import operator
+from collections.abc import Sequence
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, TypeAdapter, ValidationError
 
 from .errors import ConfigError, CoveyError, explain_invalid
 from .parsing import read_toml
@@ -28,6 +30,12 @@ def check_name(name: str) -> None:
         raise ConfigError(f"{name!r} cannot be a name: {explain_invalid(invalid.errors())}") from None
 
 
+def one_of(classes: Sequence[type["Document"]], key: str) -> GetPydanticSchema:
+    """An annotation for a field that holds one of a closed list of classes, which differ in their `key`."""
+    listed = Annotated[reduce(operator.or_, classes), Field(discriminator=key)]  # type: ignore[valid-type]
+    return GetPydanticSchema(lambda _, handler: handler(listed))
+
+
 class Document(BaseModel):
     """Immutable, with no unknown keys and no non-finite numbers."""
 
@@ -35,6 +43,7 @@ class Document(BaseModel):
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256 of its JSON."""
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     def replace(self, **changes: Any) -> Self:
@@ -42,9 +51,10 @@ class Document(BaseModel):
         return type(self)(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
 
     @classmethod
-    def parse(cls, content: Any, source: object, error: type[CoveyError]) -> Self:
+    def parse(cls, content: Any, source: object, error: type[CoveyError], context: object = None) -> Self:
+        """The document with this content. Raises `error` with a message that starts with `source`."""
         try:
-            return cls.model_validate(content)
+            return cls.model_validate(content, context=context)
         except ValidationError as invalid:
             raise error(f"{source}: {explain_invalid(invalid.errors())}") from None
 

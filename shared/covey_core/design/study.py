@@ -1,29 +1,59 @@
-"""A study: what to analyse, how, and under which guarantee."""
+"""A study: what to analyse, by which task, and under which guarantee."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from covey_core.base.documents import Document, Name
-from covey_core.base.errors import StudyError
-from covey_core.base.limits import MAX_CENTER_VALUES, MAX_DESCRIBED, MAX_DIMENSIONS, MAX_FEATURES, MAX_SITES
-from covey_core.clustering.index.settings import IndexMethod
-from covey_core.clustering.modes.settings import ModesMethod
-from covey_core.clustering.plsh.settings import PlshMethod
+from covey_core.base.documents import Document, Name, require
+from covey_core.base.limits import MAX_DESCRIBED, MAX_DIMENSIONS, MAX_FEATURES, MAX_SITES
 from covey_core.columns.conditions import Condition
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.columns.features import Feature
-from covey_core.tasks.validate.settings import Validation
 
-from .privacy import Privacy
+from .permissions import Permission
+from .privacy import DEFAULT_EPSILON, Privacy
+
+
+class Settings(Document):
+    """A study's `[method]` table. Each task, and each clustering method, has a subclass with its own keys."""
+
+    name: str
+
+    # The kinds of grouping and statistic that its steps use. A site that lacks one is found out at submission.
+    asks: ClassVar[frozenset[str]]
+    needs_features: ClassVar[bool] = True
+    default_epsilon: ClassVar[float] = DEFAULT_EPSILON
+
+    @property
+    def permissions(self) -> set[Permission]:
+        """What a site's gate lets this study ask."""
+        return {"counts", "values"}
+
+    @property
+    def purpose(self) -> str:
+        """What the study does, for the operator who is asked to approve it."""
+        return self.name
+
+    def check(self, study: "Study") -> None:
+        """Raise ValueError if the rest of the study does not fit these settings."""
+
+    @classmethod
+    def with_files(cls, content: dict[str, Any], folder: Path) -> dict[str, Any]:
+        """A study's content, with the files that it names read into it. Only the analyst's machine does this."""
+        return content
 
 
 class ReportSettings(Document):
+    """A study's `[report]` table."""
+
     share: Annotated[float, Field(ge=0, le=0.9)] | None = None  # Of the budget; 0 leaves the description out.
     site_shares: bool = False
 
 
 class Federation(Document):
+    """A study's `[federation]` table. Times are in seconds."""
+
     sites: Annotated[list[Name], Field(min_length=1, max_length=MAX_SITES)] | None = None
     min_sites: Annotated[int, Field(ge=1, le=MAX_SITES)] | None = None
     approval_timeout: Annotated[float, Field(gt=0, le=1e8)] = 7 * 24 * 3600.0
@@ -31,56 +61,37 @@ class Federation(Document):
 
 
 class Study(Document):
+    """A study as the lower layers see it. Every real one is a `study.file.StudyFile`, which knows the tasks.
+
+    Sites approve a hash of its JSON, so the keys keep their order.
+    """
+
     name: Name = "study"
     dataset: Name = "default"
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     scale: Literal["standard", "none"] = "standard"
     missing_values: Literal["skip", "mean", "drop"] = "skip"
-    method: Annotated[IndexMethod | PlshMethod | ModesMethod | Validation, Field(discriminator="name")] = ModesMethod()
+    method: Settings
     privacy: Privacy = Privacy()
     federation: Federation = Federation()
-    features: Annotated[dict[Name, Feature], Field(min_length=1, max_length=MAX_FEATURES)]
+    features: Annotated[dict[Name, Feature], Field(max_length=MAX_FEATURES)] = {}
     describe: Annotated[dict[Name, Feature], Field(max_length=MAX_DESCRIBED)] = {}
     cohort: Annotated[dict[Name, Condition], Field(max_length=MAX_DESCRIBED)] = {}
     report: ReportSettings = ReportSettings()
 
-    @field_validator("method", mode="before")
-    @classmethod
-    def _name_the_method(cls, method: Any) -> Any:
-        if not isinstance(method, Mapping) or "name" in method:
-            return method
-        return {"name": "plsh" if "k" in method else "modes", **method}
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.shares_rows and self.private:
-            raise ValueError('representatives = "rows" sends real rows, so it needs privacy.level = "exact"')
-        if len(self.columns) > MAX_DIMENSIONS:
-            raise ValueError(f"features and levels make more than {MAX_DIMENSIONS:,} columns")
-        limit = MAX_CENTER_VALUES[self.privacy.level]
-        if isinstance(self.method, PlshMethod) and self.method.ks[-1] * len(self.columns) > limit:
-            raise ValueError(f"k × columns is more than {limit:,}, the limit at the {self.privacy.level} level")
+        if self.method.needs_features:
+            require(self.features, "features: list at least one column under [features]")
+        require(len(self.columns) <= MAX_DIMENSIONS, f"features and levels make more than {MAX_DIMENSIONS:,} columns")
         if both := self.features.keys() & self.describe.keys():
             raise ValueError(f"{min(both)!r} is in both [features] and [describe]; features are described anyway")
-        unweighted = self.all_features if self.method.name == "index" else self.describe
-        if any(feature.weight != 1 for feature in unweighted.values()):
-            raise ValueError("a weight changes distances, so it is for [features], and not for the index method")
-        if self.report.share == 0 and (self.describe or self.report.site_shares or self.method.name == "validate"):
-            raise ValueError("report.share = 0 leaves no budget for [describe], site shares or a validation")
-        if isinstance(self.method, Validation):
-            self._check_frozen_model(self.method.model)
+        if any(feature.weight != 1 for feature in self.describe.values()):
+            raise ValueError("a weight changes distances, so it is for [features]")
+        if self.report.share == 0 and (self.describe or self.report.site_shares):
+            raise ValueError("report.share = 0 leaves no budget for [describe] or site shares")
+        self.method.check(self)
         return self
-
-    def _check_frozen_model(self, content: dict[str, Any]) -> None:
-        from covey_core.tasks.cluster.result import ModelFile  # A model holds a study, so it cannot be imported first.
-
-        match content:
-            # Models inside models could be nested to the limit here, and so past it in the messages to the sites.
-            case {"validation": dict()} | {"study": {"method": {"name": "validate"}}}:
-                raise ValueError("method.model is itself a validation")
-        frozen = ModelFile.parse(content, "method.model", StudyError).study
-        if (list(frozen.features.items()), frozen.missing_values) != (list(self.features.items()), self.missing_values):
-            raise ValueError("a validation takes [features] and missing_values from its model; leave them out")
 
     @property
     def all_features(self) -> dict[str, Feature]:
@@ -93,24 +104,34 @@ class Study(Document):
         return list(self.all_features | self.cohort)
 
     @property
-    def report_share(self) -> float:
-        if self.method.name == "validate":
-            return 1.0
-        return (0.3 if self.describe else 0.08) if self.report.share is None else self.report.share
+    def columns(self) -> list[str]:
+        """The coordinates of a centre: one per numeric feature, and one per level of the others."""
+        names = []
+        for name, feature in self.features.items():
+            names += [f"{name}={level}" for level in feature.levels] if feature.levels else [name]
+        return names
+
+    @property
+    def encoding(self) -> FeatureEncoding:
+        """Of `[features]`."""
+        return FeatureEncoding(self.features)
+
+    @property
+    def described_encoding(self) -> FeatureEncoding:
+        """Of `[describe]`."""
+        return FeatureEncoding(self.describe, first_in_table=len(self.features))
 
     @property
     def private(self) -> bool:
         return self.privacy.level == "private"
 
     @property
-    def shares_rows(self) -> bool:
-        return isinstance(self.method, PlshMethod) and self.method.representatives == "rows"
+    def permissions(self) -> set[Permission]:
+        """All that a site's gate lets this study ask."""
+        if self.report.site_shares:
+            return self.method.permissions | {"site_shares"}
+        return self.method.permissions
 
     @property
-    def columns(self) -> list[str]:
-        """The coordinates of a centre: one per numeric feature, and one per level of the others."""
-        return [
-            name if level is None else f"{name}={level}"
-            for name, feature in self.features.items()
-            for level in feature.levels or (None,)
-        ]
+    def shares_rows(self) -> bool:
+        return "sampled_rows" in self.permissions

@@ -15,7 +15,7 @@ from covey_core.design.privacy import Privacy
 _ALIKE_BINS = 1
 # A row dominates if its squared deviation is this many times that of all nearer rows together: 80% of the whole.
 _DOMINANCE = 4
-_MOST_APART = 0.25  # Of a group. In a small one, the nearer half of the rows is often that tight by chance.
+MOST_APART = 0.25  # Of a group. In a small one, the nearer half of the rows is often that tight by chance.
 _MIDDLE_OF_BIN = 0.85  # A squared distance over that of its bin's end, with four bins to an octave.
 
 
@@ -131,17 +131,8 @@ def _stand_apart(at_distance: Floats, squares: Floats, privacy: Privacy) -> Arra
     """Per group and bin of distance but the last, whether a row in the next bin dominates all the nearer rows."""
     squares_within = (at_distance * squares).cumsum(axis=1)
     outweighs = privacy.rows_per_person * squares[1:] > _DOMINANCE * squares_within[:, :-1]
-    apart: Array = outweighs & (at_distance[:, 1:] > 0) & _few_beyond(at_distance, privacy, _MOST_APART)[:, :-1]
+    apart: Array = outweighs & (at_distance[:, 1:] > 0) & _few_beyond(at_distance, privacy, MOST_APART)[:, :-1]
     return apart
-
-
-def without_extremes(counts: Floats, min_count: int) -> Floats:
-    """Histograms along the last axis, with each end's fewer than `min_count` rows moved in to the next row's bin."""
-    n_values = counts.sum(axis=-1, keepdims=True)
-    spared = np.minimum(min_count - 1, np.floor(_MOST_APART * n_values))
-    running = counts.cumsum(axis=-1)
-    running = np.where(running <= spared, 0, np.where(n_values - running <= spared, n_values, running))
-    return np.diff(running, axis=-1, prepend=0)
 
 
 def capped_mean(values: Floats, weights: Floats, min_count: int) -> float:

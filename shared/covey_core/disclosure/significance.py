@@ -2,7 +2,9 @@
 
 from statistics import NormalDist
 
+Z = 1.96  # Standard errors in the half-width of a 95% interval.
 
-def significance(n_cells: int, false_alarms: float = 0.002) -> float:
-    """How many standard deviations make it unlikely that any of so many cells stands out by chance."""
-    return -NormalDist().inv_cdf(min(false_alarms / n_cells, 0.25))
+
+def significance(n_counts: int, false_alarms: float = 0.002) -> float:
+    """The standard deviations beyond which chance puts `false_alarms` of so many counts, on average."""
+    return -NormalDist().inv_cdf(min(false_alarms / n_counts, 0.25))

@@ -8,9 +8,8 @@ from covey_core.base.arrays import Floats, Integers
 
 from .description import Estimate, Summary
 from .digits import power_of_ten_below, round_to
-from .significance import significance
+from .significance import Z, significance
 
-Z = 1.96
 _SHOWN_BINS = 32
 _MAX_RANK_ERROR = 0.1  # A quartile that could as well be the next is not worth showing.
 _MAX_HALF_WIDTH = 0.35  # Nor is a share with a wider interval.

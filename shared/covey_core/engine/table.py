@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,15 +17,12 @@ from covey_core.kernels.cpu.selection import positions_from_rank
 from covey_core.kernels.cpu.simd import LANES
 from covey_core.kernels.cpu.subnormals import subnormals_as_zero
 from covey_core.queries.grid import PrimaryClusters
+from covey_core.queries.groupings import Grouping
+from covey_core.queries.query import Query
+from covey_core.queries.rows import Derived
 from covey_core.queries.space import Space
 
 from .blinding import Blinding
-
-if TYPE_CHECKING:
-    from covey_core.queries.groupings import Grouping
-    from covey_core.queries.query import Query
-
-Derived = TypeVar("Derived")
 
 
 class Room:
@@ -43,7 +40,7 @@ class Room:
 
 
 class Block:
-    """Some rows of `stored`, with the latest of each thing derived from them."""
+    """Some rows of `stored`, with the latest of each thing derived from them. Queries see it as `Rows`."""
 
     def __init__(self, stored: Array, rows: slice | Array, first_row: int, room: Room, *, sampled: bool) -> None:
         self._stored = stored[rows] if isinstance(rows, slice) else stored
@@ -77,23 +74,29 @@ class Block:
         if not self._held:
             self._derived.clear()
 
+    def values_holding(self, columns: Array) -> Array:
+        # Kernels check no bounds, so this holds even if a query has left a column out of what it declares.
+        if columns.min() < 0 or columns.max() >= self._stored.shape[1]:
+            raise IndexError("the table has no such column")
+        return self.values
+
     def take(self, columns: Array) -> Array:
         if len(columns) == self._stored.shape[1] and (columns == np.arange(len(columns))).all():
             return self.values
-        return self.values.take(columns, axis=1)
+        return self.values_holding(columns).take(columns, axis=1)
 
     def points(self, space: Space) -> Tiles:
         kind = "projected" if space.projection else "points"
-        return self.remember(kind, space.digest, lambda: space.points(self.values))
+        return self.remember(kind, space.digest, lambda: space.points(self.values_holding(space.columns)))
 
     def fingerprints(self, primaries: PrimaryClusters) -> Array:
         columns = primaries.grid.columns
         return self.remember("fingerprints", primaries.digest, lambda: primaries.of(self.take(columns)))
 
-    def assign(self, grouping: "Grouping") -> Groups:
+    def assign(self, grouping: Grouping) -> Groups:
         return grouping.assign(self)
 
-    def add(self, query: "Query", sums: Integers) -> None:
+    def add(self, query: Query, sums: Integers) -> None:
         groups = self.assign(query.grouping)
         query.statistic.add(self, query.needs.restrict(self, groups) if query.needs else groups, sums)
 

@@ -7,29 +7,24 @@ from covey_core.privacy.accounting import NoisePlan
 
 
 class Budget:
-    """Hands out an attempt's budget as query costs. At the exact level everything is free and noiseless."""
+    """Hands out an attempt's budget as query costs. At the exact level everything is free and noiseless.
+
+    Every `share` here is a proportion of this budget's whole, not of what is left.
+    """
 
     def __init__(self, plan: NoisePlan, parts: int) -> None:
+        self.plan = plan
         self.private = plan.private
-        self._plan, self._whole, self._left = plan, parts, parts
+        self._whole = parts
+        self._left = parts
 
     @property
     def left(self) -> float:
         """The share of the whole that is unspent."""
         return self._left / self._whole
 
-    def rest(self, extra_parts: int) -> "Budget":
-        """A budget whose whole is what this one has left, and more."""
-        return Budget(self._plan, self._left + extra_parts)
-
-    def portion(self, share: float) -> "Budget":
-        """Set a share aside as a budget of its own, until `take_back`."""
-        return Budget(self._plan, self.spend(share) or self._whole)
-
-    def take_back(self, portion: "Budget") -> None:
-        self._left += portion._left * self.private
-
     def spend(self, share: float) -> int:
+        """Take this share out of the budget, or else what is left. Returns it as a query's `cost`."""
         if not self.private:
             return 0
         cost = min(self._cost(share), self._left)
@@ -38,11 +33,30 @@ class Budget:
         self._left -= cost
         return cost
 
+    def reserving(self, share: float) -> tuple["Budget", int]:
+        """A budget to use in place of this one, without this share, and that share's parts for `rest`."""
+        reserved = int(share * self._whole)
+        return Budget(self.plan, self._left - reserved), reserved
+
+    def rest(self, extra_parts: int) -> "Budget":
+        """A budget to use in place of this one, whose whole is what is left and so many more parts."""
+        return Budget(self.plan, self._left + extra_parts)
+
+    def portion(self, share: float) -> "Budget":
+        """Set a share aside as a budget of its own, until `take_back`."""
+        return Budget(self.plan, self.spend(share) if self.private else self._whole)
+
+    def take_back(self, portion: "Budget") -> None:
+        """Get back what a portion has not spent."""
+        if self.private:
+            self._left += portion._left
+
     def noise(self, share: float, l2_sensitivity_squared: int = 1) -> float:
-        """The noise in a total that is bought with this share."""
-        return self._plan.total_sigma(l2_sensitivity_squared, self._cost(share))
+        """The standard deviation of the noise in a total that is bought with this share."""
+        return self.plan.total_sigma(l2_sensitivity_squared, self._cost(share))
 
     def share_for(self, noise: float, l2_sensitivity_squared: int = 1) -> float:
+        """The share that buys a total with this much noise. It may be more than 1."""
         return (self.noise(1.0, l2_sensitivity_squared) / noise) ** 2
 
     def signal_to_noise(self, n_rows: float, n_dims: int, share: float) -> float:

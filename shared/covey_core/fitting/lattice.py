@@ -7,6 +7,7 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats
 from covey_core.columns.encoding import FeatureEncoding
+from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
@@ -14,7 +15,6 @@ from covey_core.queries.space import Space
 from covey_core.queries.statistics import Histograms
 
 from .budget import Budget
-from .ranges import ColumnRanges
 from .steps import Round, Steps
 
 _MAX_SHARE = 0.03

@@ -3,16 +3,12 @@
 Every published mean and spread at the exact level comes from `profile`, which screens it before a method sees it.
 """
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
-from covey_core.clustering.findings import PointSpace, UnpublishedClusters
-from covey_core.clustering.table import Rule
 from covey_core.columns.encoding import FeatureEncoding
-from covey_core.disclosure.dominance import Screened
-from covey_core.disclosure.figures import blur_shares, round_shares, round_values, round_variances
+from covey_core.disclosure.means import Profiles, screen_profiles
+from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import Grouping
@@ -20,58 +16,10 @@ from covey_core.queries.query import Query
 from covey_core.queries.statistics import Count, Histograms, Moments, Total
 
 from .budget import Budget
-from .ranges import ColumnRanges
 from .screening import screen_numbers
 from .steps import Round, Steps
 
 _COUNT_SHARE = 0.15
-_MAX_LEFT_OUT = 0.1  # With a larger share of a flat group left out, the value of the rest is not its centre.
-
-
-@dataclass(frozen=True)
-class Profiles:
-    """(groups, study columns), apart from `sizes`. A level's mean is its share. Unusable columns are NaN."""
-
-    sizes: Total
-    observed: Floats
-    means: Floats
-    errors: Floats  # Of the means.
-    variances: Floats
-    flat: Array  # Screening found that fewer than `min_count` rows differ from the value that the others share.
-    dominated: Array  # Screening left rows out.
-    untypical: Array  # It left so many out that the mean can place a rule's point, but is not shown as a centre.
-
-    @property
-    def centers(self) -> Floats:
-        return np.where(self.untypical, np.nan, self.means)
-
-    def findings(
-        self, rule: PointSpace | Rule, ranges: ColumnRanges, scale: Floats, n_clusters: int | None = None
-    ) -> UnpublishedClusters:
-        """The first `n_clusters` groups, or all, as clusters; the others are noise."""
-        sizes, kept = self.sizes.values[:, 0], slice(n_clusters)
-        return UnpublishedClusters(
-            sizes=sizes[kept],
-            size_error=self.sizes.noise,
-            centers=self.centers[kept],
-            center_errors=self.errors[kept],
-            rule=rule,
-            ranges=ranges,
-            scale=scale,
-            observed=self.observed[kept],
-            unclustered=float(sizes.sum() - sizes[kept].sum()),
-        )
-
-    @property
-    def pooled_variances(self) -> Floats:
-        """Per column, over the groups whose mean is known; NaN if there is none."""
-        weights = np.where(np.isnan(self.means), 0, self.observed.clip(1e-9))
-        totals = weights.sum(axis=0)
-        weights = weights / np.where(totals > 0, totals, np.nan)
-        means = np.nan_to_num(self.means)
-        squares = (means - (weights * means).sum(axis=0)) ** 2
-        variances: Floats = (weights * (np.nan_to_num(self.variances) + squares)).sum(axis=0)
-        return variances
 
 
 def level_grid(columns: Array, depth: int) -> Grid:
@@ -97,15 +45,8 @@ def profile(
     raw = yield from _measure(encoding, ranges, grouping, budget, share, stage, progress)
     if not ranges.screened:
         return raw
-    screened = replace(raw, means=raw.means.copy(), variances=raw.variances.copy())
-    _screen_levels(encoding, ranges, screened)
     by_feature = yield from screen_numbers(encoding, ranges, grouping, raw.means, raw.variances, stage, progress)
-    for feature, figures in by_feature.items():
-        _round_numbers(encoding, ranges, screened, feature, figures)
-    too_few = screened.observed < ranges.privacy.min_rows
-    screened.means[too_few] = np.nan
-    screened.variances[too_few] = np.nan
-    return screened
+    return screen_profiles(encoding, ranges, raw, by_feature)
 
 
 def _measure(
@@ -170,28 +111,3 @@ def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats,
     variance = np.maximum((second / divisor + 1).clip(0, 2) / 2 - mean**2, noise / divisor / 2 + 1 / UNIT)
     error = np.sqrt(noise**2 + (mean * sizes.noise) ** 2) / divisor
     return observed, moments.middle + moments.reach * mean, moments.reach * error, moments.reach**2 * variance
-
-
-def _round_numbers(
-    encoding: FeatureEncoding, ranges: ColumnRanges, groups: Profiles, feature: int, screened: Screened
-) -> None:
-    """Put one numeric feature's screened figures into `groups`, rounded."""
-    column = encoding.starts[feature]
-    floor, ceiling = ranges.floor[feature], ranges.ceiling[feature]
-    quantisation = (ceiling - floor) / UNIT / 2  # Of the sums. It is rounded away too, or 37.3 would read 37.29999.
-    means = round_values(encoding, feature, screened.means, screened.mean_errors, screened.traces + quantisation)
-    groups.means[:, column] = means.clip(floor, ceiling)
-    groups.variances[:, column] = round_variances(screened.variances, screened.relative_spread_errors)
-    groups.flat[:, column] = screened.flat
-    groups.dominated[:, column] = screened.n_left_out > 0
-    groups.untypical[:, column] = screened.flat & (screened.n_left_out > _MAX_LEFT_OUT * screened.n_values)
-
-
-def _screen_levels(encoding: FeatureEncoding, ranges: ColumnRanges, groups: Profiles) -> None:
-    """Blur and round every categorical feature's shares, in place."""
-    for feature in np.flatnonzero(~encoding.numeric & ranges.usable):
-        levels = encoding.levels_of(feature)
-        observed = groups.observed[:, levels]
-        shares = round_shares(blur_shares(groups.means[:, levels], observed[:, 0], ranges.privacy.min_rows), observed)
-        groups.means[:, levels] = shares
-        groups.variances[:, levels] = shares * (1 - shares)

@@ -1,7 +1,5 @@
 """The first rounds of every study: how many rows there are, and where the bulk of each column lies."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
@@ -9,12 +7,12 @@ from covey_core.base.errors import StudyFailed
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
-from covey_core.disclosure.dominance import is_screened
+from covey_core.disclosure.ranges import ColumnRanges, central_ranges, clipping_bounds
 from covey_core.disclosure.significance import significance
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
-from covey_core.queries.statistics import Histograms, Magnitudes, Total
+from covey_core.queries.statistics import Histograms, Magnitudes
 
 from .budget import Budget
 from .steps import Round, Steps
@@ -24,37 +22,12 @@ _MAX_ZOOMS = 4
 _MAX_ZOOM_SHARE = 0.1
 _ZOOM_SIGNIFICANCE = 2.5  # Low, since a false alarm only keeps a bound as wide as it was.
 _MAX_MAGNITUDES_SHARE = 0.3
-_MAX_SPARED = 0.25  # Of the rows at each end, so that the bulk of a tiny table is still its middle half.
-
-
-@dataclass(frozen=True)
-class ColumnRanges:
-    """Arrays have an entry per feature."""
-
-    n_rows: float
-    low: Floats  # The bulk of the values lies in [low, high]. Neither is a minimum or a maximum.
-    high: Floats
-    floor: Floats  # Values beyond [floor, ceiling] are wild, and count as if they lay on that fence.
-    ceiling: Floats
-    usable: Array
-    notes: list[str]
-    privacy: Privacy  # What may be published about these columns.
-
-    @property
-    def screened(self) -> bool:
-        return is_screened(self.privacy)
-
-
-def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
-    """How many rows may lie beyond a published bound: too few to be a cluster, and few of the whole."""
-    rows: Floats = np.minimum(min_count - 1, 0.02 * np.asarray(n_rows))
-    return rows
 
 
 def find_feature_ranges(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[ColumnRanges]:
-    ranges = yield from find_ranges(FeatureEncoding(study), n_rows, study.privacy, budget, tail, refine_declared)
+    ranges = yield from find_ranges(study.encoding, n_rows, study.privacy, budget, tail, refine_declared)
     if not ranges.usable.any():
         raise StudyFailed(_no_values(study, budget, n_rows))
     return ranges
@@ -79,7 +52,7 @@ def find_ranges(
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
         (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
-        low[unknown], high[unknown] = _bulk(total, z, magnitudes.edges, tail, privacy)
+        low[unknown], high[unknown] = central_ranges(total, z, magnitudes.edges, tail, privacy)
 
     coarse = np.flatnonzero(
         ~np.isnan(low) & encoding.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
@@ -90,8 +63,9 @@ def find_ranges(
     usable = ~np.isnan(low)
     # Under noise a zoom sees only a column's core, which would set the fences too close.
     bulk = unzoomed if budget.private else (low, high)
-    fences = _close_fences(*bulk) if is_screened(privacy) else _fences(*bulk)
-    floor, ceiling = np.fmax(fences[:, 0], declared[:, 0]), np.fmin(fences[:, 1], declared[:, 1])
+    floor, ceiling = clipping_bounds(*bulk, privacy)
+    floor = np.fmax(floor, declared[:, 0])
+    ceiling = np.fmin(ceiling, declared[:, 1])
     notes = [f"{encoding.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
     notes += [
         f"{encoding.names[feature]!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
@@ -100,20 +74,6 @@ def find_ranges(
     return ColumnRanges(
         n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes, privacy
     )
-
-
-def _fences(low: Floats, high: Floats) -> Floats:
-    """Far outside the bulk, and rounded so coarsely that they say only how large the values are."""
-    width = high - low
-    step = 2 ** np.ceil(np.log2(2 * width))
-    return np.column_stack([np.floor((low - 2 * width) / step) * step, np.ceil((high + 2 * width) / step) * step])
-
-
-def _close_fences(low: Floats, high: Floats) -> Floats:
-    """About one width outside the bulk, so that the few rows beyond it cannot dominate a mean or a scale."""
-    width = high - low
-    step = 2 ** np.floor(np.log2(width / 2))  # The fences are published, and the bulk's ends are rows' values.
-    return np.column_stack([np.floor((low - width) / step) * step, np.ceil((high + width) / step) * step])
 
 
 def _zoom(
@@ -140,26 +100,10 @@ def _zoom(
         cost = budget.spend(min(max(4 * needed, min(100 * needed, 0.02)), _MAX_ZOOM_SHARE))
         (total,) = yield Round("narrowing bounds", 0.1, [Query(grouping=AllRows(), statistic=histograms, cost=cost)])
         edges = grid.edges
-        new_low, new_high = _bulk(total, _ZOOM_SIGNIFICANCE, edges, tail, privacy)
+        new_low, new_high = central_ranges(total, _ZOOM_SIGNIFICANCE, edges, tail, privacy)
         found = ~np.isnan(new_low) | (not budget.private)  # Without noise, finding nothing is final.
         low[coarse[found]], high[coarse[found]] = new_low[found], new_high[found]
         coarse = coarse[new_high - new_low <= (edges[:, -1] - edges[:, 0]) / 8]
-
-
-def _bulk(total: Total, z: float, edges: Floats, tail: float, privacy: Privacy) -> tuple[Floats, Floats]:
-    """The span of the bins that stand out from the noise, less the tails; NaN if there are none."""
-    counts = total.values.reshape(len(edges), -1)[:, :-1]
-    counts = np.where(counts > z * total.noise, counts, 0)
-    n_values = counts.sum(axis=1, keepdims=True)
-    min_count = privacy.min_rows
-    spared = spare_rows(n_values, min_count)
-    if is_screened(privacy):  # With no noise, a bound that fewer than `min_count` rows reach would be their value.
-        spared = np.minimum(min_count - 1, _MAX_SPARED * n_values)
-    left_out = np.maximum(spared, tail * n_values)
-    first = (counts.cumsum(axis=1) > left_out).argmax(axis=1)
-    end = counts.shape[1] - (counts[:, ::-1].cumsum(axis=1) > left_out).argmax(axis=1)
-    column, found = np.arange(len(edges)), n_values[:, 0] >= min_count
-    return np.where(found, edges[column, first], np.nan), np.where(found, edges[column, end], np.nan)
 
 
 def _no_values(study: Study, budget: Budget, n_rows: float) -> str:

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Floats, Integers
-from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
-from covey_core.disclosure.digits import significant
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.rules import without_stray_digits
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.space import Space
 
 from .budget import Budget
 from .profiles import profile
-from .ranges import ColumnRanges
 from .steps import Steps
 
 
@@ -46,7 +45,7 @@ class Scaling:
 
 
 def fit_scaling(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[Scaling]:
-    encoding, standard = FeatureEncoding(study), study.scale == "standard"
+    encoding, standard = study.encoding, study.scale == "standard"
     wanted = budget.share_for(ranges.n_rows / (400 if standard else 60), 2 * int(ranges.usable.sum()))
     share = float(np.clip(wanted, 0.005, 0.15 if standard else 0.06))
     overall = yield from profile(encoding, ranges, AllRows(), budget, share, "scaling columns", 0.15)
@@ -63,8 +62,8 @@ def fit_scaling(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[Sca
     if standard:
         scale[encoding.numeric[features]] = variances[encoding.numeric[features]] ** -0.5
     scale *= np.array([feature.weight for feature in encoding.features])[features] ** 0.5
-    if ranges.screened:  # The scales are rounded already, so this drops only the digits that the arithmetic added.
-        scale = np.array([significant(one) for one in scale])
+    if ranges.screened:
+        scale = without_stray_digits(scale)
     n_rows = max(1.0, float(overall.sizes.values[0, 0] + ranges.n_rows) / 2)
     present = (overall.observed[0, used] / n_rows).clip(0.01, 1)
     spread = float(np.sqrt((variances * present * scale**2).sum())) or 1.0

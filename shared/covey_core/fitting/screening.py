@@ -5,6 +5,7 @@ import numpy as np
 from covey_core.base.arrays import NUMERIC, Floats, Integers
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.dominance import Screened, screen, with_closer_look
+from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import Grouping
 from covey_core.queries.query import MAX_CELLS, MAX_QUERIES, Query
@@ -12,7 +13,6 @@ from covey_core.queries.space import Space
 from covey_core.queries.statistics import Distances, Histograms
 
 from .means import distances_from
-from .ranges import ColumnRanges
 from .steps import Round, Steps
 
 # A histogram has 2^depth bins between a column's fences.

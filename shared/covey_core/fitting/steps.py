@@ -1,4 +1,4 @@
-"""What every method works with: rounds, a budget, and the findings that it returns."""
+"""A round of queries, and the type of the generators that ask them."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -8,11 +8,19 @@ from covey_core.base.errors import StudyFailed
 from covey_core.queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
 from covey_core.queries.statistics import Total
 
+# The kinds of grouping and statistic that the steps in this package, and the description of a model, may ask for.
+SHARED_KINDS = frozenset(
+    {"all", "nearest", "fingerprint_list", "regions"}
+    | {"count", "site_counts", "histograms", "magnitudes", "densities", "moments", "offsets", "distances", "margins"}
+)
+
 
 @dataclass(frozen=True)
 class Round:
-    stage: str
-    progress: float
+    """Queries that every site answers together."""
+
+    stage: str  # What the analyst sees meanwhile.
+    progress: float  # About how much of the study is done, from 0 to 1.
     queries: list[Query]
 
     def __post_init__(self) -> None:
@@ -22,4 +30,5 @@ class Round:
 
 
 Result = TypeVar("Result")
+# A generator that yields rounds, is sent a total for each of a round's queries, and returns a `Result`.
 Steps = Generator[Round, list[Total], Result]

@@ -3,7 +3,6 @@
 import math
 
 from covey_core.base.errors import StudyFailed
-from covey_core.clustering.plsh.settings import PlshMethod
 from covey_core.design.study import Study
 from covey_core.privacy.accounting import epsilon_for, rho_for
 from covey_core.queries.groupings import AllRows
@@ -17,14 +16,13 @@ from .steps import Round, Steps
 _LEAST_SIGNAL_TO_NOISE, _GOOD_SIGNAL_TO_NOISE = 2, 12
 
 
-def check_enough_rows(study: Study, budget: Budget, n_rows: float, count_noise: float) -> list[str]:
+def check_enough_rows(study: Study, n_clusters: int, budget: Budget, n_rows: float, count_noise: float) -> list[str]:
     """Raises StudyFailed, before the budget is wasted, or returns any warning."""
     if not budget.private:
         if n_rows < study.privacy.min_rows:
             raise StudyFailed(f"the sites have fewer than {study.privacy.min_rows} rows (privacy.min_count)")
         return []
-    k = study.method.ks[0] if isinstance(study.method, PlshMethod) else getattr(study.method, "k", None) or 2
-    per_row = budget.signal_to_noise(1 / k, len(study.columns), 1.0)
+    per_row = budget.signal_to_noise(1 / n_clusters, len(study.columns), 1.0)
     if n_rows * per_row >= _GOOD_SIGNAL_TO_NOISE and n_rows >= 3 * count_noise:
         return []
     enough = what_is_enough(study, max(_GOOD_SIGNAL_TO_NOISE / per_row, 10 * count_noise), n_rows, count_noise)
@@ -46,12 +44,12 @@ def _round_up(value: float) -> float:
     return math.ceil(value / step) * step
 
 
-def count_rows(study: Study, budget: Budget) -> Steps[tuple[float, list[str]]]:
+def count_rows(study: Study, n_clusters: int, budget: Budget) -> Steps[tuple[float, list[str]]]:
     """The number of rows, and any warning that they are few."""
     n_rows, count_noise = yield from _count(budget, 0.01)
     if n_rows < 8 * count_noise:  # Every later step is sized by this count.
         n_rows, count_noise = yield from _count(budget, 0.05)
-    return n_rows, check_enough_rows(study, budget, n_rows, count_noise)
+    return n_rows, check_enough_rows(study, n_clusters, budget, n_rows, count_noise)
 
 
 def _count(budget: Budget, share: float) -> Steps[tuple[float, float]]:

@@ -16,6 +16,8 @@ _MIN_SIGMA = 4
 _EXTRA_VARIANCE = 1 + Fraction(1, 2**30)
 _NOISE_REACH = 40  # In σ. A larger draw has a probability below 1e-340.
 
+NoiseKind = Literal["none", "own", "shared"]
+
 _ORDERS = [1 + 2 ** (i / 32) for i in range(-7 * 32, 20 * 32)]
 
 
@@ -56,8 +58,10 @@ class NoisePlan:
         return self.privacy.level == "private"
 
     @property
-    def kind(self) -> Literal["none", "own", "shared"]:
-        return "none" if not self.private else "shared" if self.shared else "own"
+    def kind(self) -> NoiseKind:
+        if not self.private:
+            return "none"
+        return "shared" if self.shared else "own"
 
     def rho(self, cost: int) -> Fraction:
         return rho_for(self.privacy.epsilon, self.privacy.delta) * Fraction(cost, BUDGET_PARTS)
@@ -97,7 +101,7 @@ class NoisePlan:
 
     def largest_total(self, query: Query, noise: Noise) -> int:
         return self.n_sites * (
-            MAX_ROWS * query.statistic.cell_bound * noise.gain + _NOISE_REACH * math.ceil(noise.sigma)
+            MAX_ROWS * query.statistic.largest_entry * noise.gain + _NOISE_REACH * math.ceil(noise.sigma)
         )
 
 

@@ -14,6 +14,7 @@ from covey_core.kernels.cpu import getindex
 from covey_core.kernels.cpu.fingerprints import GAP, MAX_PRIMARY_CLUSTERS, MISSING
 
 from .fields import ByteTable, Whole
+from .reads import Reads
 from .work import Work
 
 _MAX_EXPONENT = 200
@@ -44,6 +45,10 @@ class Grid(Document):
             spare = 2**depth - (last - first + 1)
             exponent += spare < 0
         return cls(columns=columns, first=first - spare // 2, exponent=exponent, depth=depth)
+
+    @property
+    def reads(self) -> Reads:
+        return Reads.of(self.columns)
 
     @property
     def n_bins(self) -> int:

@@ -1,4 +1,4 @@
-"""A query, and its exact answer over a table."""
+"""A query: one grouping, one statistic, and what it costs."""
 
 import math
 from collections.abc import Sequence
@@ -11,12 +11,14 @@ from pydantic import Field
 from covey_core.base.arrays import Array, Groups, Integers
 from covey_core.base.documents import Document
 from covey_core.base.limits import MAX_FEATURES
-from covey_core.engine.table import Block
+from covey_core.design.permissions import Permission
 from covey_core.kernels.cpu.rows import MAX_SAMPLE
 
 from .fields import Whole
-from .groupings import Grouping
-from .statistics import Statistic
+from .groupings import ListedGrouping
+from .reads import Reads
+from .rows import Rows
+from .statistics import ListedStatistic
 from .work import Work
 
 BUDGET_PARTS = 1_000_000
@@ -35,20 +37,35 @@ class Completeness(Document):
     columns: Whole
     least: Annotated[int, Field(ge=1, le=MAX_FEATURES)]
 
-    def restrict(self, block: Block, groups: Groups) -> Groups:
+    def restrict(self, rows: Rows, groups: Groups) -> Groups:
         def derive() -> Array:
-            sparse: Array = np.isnan(block.take(self.columns)).sum(axis=1) > len(self.columns) - self.least
+            sparse: Array = np.isnan(rows.take(self.columns)).sum(axis=1) > len(self.columns) - self.least
             return sparse
 
-        return np.where(block.remember("sparse", self.digest, derive), np.int32(-1), groups)
+        return np.where(rows.remember("sparse", self.digest, derive), np.int32(-1), groups)
 
 
 class Query(Document):
-    grouping: Grouping
-    statistic: Statistic
+    """A statistic per group of rows. It is all that a coordinator can ask a site about its rows."""
+
+    grouping: ListedGrouping
+    statistic: ListedStatistic
     cost: Annotated[int, Field(ge=0, le=BUDGET_PARTS)] = 0  # In millionths of the study's budget.
     sample: Annotated[int, Field(ge=0, le=MAX_SAMPLE)] = 0  # Only about one row in 2^sample counts.
     needs: Completeness | None = None
+
+    @property
+    def permissions(self) -> set[Permission]:
+        """What the study must allow."""
+        needed = {self.grouping.permission, self.statistic.permission}
+        if self.sample:  # At the exact level, a hash of a row's values decides whether it is in the sample.
+            needed.add("values")
+        return needed
+
+    @property
+    def reads(self) -> Reads:
+        completeness = Reads.of(self.needs.columns) if self.needs else Reads()
+        return self.grouping.reads + completeness + self.statistic.reads
 
     @property
     def shape(self) -> tuple[int, int]:

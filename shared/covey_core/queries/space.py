@@ -10,11 +10,11 @@ from covey_core.base import public_random
 from covey_core.base.arrays import Array, Tiles
 from covey_core.base.documents import Document, require
 from covey_core.base.limits import MAX_DIMENSIONS
-from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.kernels.cpu import tiles
 
 from .fields import Reals, Seed, Whole
+from .reads import Reads
 from .work import Work
 
 
@@ -49,7 +49,8 @@ class Space(Document):
     @classmethod
     def over(cls, study: Study, used: Array, low: Array, high: Array, fill: Array, scale: Array) -> Self:
         """The space over some of `study.columns`."""
-        encoding, used = FeatureEncoding(study), used.astype(np.int64)
+        encoding = study.encoding
+        used = used.astype(np.int64)
         columns, levels = encoding.feature_of[used], encoding.level_of[used]
         skip = study.missing_values == "skip"
         return cls(columns=columns, levels=levels, low=low, high=high, fill=fill, scale=scale, skip_missing=skip)
@@ -57,6 +58,10 @@ class Space(Document):
     @property
     def n_dims(self) -> int:
         return self.projection.dims if self.projection else len(self.columns)
+
+    @property
+    def reads(self) -> Reads:
+        return Reads(tuple(self.columns.tolist()), n_coordinates=max(len(self.columns), self.n_dims))
 
     @property
     def work(self) -> Work:

@@ -1,1 +1,1 @@
-"""A published model as a page, tables and figures. Nothing here sees anything but the model."""
+"""A published result as a page and files. It renders the sections that a task lists, and knows no task."""

@@ -1,34 +1,71 @@
-"""The parts of a report."""
+"""The parts of a report. A task lists them, and `report` turns them into a page, files or a terminal's text."""
 
-import csv
-import io
-import re
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Figure:
-    stem: str
-    svg: str
-
-
-# What a spreadsheet would run: any of these starts, unless only a number follows.
-FORMULA = r"^\s*[=+@-]|^[\t\r]"
-_FIGURES = re.compile(r"-?[\d,.]+(e[+-]\d+)?( [ \d,.e+\-±%()to]*)?")
-
-
-@dataclass(frozen=True)
 class Table:
+    """A table of text, whose first column names its rows."""
+
+    stem: str  # Of its CSV file, and its key in a result's `tables`.
     title: str
     header: list[str]
     rows: list[list[str]]
-
-    def as_csv(self) -> str:
-        """With a byte-order mark, without which Excel garbles accents."""
-        text = io.StringIO()
-        csv.writer(text).writerows([list(map(_as_text, row)) for row in (self.header, *self.rows)])
-        return "\ufeff" + text.getvalue()
+    by_cluster: bool = False  # Each further column is a cluster, and gets that cluster's colour.
 
 
-def _as_text(cell: str) -> str:
-    return "'" + cell if re.match(FORMULA, cell) and not _FIGURES.fullmatch(cell) else cell
+@dataclass(frozen=True)
+class Figure:
+    """A drawing."""
+
+    stem: str  # Of its SVG file.
+    svg: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Figures side by side."""
+
+    figures: list[Figure]
+
+
+@dataclass(frozen=True)
+class Bullets:
+    """A list of sentences."""
+
+    items: list[str]
+
+
+Part = str | Table | Gallery | Bullets  # A text is a paragraph.
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, and what stands under it."""
+
+    title: str
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that a task says about a result. The report adds the sites, the notes and the privacy guarantee."""
+
+    headline: str  # A few words, such as "3 cluster(s)".
+    sections: list[Section]
+    methods: str  # The paragraph for a paper's methods.
+    summary: list[Part] | None = None  # For a terminal, if not the sections' own text and tables.
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for section in self.sections for part in section.parts]
+
+    @property
+    def tables(self) -> dict[str, Table]:
+        """By stem."""
+        return {part.stem: part for part in self.parts if isinstance(part, Table)}
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [figure for part in self.parts if isinstance(part, Gallery) for figure in part.figures]

@@ -8,8 +8,8 @@ from pydantic import Field
 from covey_core.base.documents import Document, Name
 from covey_core.base.errors import RefusalCode
 from covey_core.base.limits import MAX_FEATURES, MAX_SITES
-from covey_core.design.study import Study
 from covey_core.privacy.roster import Key
+from covey_core.study.file import StudyFile
 
 MAX_ROUNDS = 1_000  # per attempt
 MAX_ATTEMPTS = 100
@@ -39,7 +39,7 @@ class Proposal(Document):
     id: StudyId
     analyst: Name
     sites: Annotated[list[Name], Field(min_length=1, max_length=MAX_SITES)]
-    study: Study
+    study: StudyFile
 
     @property
     def quorum(self) -> int:

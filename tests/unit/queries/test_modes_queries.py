@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
 from covey_core.kernels.cpu.margins import center_gaps
-from covey_core.queries.access import is_within
+from covey_core.queries.access import why_not_allowed
 from covey_core.queries.groupings import AllRows, CutTree, Regions
 from covey_core.queries.query import Query
 from covey_core.queries.space import Space
@@ -94,8 +94,8 @@ def test_regions_match_numpy():
 def test_a_query_names_the_columns_that_its_cuts_read():
     study = load_study({"features": {name: {} for name in "abc"}})
     beyond = REGIONS.replace(tree=TREE.replace(columns=[0, 3]))
-    assert is_within(Query(grouping=REGIONS, statistic=MARGINS), study)
-    assert not is_within(Query(grouping=beyond, statistic=MARGINS), study)
+    assert not why_not_allowed(Query(grouping=REGIONS, statistic=MARGINS), study)
+    assert "outside the study" in why_not_allowed(Query(grouping=beyond, statistic=MARGINS), study)
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_neighbouring_tables(kind, data):
     for removed in [*np.flatnonzero(~(abs(rows) < 3).all(axis=1))[:4], 0]:
         change = (whole - answer(grouping, statistic, np.delete(rows, removed, axis=0))).ravel().tolist()
         assert sum(cell**2 for cell in change) <= statistic.l2_sensitivity_squared
-        assert max(map(abs, change), default=0) <= statistic.cell_bound
+        assert max(map(abs, change), default=0) <= statistic.largest_entry
 
 
 def test_offsets_of_rows_on_the_clipping_sphere_never_exceed_it():

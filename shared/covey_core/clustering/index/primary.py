@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
+from covey_core.disclosure.ranges import spare_rows
+from covey_core.disclosure.rules import widened_run
 from covey_core.disclosure.significance import significance
-from covey_core.fitting.ranges import spare_rows
 from covey_core.kernels.cpu.fingerprints import MAX_PRIMARY_CLUSTERS
 
 Runs = list[tuple[int, int]]  # [start, end) in half bins, so that two runs can share a one-bin gap.
@@ -15,7 +16,6 @@ Runs = list[tuple[int, int]]  # [start, end) in half bins, so that two runs can 
 _VALLEY_DEPTH = 4  # A valley is at most a quarter as dense as the lower of its two peaks.
 _VALLEY_WIDTHS = (2, 4, 8)  # In bins. Narrower dips come from values that were rounded.
 _ENOUGH_GAPS = 6  # columns
-_CORE_GRAINS = 8  # However deep the bins, a published core ends on a multiple of about this part of its width.
 _MAX_BACKGROUND = 0.4  # An even floor that holds more of the rows than this is a cluster, not noise.
 
 
@@ -136,9 +136,9 @@ def _trim(
         spare = spare_rows(mass, min_count)
         first, last = int(np.searchsorted(running, spare, "right")), int(np.searchsorted(running, mass - spare))
         if coarse:
-            grain = 2 ** int(np.log2(max((last + 1 - first) / _CORE_GRAINS, 1)))
-            first = max(first - (start + first) % grain, 0)
-            last = min(last + -(start + last + 1) % grain, len(part) - 1)
+            first, last = widened_run(start + first, start + last)
+            first = max(first - start, 0)
+            last = min(last - start, len(part) - 1)
         cores.append((2 * (start + first), 2 * (start + last + 1)))
         # Room for the tails: half the core's width, unless that would let in much of the background.
         room = min(last + 1 - first, 0.01 * mass / background) if background else last + 1 - first

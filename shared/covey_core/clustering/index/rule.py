@@ -1,12 +1,14 @@
 """The closest fingerprint, as `index` assigns rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from covey_core.base.documents import Document, Name, require
+from covey_core.base.errors import ModelError
+from covey_core.clustering.method import Marks, Rule
 from covey_core.design.study import Study
 from covey_core.kernels.cpu.fingerprints import MAX_PRIMARY_CLUSTERS, MISSING
 from covey_core.queries.grid import Grid, primary_clusters
@@ -24,8 +26,10 @@ class PrimaryColumn(Document):
     runs: Annotated[list[tuple[int, int]], Field(max_length=MAX_PRIMARY_CLUSTERS)]
 
 
-class FingerprintRule(Document):
+class FingerprintRule(Rule):
     """A row joins the first fingerprint that differs in the fewest columns, if in at most `tolerance`."""
+
+    uses_distances = False
 
     kind: Literal["fingerprints"] = "fingerprints"
     depth: int
@@ -60,3 +64,28 @@ class FingerprintRule(Document):
             fingerprints=[self.fingerprints[position] for position in kept],
             clusters=[number_of[self.clusters[position]] for position in kept],
         )
+
+    def marks(self, study: Study, feature: str) -> Marks:
+        columns = [column for column in self.columns if column.feature == feature]
+        return Marks(
+            runs=[[(one.first + end) * 2.0**one.exponent for end in run] for one in columns for run in one.runs]
+        )
+
+    @property
+    def marks_caption(self) -> str:
+        return "Bars above a histogram mark its primary clusters."
+
+    def without(self, features: Collection[str]) -> tuple[Self, list[list[int]]]:
+        kept = [number for number, column in enumerate(self.columns) if column.feature not in features]
+        if not kept:
+            raise ModelError("at least one feature must stay")
+        members: dict[tuple[int | None, ...], list[int]] = {}
+        for fingerprint, cluster in zip(self.fingerprints, self.clusters, strict=True):
+            members.setdefault(tuple(fingerprint[number] for number in kept), []).append(cluster)
+        rule = self.replace(
+            columns=[self.columns[number] for number in kept],
+            fingerprints=[list(fingerprint) for fingerprint in members],
+            clusters=list(range(len(members))),
+            tolerance=self.tolerance * len(kept) // len(self.columns),
+        )
+        return rule, list(members.values())

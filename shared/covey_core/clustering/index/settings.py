@@ -4,13 +4,23 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from covey_core.base.documents import Document
 from covey_core.base.limits import MAX_FEATURES
+from covey_core.clustering.method import ModelSettings
+from covey_core.design.study import Study
 
 
-class IndexMethod(Document):
+class IndexSettings(ModelSettings):
+    """The settings of Index Clustering. None derives one from the data."""
+
+    asks = ModelSettings.asks | {"fingerprint_slots", "primary_counts"}
+    words = "Index Clustering (Chen and Estrada, 2017), which finds groups that gaps in single columns set apart"
+
     name: Literal["index"] = "index"
     depth: Annotated[int, Field(ge=2, le=15)] | None = None
     min_density: Annotated[float, Field(ge=0)] | None = None
     min_cluster_size: Annotated[int, Field(ge=1)] | None = None
     tolerance: Annotated[int, Field(ge=0, le=MAX_FEATURES)] | None = None
+
+    def check(self, study: Study) -> None:
+        if any(feature.weight != 1 for feature in study.features.values()):
+            raise ValueError("a weight changes distances, so it is not for the index method")

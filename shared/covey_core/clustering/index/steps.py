@@ -8,14 +8,15 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats
 from covey_core.base.errors import StudyFailed
-from covey_core.clustering.findings import UnpublishedClusters
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
-from covey_core.disclosure.digits import round_to, step_below
+from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.rules import rounded_scales
 from covey_core.disclosure.significance import significance
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.profiles import level_depth, profile
-from covey_core.fitting.ranges import ColumnRanges, find_feature_ranges
+from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.sampling import choose_sample, on_some_rows
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.fingerprints import MISSING
@@ -27,7 +28,7 @@ from covey_core.queries.statistics import Histograms
 from .fingerprints import Columns, automatic_tolerance, drop_satellites, resolve
 from .primary import Column, automatic_runs, level_runs, threshold_runs
 from .rule import FingerprintRule, PrimaryColumn
-from .settings import IndexMethod
+from .settings import IndexSettings
 from .stability import fingerprint_stabilities
 
 _SAMPLE_ROWS = 500_000
@@ -42,20 +43,20 @@ class _Resolved:
     densities: Floats
 
 
-def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+def index(study: Study, method: IndexSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     # Thresholds that the study sets are counts over all rows.
     automatic = (method.min_density, method.min_cluster_size, method.depth) == (None,) * 3 and not budget.private
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS if automatic else n_rows, budget)
     resolved = yield from on_some_rows(_resolve(study, method, n_rows / 2**sample, budget), sample)
     ranges, fingerprints = replace(resolved.ranges, n_rows=n_rows), resolved.fingerprints
 
-    encoding, (grouping, _) = FeatureEncoding(study), resolved.rule.grouping(study)
+    encoding, (grouping, _) = study.encoding, resolved.rule.grouping(study)
     clusters = yield from profile(encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
     standard = encoding.numeric[encoding.feature_of] & (study.scale == "standard")
     scale = np.where(standard, clusters.pooled_variances.clip(1e-200) ** -0.5, 1 + 0 * clusters.pooled_variances)
-    if ranges.screened:  # A standard deviation is good to about one part in the root of twice its rows.
-        scale = round_to(scale, step_below(scale / math.sqrt(2 * n_rows)))
-    findings = clusters.findings(resolved.rule, ranges, scale, len(fingerprints))
+    if ranges.screened:
+        scale = rounded_scales(scale, n_rows)
+    findings = UnpublishedClusters.of_groups(clusters, resolved.rule, ranges, scale, len(fingerprints))
     sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
     unclustered = findings.unclustered + (findings.sizes - sizes).sum()
     clustered = fingerprints[sizes >= study.privacy.min_rows]
@@ -69,8 +70,8 @@ def index(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> S
     )
 
 
-def _resolve(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -> Steps[_Resolved]:
-    encoding, min_count = FeatureEncoding(study), study.privacy.min_rows
+def _resolve(study: Study, method: IndexSettings, n_rows: float, budget: Budget) -> Steps[_Resolved]:
+    encoding, min_count = study.encoding, study.privacy.min_rows
     ranges = yield from find_feature_ranges(study, n_rows, budget, tail=0.005)
 
     share = budget.left * 0.45
@@ -93,7 +94,7 @@ def _resolve(study: Study, method: IndexMethod, n_rows: float, budget: Budget) -
     return _Resolved(ranges, rule, fingerprints, runs, histograms[:, :-1])
 
 
-def _grid(encoding: FeatureEncoding, ranges: ColumnRanges, method: IndexMethod, budget: Budget, share: float) -> Grid:
+def _grid(encoding: FeatureEncoding, ranges: ColumnRanges, method: IndexSettings, budget: Budget, share: float) -> Grid:
     features = np.flatnonzero(ranges.usable)
     deepest = int(math.log2((MAX_NOISY_CELLS if budget.private else MAX_CELLS) / len(features) - 1))
     depth = method.depth
@@ -111,7 +112,7 @@ def _grid(encoding: FeatureEncoding, ranges: ColumnRanges, method: IndexMethod, 
 
 
 def _primary_runs(
-    encoding: FeatureEncoding, grid: Grid, counts: Floats, noise: float, method: IndexMethod, min_count: int
+    encoding: FeatureEncoding, grid: Grid, counts: Floats, noise: float, method: IndexSettings, min_count: int
 ) -> list[Column]:
     numeric, n_levels = encoding.numeric[grid.columns], encoding.n_levels[grid.columns]
     if method.min_density is None and numeric.any():

@@ -7,11 +7,11 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Integers
 from covey_core.columns.encoding import FORWARD, FeatureEncoding
-from covey_core.disclosure.dominance import without_extremes
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.rules import without_extremes
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.lattice import grid_over
 from covey_core.fitting.profiles import level_depth
-from covey_core.fitting.ranges import ColumnRanges
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Regions
 from covey_core.queries.query import Query

@@ -11,10 +11,10 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Integers
 from covey_core.columns.encoding import FeatureEncoding
+from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import squared_distances
 from covey_core.fitting.lattice import FineHistograms
-from covey_core.fitting.ranges import ColumnRanges
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.fingerprints import MISSING

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from covey_core.base.arrays import NUMERIC
 from covey_core.base.documents import Document, require
-from covey_core.columns.encoding import FeatureEncoding
+from covey_core.clustering.method import Marks, Rule
 from covey_core.design.study import Study
 from covey_core.fitting.coordinates import Coordinate, space_of
 from covey_core.queries.groupings import CutTree, Regions
@@ -24,7 +24,7 @@ class Cut(Document):
 
     def conditions(self, study: Study) -> tuple[str, str]:
         """What failing and passing say, in the data's units."""
-        encoding = FeatureEncoding(study)
+        encoding = study.encoding
         number, level = encoding.feature_of[self.column], encoding.level_of[self.column]
         name, levels = encoding.names[number], encoding.features[number].levels
         if levels:
@@ -39,7 +39,7 @@ class Cell(Document):
     cluster: Annotated[int, Field(ge=0)] | None  # null is noise.
 
 
-class ModesRule(Document):
+class ModesRule(Rule):
     """A row follows the cuts to a leaf, and joins the cluster of the nearest of that leaf's cells.
 
     A row that lacks the value for a cut joins the nearest of all cells.
@@ -65,7 +65,7 @@ class ModesRule(Document):
     def grouping(self, study: Study) -> tuple[Regions, Sequence[int]]:
         n_clusters, tree = self._n_clusters, None
         if cuts := self.cuts:
-            encoding, columns = FeatureEncoding(study), [cut.column for cut in cuts]
+            encoding, columns = study.encoding, [cut.column for cut in cuts]
             branches = [(cut.failed, cut.passed) for cut in cuts]
             tree = CutTree(
                 columns=encoding.feature_of[columns],
@@ -93,7 +93,7 @@ class ModesRule(Document):
         for node, cut in enumerate(self.cuts):
             for child, condition in zip((cut.failed, cut.passed), cut.conditions(study), strict=True):
                 # A later bound on the same side of a column is tighter, so it replaces the earlier one.
-                bound = condition.rpartition(" ")[0] if FeatureEncoding(study).level_of[cut.column] == NUMERIC else None
+                bound = condition.rpartition(" ")[0] if study.encoding.level_of[cut.column] == NUMERIC else None
                 paths[child] = [*(old for old in paths[node] if old.rpartition(" ")[0] != bound), condition]
         descriptions = []
         for cluster in range(self._n_clusters):
@@ -107,3 +107,16 @@ class ModesRule(Document):
                 regions.append(" and ".join(conditions) or "all rows")
             descriptions.append(", or ".join(regions))
         return descriptions
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(self.cuts)
+
+    def marks(self, study: Study, feature: str) -> Marks:
+        encoding = study.encoding
+        column = encoding.starts[encoding.names.index(feature)]
+        return Marks(cuts=[cut.threshold for cut in self.cuts if cut.column == column])
+
+    @property
+    def marks_caption(self) -> str:
+        return "Dashed lines mark cuts." if self.cuts else ""

@@ -4,39 +4,36 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey_core.base.arrays import NUMERIC, Floats, Integers
-from covey_core.clustering.findings import UnpublishedClusters
-from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
-from covey_core.disclosure.digits import round_to
+from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.rules import public_cells, with_coarse_fill
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.coordinates import coordinates_of, listed_points
 from covey_core.fitting.lattice import fine_histograms, lattice_steps
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.public_points import public_points
-from covey_core.fitting.ranges import ColumnRanges, find_feature_ranges
+from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.sampling import choose_complete_rows, choose_sample, on_some_rows
 from covey_core.fitting.scaling import Scaling, fit_scaling
 from covey_core.fitting.stability import has_valley, part_stabilities
 from covey_core.fitting.steps import Steps
 from covey_core.queries.groupings import Nearest
-from covey_core.queries.space import Space
 
 from .cells import grow_cells
 from .cuts import find_cuts
 from .joining import join_parts
 from .piles import find_piles
 from .rule import Cell, ModesRule
-from .settings import ModesMethod
+from .settings import ModesSettings
 
 _SAMPLE_ROWS = 200_000
 _RANKS = 4
-_COARSE_STEP = 0.5  # In a space where rows lie about 1 from the mean.
 _JOINING_SHARE = 0.85  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
-def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+def modes(study: Study, method: ModesSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     ranges = yield from find_feature_ranges(study, n_rows, budget)
     scaling = yield from fit_scaling(study, ranges, budget)
     sample = yield from choose_sample(n_rows, _SAMPLE_ROWS, budget)
@@ -45,22 +42,21 @@ def modes(study: Study, method: ModesMethod, n_rows: float, budget: Budget) -> S
     sampled = replace(ranges, n_rows=n_seen), replace(scaling, n_rows=n_seen)
     rule, boundaries = yield from on_some_rows(_find_rule(study, method, *sampled, budget), sample, needs)
     grouping = rule.grouping(study)[0]
-    clusters = yield from profile(
-        FeatureEncoding(study), ranges, grouping, budget, budget.left, "measuring clusters", 0.95
-    )
+    clusters = yield from profile(study.encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.95)
     return replace(
-        clusters.findings(rule, ranges, scaling.column_scales(len(study.columns))),
+        UnpublishedClusters.of_groups(clusters, rule, ranges, scaling.column_scales(len(study.columns))),
         stabilities=part_stabilities(boundaries),
         structured=_structured(boundaries, method.k),
+        n_wanted=method.k or 0,
         notes=ranges.notes + scaling.notes,
     )
 
 
 def _find_rule(
-    study: Study, method: ModesMethod, ranges: ColumnRanges, scaling: Scaling, budget: Budget
+    study: Study, method: ModesSettings, ranges: ColumnRanges, scaling: Scaling, budget: Budget
 ) -> Steps[tuple[ModesRule, Boundaries]]:
-    encoding, rng = FeatureEncoding(study), np.random.default_rng(study.seed)
-    space = _with_coarse_fill(scaling.space, ranges)
+    encoding, rng = study.encoding, np.random.default_rng(study.seed)
+    space = with_coarse_fill(scaling.space, ranges)
     histograms = yield from fine_histograms(encoding, ranges, budget)
     piles = None
     if histograms and method.k != 1:
@@ -82,7 +78,9 @@ def _find_rule(
     sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
     centers = cells.centers
     if ranges.screened:
-        centers, cluster_of_cell = yield from _screen_cells(study, ranges, space, centers, cluster_of_cell, budget)
+        nearest = Nearest(space=space, centers=centers)
+        public = yield from public_points(study, ranges, nearest, budget, "rounding cells", 0.87)
+        centers, cluster_of_cell = public_cells(public, centers, cluster_of_cell)
     rule = ModesRule(
         coordinates=coordinates_of(space, scaling.used),
         cuts=[],
@@ -100,33 +98,3 @@ def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
     if k is None:
         return boundaries.n_parts > 1
     return has_valley(boundaries) if k > 1 else None
-
-
-def _screen_cells(
-    study: Study, ranges: ColumnRanges, space: Space, centers: Floats, cluster_of_cell: Integers, budget: Budget
-) -> Steps[tuple[Floats, Integers]]:
-    """The cells as they may be published, and each one's cluster. Every cluster keeps at least one."""
-    public = yield from public_points(
-        study, ranges, Nearest(space=space, centers=centers), budget, "rounding cells", 0.87
-    )
-    points = public.points.copy()
-    known = ~np.isnan(points)
-    kept = np.count_nonzero(known, axis=1) > 0
-    for cluster in np.unique(cluster_of_cell):
-        own = np.flatnonzero(cluster_of_cell == cluster)
-        # Where a cell has too few values of a column, it takes the mean of its cluster's other cells, or else the fill.
-        usual = np.nansum(points[own], axis=0) / known[own].sum(axis=0).clip(1)
-        points[own] = np.where(known[own], points[own], usual)
-        if not kept[own].any():
-            # Its cells were means of `min_count` rows one move ago, and so coarse a place shows none of them.
-            largest = own[public.sizes[own].argmax()]
-            points[largest] = round_to(centers[largest], _COARSE_STEP)
-            kept[largest] = True
-    return points[kept], cluster_of_cell[kept]
-
-
-def _with_coarse_fill(space: Space, ranges: ColumnRanges) -> Space:
-    """The rule is published, and the true means would give away the rows that publication hides."""
-    extent = np.where(space.levels == NUMERIC, (ranges.high - ranges.low)[space.columns], 1)
-    step = 2 ** np.floor(np.log2(np.maximum(extent, 1e-90) / 16))
-    return space.replace(fill=(space.fill / step).round() * step)

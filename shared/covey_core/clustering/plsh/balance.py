@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.disclosure.digits import round_to, step_below
+from covey_core.disclosure.rules import PublicPoints, rounded_penalties
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import Cells, squared_distances, weighted_kmeans
 from covey_core.fitting.means import clipped_sums, read_means
-from covey_core.fitting.public_points import PublicPoints
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Nearest
@@ -19,7 +18,6 @@ from covey_core.queries.statistics import Count
 
 _STARTS, _LLOYD_STEPS, _COOLING_STEPS, _NEWTON_STEPS = 6, 15, 50, 8
 _FAR_OFF = 1.2  # Times the cap. The means of clusters this unbalanced would lead the centres astray.
-_PENALTY_STEP = 1 / 8  # Of the squared spread per row. A penalty that changes by this moves a fraction of a row.
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def balance(
     )
     for number in range(n_moving + n_steering):
         if screen:
-            penalties = round_to(penalties, step_below(_PENALTY_STEP * scaling.spread**2 / scaling.n_rows))
+            penalties = rounded_penalties(penalties, scaling.spread, scaling.n_rows)
         nearest = Nearest(space=scaling.space, centers=centers, penalties=penalties)
         queries = [Query(grouping=nearest, statistic=Count(), cost=budget.spend(0.3 * share / (n_moving + n_steering)))]
         if number < n_moving:
@@ -138,7 +136,7 @@ def balance(
         if sums and (public or shares.max() < _FAR_OFF * cap):
             before = transport.flows(penalties)[0].sum(axis=0)
             centers = np.nan_to_num(public.points) if public else read_means(offsets, sums[0], counts.clip(1))[1]
-            errors = sums[0].noise / offsets.cell_bound * radius / counts.clip(1)
+            errors = sums[0].noise / offsets.largest_entry * radius / counts.clip(1)
             transport = _Transport(cells, centers)
             if (transport.flows(penalties)[0].sum(axis=0) - before + shares).max() > _FAR_OFF * cap:
                 penalties = transport.cool(penalties, aim)

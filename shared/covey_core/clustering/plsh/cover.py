@@ -16,9 +16,9 @@ from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import MAX_SLOTS, Buckets
 from covey_core.queries.query import MAX_CELLS, Query
 from covey_core.queries.space import Space
-from covey_core.queries.statistics import Count, SampledRows, Total
+from covey_core.queries.statistics import ClippedSums, Count, SampledRows, Total
 
-from .settings import PlshMethod
+from .settings import PlshSettings
 
 _STEP = math.sqrt(2)
 _RUNGS_PER_ROUND = 4
@@ -51,7 +51,7 @@ class CoverFinder:
 
     def __init__(
         self,
-        method: PlshMethod,
+        method: PlshSettings,
         scaling: Scaling,
         space: Space,
         radius: float,
@@ -176,7 +176,7 @@ class CoverFinder:
         if isinstance(query.statistic, SampledRows):
             points, groups = query.statistic.rows(total)
             return points, hashing.counts[groups] / np.bincount(groups)[groups], hashing.counts[groups]
-        assert query.statistic.kind == "offsets"
+        assert isinstance(query.statistic, ClippedSums)
         counts, means = read_means(query.statistic, total)
         counts = np.maximum((counts + hashing.counts) / 2, 1)
         return means, counts, counts

@@ -1,17 +1,24 @@
 """The nearest centre, as `plsh` assigns rows."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from dataclasses import dataclass
+from itertools import compress
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from covey_core.base.documents import Document, require
+from covey_core.base.arrays import Floats, Integers
+from covey_core.base.documents import require
+from covey_core.clustering.method import Rule
 from covey_core.design.study import Study
-from covey_core.fitting.coordinates import Coordinate, space_of
+from covey_core.disclosure.clusters import ShownClusters
+from covey_core.disclosure.rules import fill_from_centers
+from covey_core.fitting.coordinates import Coordinate, coordinates_of, space_of
 from covey_core.queries.groupings import Nearest
+from covey_core.queries.space import Space
 
 
-class CenterRule(Document):
+class CenterRule(Rule):
     """A row joins the nearest of `points`."""
 
     kind: Literal["centers"] = "centers"
@@ -31,3 +38,28 @@ class CenterRule(Document):
         """Only the `shown` clusters, renumbered in that order. The others' rows join the nearest of these."""
         penalties = None if self.penalties is None else [self.penalties[cluster] for cluster in shown]
         return self.replace(points=[self.points[cluster] for cluster in shown], penalties=penalties)
+
+
+@dataclass(frozen=True)
+class NearestCenters:
+    """A rule whose points will be the published centres. `space` is over the `used` ones of `Study.columns`."""
+
+    labels_every_row: ClassVar[bool] = True
+
+    space: Space
+    used: Integers
+    penalties: Floats | None = None
+
+    def published_for(self, shown: ShownClusters) -> CenterRule:
+        """A hidden coordinate of a centre counts as the fill value, as a missing value does."""
+        centers = shown.centers[:, self.used]
+        fill = fill_from_centers(centers, shown.sizes)
+        known = ~np.isnan(fill)
+        if shown.min_count == 1:  # Nothing is hidden, so the true means give nothing away.
+            fill = self.space.fill
+        coordinates = coordinates_of(self.space.replace(fill=np.nan_to_num(fill)), self.used)
+        return CenterRule(
+            coordinates=list(compress(coordinates, known)),
+            points=np.nan_to_num((centers - fill) * self.space.scale)[:, known].tolist(),
+            penalties=None if self.penalties is None else self.penalties[shown.numbers].tolist(),
+        )

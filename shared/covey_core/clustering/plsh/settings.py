@@ -4,13 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from covey_core.base.documents import Document
-from covey_core.base.limits import MAX_BALANCED, MAX_CLUSTERS, MAX_COMPARED, MAX_MAGNITUDE
+from covey_core.base.limits import MAX_BALANCED, MAX_CENTER_VALUES, MAX_CLUSTERS, MAX_COMPARED, MAX_MAGNITUDE
+from covey_core.clustering.method import ModelSettings
+from covey_core.design.permissions import Permission
+from covey_core.design.study import Study
 
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
 
 
-class PlshMethod(Document):
+class PlshSettings(ModelSettings):
+    """The settings of k-means through product LSH. None derives one from the data."""
+
+    asks = ModelSettings.asks | {"buckets", "sampled_rows"}
+    words = "k-means, started from product-LSH representatives (Bhaskara and Wijewardena, 2018)"
+
     name: Literal["plsh"] = "plsh"
     k: Annotated[
         Annotated[ClusterCount, Tag("(number)")] | Annotated[tuple[ClusterCount, ClusterCount], Tag("(range)")],
@@ -44,3 +51,20 @@ class PlshMethod(Document):
     def ks(self) -> range:
         fewest, most = self.k if isinstance(self.k, tuple) else (self.k, self.k)
         return range(fewest, most + 1)
+
+    @property
+    def fewest_clusters(self) -> int:
+        return self.ks[0]
+
+    @property
+    def permissions(self) -> set[Permission]:
+        if self.representatives == "rows":
+            return super().permissions | {"sampled_rows"}
+        return super().permissions
+
+    def check(self, study: Study) -> None:
+        if self.representatives == "rows" and study.private:
+            raise ValueError('representatives = "rows" sends real rows, so it needs privacy.level = "exact"')
+        limit = MAX_CENTER_VALUES[study.privacy.level]
+        if self.ks[-1] * len(study.columns) > limit:
+            raise ValueError(f"k × columns is more than {limit:,}, the limit at the {study.privacy.level} level")

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.clustering.findings import PointSpace, UnpublishedClusters
-from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
+from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.disclosure.curve import Choice, mean_square
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.rules import PublicPoints
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.coordinates import coordinates_of, listed_points
@@ -16,8 +18,8 @@ from covey_core.fitting.kmeans import Cells, WeightedPoints, weighted_kmeans
 from covey_core.fitting.lattice import fine_histograms, lattice_steps
 from covey_core.fitting.means import clipped_sums, distances_from, quantile, read_means, supported
 from covey_core.fitting.profiles import profile
-from covey_core.fitting.public_points import PublicPoints, public_points
-from covey_core.fitting.ranges import ColumnRanges, find_feature_ranges
+from covey_core.fitting.public_points import public_points
+from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.sampling import choose_complete_rows, choose_sample, on_some_rows
 from covey_core.fitting.scaling import Scaling, fit_scaling
 from covey_core.fitting.stability import LEAST_ROWS_PER_NOISE, has_valley, part_stabilities
@@ -27,15 +29,14 @@ from covey_core.queries.groupings import AllRows, Nearest
 from covey_core.queries.query import MAX_CELLS, Query
 from covey_core.queries.space import Projection, Space
 from covey_core.queries.statistics import Count
-from covey_core.tasks.cluster.result import Choice
 
 from .balance import balance
-from .choosing_k import compare, mean_square
+from .choosing_k import compare
 from .cover import Cover, CoverFinder
 from .lloyd import refine_exactly
 from .private_lloyd import PrivateLloyd
-from .rule import CenterRule
-from .settings import PlshMethod
+from .rule import CenterRule, NearestCenters
+from .settings import PlshSettings
 
 _REFINING_SHARE = 0.88  # Of what the representatives leave. The rest measures the clusters and their boundaries.
 _SAMPLE_ROWS = 50_000
@@ -53,7 +54,7 @@ class _Solution:
     public: PublicPoints | None = None  # Set if the centres are screened means already.
 
 
-def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+def plsh(study: Study, method: PlshSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     ranges = yield from find_feature_ranges(study, n_rows, budget, refine_declared=study.scale == "standard")
     scaling = yield from fit_scaling(study, ranges, budget)
     radius = scaling.spread if budget.private else (yield from _reach(scaling.space))
@@ -69,7 +70,14 @@ def plsh(study: Study, method: PlshMethod, n_rows: float, budget: Budget) -> Ste
         findings = yield from _measure(study, ranges, scaling, solution, budget, budget.left / (1 + judged))
     if judged:
         findings = yield from on_some_rows(_judge(study, ranges, scaling, solution, findings, sample, budget), sample)
-    return replace(findings, curve=solution.curve, notes=ranges.notes + scaling.notes + _shortfalls(method, findings))
+    notes = ranges.notes + scaling.notes + _shortfalls(method, findings)
+    return replace(findings, n_wanted=_n_wanted(method, solution.curve), curve=solution.curve, notes=notes)
+
+
+def _n_wanted(method: PlshSettings, curve: list[Choice]) -> int:
+    if curve:
+        return max(curve, key=lambda choice: choice.score).k
+    return 0 if method.bicriteria else method.ks[0]
 
 
 def _reach(space: Space) -> Steps[float]:
@@ -93,7 +101,7 @@ class _Search:
     def __init__(
         self,
         study: Study,
-        method: PlshMethod,
+        method: PlshSettings,
         ranges: ColumnRanges,
         scaling: Scaling,
         radius: float,
@@ -205,11 +213,11 @@ def _measure(
     study: Study, ranges: ColumnRanges, scaling: Scaling, solution: _Solution, budget: Budget, share: float
 ) -> Steps[UnpublishedClusters]:
     nearest = Nearest(space=scaling.space, centers=solution.centers, penalties=solution.penalties)
-    rule, stage = PointSpace(scaling.space, scaling.used, solution.penalties), "measuring clusters"
+    rule, stage = NearestCenters(scaling.space, scaling.used, solution.penalties), "measuring clusters"
     centers, scale = scaling.unscaled(solution.centers, len(study.columns)), scaling.column_scales(len(study.columns))
     if not budget.private:  # A coordinate with no value behind it is not published.
-        clusters = yield from profile(FeatureEncoding(study), ranges, nearest, budget, 0, stage, 0.97)
-        return replace(clusters.findings(rule, ranges, scale), centers=centers)
+        clusters = yield from profile(study.encoding, ranges, nearest, budget, 0, stage, 0.97)
+        return replace(UnpublishedClusters.of_groups(clusters, rule, ranges, scale), centers=centers)
     cost = budget.spend(share)
     (sizes,) = yield Round(stage, 0.97, [Query(grouping=nearest, statistic=Count(), cost=cost)])
     errors = np.zeros(centers.shape)
@@ -249,7 +257,7 @@ def _screen(
         kept = kept[order]
     centers = public.centers[kept]
     scale = scaling.column_scales(len(study.columns))
-    findings = UnpublishedClusters(sizes, 0.0, centers, np.zeros(centers.shape), rule, ranges, scale)
+    findings = UnpublishedClusters(sizes, 0.0, centers, np.zeros(centers.shape), rule, ranges, scale, screened=True)
     return replace(solution, centers=np.array(rule.points)), findings
 
 
@@ -266,7 +274,7 @@ def _judge(
     space = scaling.space
     lattice = np.zeros(space.n_dims)
     if not budget.private:
-        encoding = FeatureEncoding(study)
+        encoding = study.encoding
         lattice = lattice_steps(encoding, ranges, space, (yield from fine_histograms(encoding, ranges, budget)))
     ranks = _NOISY_RANKS if budget.private else _EXACT_RANKS
     boundaries = Boundaries(
@@ -276,7 +284,7 @@ def _judge(
     return replace(findings, stabilities=part_stabilities(boundaries), structured=has_valley(boundaries))
 
 
-def _shortfalls(method: PlshMethod, findings: UnpublishedClusters) -> list[str]:
+def _shortfalls(method: PlshSettings, findings: UnpublishedClusters) -> list[str]:
     cap, sizes = method.max_cluster_share, findings.sizes
     if cap and sizes.max() - 2 * findings.size_error > math.ceil(cap * sizes.sum()):
         return [f"The largest cluster holds {sizes.max() / sizes.sum():.1%} of the rows, more than max_cluster_share."]

@@ -1,20 +1,22 @@
-"""The closed list of groupings. Each puts a row in at most one group, by that row's values alone."""
+"""The closed list of groupings. A site groups its rows in no way that is not listed here."""
 
 from typing import Annotated
 
-from pydantic import Field
+from covey_core.base.documents import one_of
 
 from .all_rows import AllRows
+from .base import Grouping
 from .fingerprint_list import FingerprintList
 from .hashed import MAX_SLOTS, Buckets, FingerprintSlots
 from .nearest import Nearest
 from .regions import MAX_CENTERS, CutTree, Regions
 
-Grouping = Annotated[
-    AllRows | Nearest | Buckets | FingerprintSlots | FingerprintList | Regions, Field(discriminator="kind")
-]
+GROUPINGS: tuple[type[Grouping], ...] = (AllRows, Buckets, FingerprintList, FingerprintSlots, Nearest, Regions)
+
+ListedGrouping = Annotated[Grouping, one_of(GROUPINGS, "kind")]
 
 __all__ = [
+    "GROUPINGS",
     "MAX_CENTERS",
     "MAX_SLOTS",
     "AllRows",
@@ -23,6 +25,7 @@ __all__ = [
     "FingerprintList",
     "FingerprintSlots",
     "Grouping",
+    "ListedGrouping",
     "Nearest",
     "Regions",
 ]

@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 
 from covey_core.base.arrays import Groups
-from covey_core.engine.table import Block
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.work import Work
 
-from .base import _Grouping
+from .base import Grouping
 
 
 @cache
@@ -17,9 +18,16 @@ def _zeros(size: int) -> Groups:
     return np.zeros(size, np.int32)
 
 
-class AllRows(_Grouping):
+class AllRows(Grouping):
+    """One group. A row is in it whatever its values."""
+
     words = "over all rows"
+    permission = "counts"
     kind: Literal["all"] = "all"
+
+    @property
+    def reads(self) -> Reads:
+        return Reads()
 
     @property
     def n_groups(self) -> int:
@@ -29,5 +37,5 @@ class AllRows(_Grouping):
     def work(self) -> Work:
         return Work()
 
-    def assign(self, block: Block) -> Groups:
-        return _zeros(1 << len(block).bit_length())[: len(block)]
+    def assign(self, rows: Rows) -> Groups:
+        return _zeros(1 << len(rows).bit_length())[: len(rows)]

@@ -7,19 +7,21 @@ from pydantic import Field, model_validator
 from covey_core.base.arrays import Groups
 from covey_core.base.documents import require
 from covey_core.base.limits import MAX_FEATURES
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import fingerprints
 from covey_core.queries.fields import ByteTable
 from covey_core.queries.grid import PrimaryClusters
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.work import Work
 
-from .base import _Grouping
+from .base import Grouping
 
 
-class FingerprintList(_Grouping):
-    """A group per listed fingerprint, and a last one for noise."""
+class FingerprintList(Grouping):
+    """A group per listed fingerprint, and a last one for noise. A row joins the first that is closest to its own."""
 
     words = "per listed fingerprint"
+    permission = "values"
     kind: Literal["fingerprint_list"] = "fingerprint_list"
     primaries: PrimaryClusters
     fingerprints: ByteTable
@@ -32,6 +34,10 @@ class FingerprintList(_Grouping):
         return self
 
     @property
+    def reads(self) -> Reads:
+        return self.primaries.grid.reads
+
+    @property
     def n_groups(self) -> int:
         return len(self.fingerprints) + 1
 
@@ -40,6 +46,6 @@ class FingerprintList(_Grouping):
         """Each fingerprint clears the kernel's counters, however few the rows."""
         return self.primaries.work + Work(vector_steps=2 * self.fingerprints.size, lane_steps=2 * self.n_groups)
 
-    def _assign(self, block: Block, groups: Groups) -> None:
-        ids = block.fingerprints(self.primaries)
+    def _assign(self, rows: Rows, groups: Groups) -> None:
+        ids = rows.fingerprints(self.primaries)
         fingerprints.match_fingerprints(ids, self.fingerprints, self.tolerance, groups)

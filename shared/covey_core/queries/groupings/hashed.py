@@ -11,19 +11,20 @@ from pydantic import Field, model_validator
 from covey_core.base import public_random
 from covey_core.base.arrays import Array, Groups
 from covey_core.base.documents import require
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import fingerprints, plsh
 from covey_core.queries.fields import Seed, Whole
 from covey_core.queries.grid import PrimaryClusters
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work
 
-from .base import _Grouping
+from .base import Grouping
 
 MAX_SLOTS = 1 << 22
 
 
-class _Hashed(_Grouping):
+class _Hashed(Grouping):
     """A group for every slot or, given `listed`, for those slots only."""
 
     slots: Annotated[int, Field(ge=1, le=MAX_SLOTS)]
@@ -55,24 +56,32 @@ class _Hashed(_Grouping):
         return groups
 
     @abstractmethod
-    def _hash(self, block: Block, slots: Groups) -> None: ...
+    def _hash(self, rows: Rows, slots: Groups) -> None: ...
 
-    def _assign(self, block: Block, groups: Groups) -> None:
-        self._hash(block, groups)
+    def _assign(self, rows: Rows, groups: Groups) -> None:
+        self._hash(rows, groups)
         if self.listed is not None:
             groups[:] = self.group_of_slot.take(groups)
 
 
 class Buckets(_Hashed):
-    """PLSH with ℓ = `hashes`, t = `hash_dims` and w = `width`."""
+    """The buckets of a product locality-sensitive hash, with ℓ = `hashes`, t = `hash_dims` and w = `width`.
+
+    A row's bucket follows from its own values and the public seed.
+    """
 
     words = "per hash bucket"
+    permission = "values"
     kind: Literal["buckets"] = "buckets"
     space: Space
     seed: Seed
     hashes: Annotated[int, Field(ge=1, le=16)]
     hash_dims: Annotated[int, Field(ge=1, le=4)]
     width: Annotated[float, Field(ge=1e-15, le=1e30)]
+
+    @property
+    def reads(self) -> Reads:
+        return self.space.reads
 
     @cached_property
     def directions(self) -> Array:
@@ -97,14 +106,15 @@ class Buckets(_Hashed):
         n_entries = n_directions * (self.space.n_dims + self._n_grids)  # In `directions` and `shifts`.
         return self.space.work + Work(vector_steps=n_entries, lane_steps=3 * n_directions, set_up_bytes=4 * n_entries)
 
-    def _hash(self, block: Block, slots: Groups) -> None:
-        plsh.hash_points(block.points(self.space), self.directions, self.shifts, self.seed, self.slots, slots)
+    def _hash(self, rows: Rows, slots: Groups) -> None:
+        plsh.hash_points(rows.points(self.space), self.directions, self.shifts, self.seed, self.slots, slots)
 
 
 class FingerprintSlots(_Hashed):
-    """Fingerprints over the columns whose multiplier is not 0."""
+    """The slots of a hash of each row's own fingerprint, over the columns whose multiplier is not 0."""
 
     words = "per hashed fingerprint"
+    permission = "values"
     kind: Literal["fingerprint_slots"] = "fingerprint_slots"
     primaries: PrimaryClusters
     multipliers: Whole
@@ -116,8 +126,12 @@ class FingerprintSlots(_Hashed):
         return self
 
     @property
+    def reads(self) -> Reads:
+        return self.primaries.grid.reads
+
+    @property
     def _hashing_work(self) -> Work:
         return self.primaries.work
 
-    def _hash(self, block: Block, slots: Groups) -> None:
-        fingerprints.hash_fingerprints(block.fingerprints(self.primaries), self.multipliers, self.slots, slots)
+    def _hash(self, rows: Rows, slots: Groups) -> None:
+        fingerprints.hash_fingerprints(rows.fingerprints(self.primaries), self.multipliers, self.slots, slots)

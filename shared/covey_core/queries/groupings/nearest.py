@@ -8,17 +8,21 @@ from pydantic import model_validator
 
 from covey_core.base.arrays import Array, Groups
 from covey_core.base.documents import require
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import nearest
 from covey_core.queries.fields import Points, Reals
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work, distances_work
 
-from .base import _Grouping
+from .base import Grouping
 
 
-class Nearest(_Grouping):
+class Nearest(Grouping):
+    """A group per centre. A row joins the nearest, so its group follows from its own values and the centres."""
+
     words = "per nearest centre"
+    permission = "values"
     kind: Literal["nearest"] = "nearest"
     space: Space
     centers: Points
@@ -31,6 +35,10 @@ class Nearest(_Grouping):
         return self
 
     @property
+    def reads(self) -> Reads:
+        return self.space.reads
+
+    @property
     def n_groups(self) -> int:
         return len(self.centers)
 
@@ -38,8 +46,8 @@ class Nearest(_Grouping):
     def work(self) -> Work:
         return self.space.work + distances_work(*self.centers.shape)
 
-    def _assign(self, block: Block, groups: Groups) -> None:
-        points, penalties = block.points(self.space), np.empty(0) if self.penalties is None else self.penalties
+    def _assign(self, rows: Rows, groups: Groups) -> None:
+        points, penalties = rows.points(self.space), np.empty(0) if self.penalties is None else self.penalties
         nearest.nearest_centers(points, self.centers, self._factors, penalties, self.space.skip_missing, groups)
 
     @cached_property

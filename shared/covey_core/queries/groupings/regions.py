@@ -8,13 +8,14 @@ from pydantic import model_validator
 
 from covey_core.base.arrays import Array, Groups
 from covey_core.base.documents import Document, require
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import cuts
 from covey_core.queries.fields import Points, Reals, Whole
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work, distances_work
 
-from .base import _Grouping
+from .base import Grouping
 
 MAX_CENTERS = 1_000  # Of cells. Margins need a table of every two.
 
@@ -38,10 +39,14 @@ class CutTree(Document):
         return self
 
 
-class Regions(_Grouping):
-    """The group of the nearest cell in the row's leaf, or in any leaf if it lacks a value that a cut needs."""
+class Regions(Grouping):
+    """The group of the nearest cell in the row's leaf, or in any leaf if it lacks a value that a cut needs.
+
+    The leaf and the cell both follow from the row's own values.
+    """
 
     words = "per region"
+    permission = "values"
     kind: Literal["regions"] = "regions"
     space: Space
     tree: CutTree | None = None
@@ -61,6 +66,10 @@ class Regions(_Grouping):
         return self
 
     @property
+    def reads(self) -> Reads:
+        return self.space.reads + Reads(tuple(self.tree.columns.tolist()) if self.tree else ())
+
+    @property
     def n_groups(self) -> int:
         return int(self.group_of_cell.max()) + 1
 
@@ -69,11 +78,12 @@ class Regions(_Grouping):
         cutting = Work(vector_steps=4 * len(self.tree.columns)) if self.tree else Work()
         return cutting + self.space.work + distances_work(*self.centers.shape)
 
-    def _assign(self, block: Block, groups: Groups) -> None:
+    def _assign(self, rows: Rows, groups: Groups) -> None:
         if tree := self.tree:
-            cuts.follow_cuts(block.values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
+            values = rows.values_holding(tree.columns)
+            cuts.follow_cuts(values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
         cuts.nearest_in_leaf(
-            block.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, self._sole_cells, groups
+            rows.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, self._sole_cells, groups
         )
         groups[:] = self.group_of_cell.take(groups)
 

@@ -1,39 +1,42 @@
-"""The closed list of statistics. Each is a vector of integers per group, and states the most that one row adds."""
+"""The closed list of statistics. A site sums nothing that is not listed here."""
 
 from typing import Annotated
 
-from pydantic import Field
+from covey_core.base.documents import one_of
 
 from .anchored import ClippedSums, Distances
-from .base import Total
+from .base import Statistic, Total
 from .boundaries import BoundaryHistograms
 from .counts import Count, SiteCounts
 from .histograms import Densities, Histograms, Magnitudes, PrimaryCounts
 from .moments import Moments
 from .samples import SampledRows
 
-Statistic = Annotated[
-    Count
-    | SiteCounts
-    | Densities
-    | Histograms
-    | PrimaryCounts
-    | Magnitudes
-    | Moments
-    | ClippedSums
-    | Distances
-    | BoundaryHistograms
-    | SampledRows,
-    Field(discriminator="kind"),
-]
+STATISTICS: tuple[type[Statistic], ...] = (
+    BoundaryHistograms,
+    ClippedSums,
+    Count,
+    Densities,
+    Distances,
+    Histograms,
+    Magnitudes,
+    Moments,
+    PrimaryCounts,
+    SampledRows,
+    SiteCounts,
+)
+
+ListedStatistic = Annotated[Statistic, one_of(STATISTICS, "kind")]
 
 __all__ = [
+    "STATISTICS",
     "BoundaryHistograms",
     "ClippedSums",
     "Count",
     "Densities",
     "Distances",
     "Histograms",
+    "ListedStatistic",
     "Magnitudes",
     "Moments",
     "PrimaryCounts",

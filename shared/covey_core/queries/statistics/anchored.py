@@ -7,18 +7,19 @@ from pydantic import Field, model_validator
 
 from covey_core.base.arrays import Floats, Groups, Integers
 from covey_core.base.documents import require
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import offsets
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.fields import Points, Reals
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work
 
-from .base import _Quantised, _Statistic
+from .base import Statistic
 
 
-class _Anchored(_Statistic):
-    """`anchors` has a point for each group, or one for all."""
+class _Anchored(Statistic):
+    """A statistic of rows' offsets from a point. `anchors` has a point for each group, or one for all."""
 
     space: Space
     anchors: Points
@@ -28,14 +29,19 @@ class _Anchored(_Statistic):
         require(self.anchors.shape[1] == self.space.n_dims, "anchors do not fit the space")
         return self
 
+    @property
+    def reads(self) -> Reads:
+        return self.space.reads
+
     def work(self, n_groups: int) -> Work:
         return self.space.work + Work(lane_steps=self.space.n_dims + 1)
 
 
-class ClippedSums(_Anchored, _Quantised):
-    """A count, in `count_unit`s, and the sum of offsets from the anchor, each clipped to the radius."""
+class ClippedSums(_Anchored):
+    """Each group's count, in `count_unit`s, and its sum of offsets from the anchor, in UNITs of the radius."""
 
     words = "sums of clipped offsets"
+    permission = "values"
     kind: Literal["offsets"] = "offsets"
     radii: Reals
     count_unit: Annotated[int, Field(ge=1, le=UNIT)]
@@ -51,17 +57,23 @@ class ClippedSums(_Anchored, _Quantised):
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """A row adds `count_unit`, and an offset that the kernel clips, in integers, to a length of at most UNIT."""
         return UNIT**2 + self.count_unit**2
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        points, skip = block.points(self.space), self.space.skip_missing
-        offsets.add_offsets(points, groups, self.anchors, skip, self.radii, self.count_unit, sums)
+    @property
+    def largest_entry(self) -> int:
+        return UNIT
+
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        points = rows.points(self.space)
+        offsets.add_offsets(points, groups, self.anchors, self.space.skip_missing, self.radii, self.count_unit, sums)
 
 
 class Distances(_Anchored):
     """A histogram of distances to the anchor, four bins per octave; `pooled` adds up all the groups."""
 
     words = "histograms of distances"
+    permission = "values"
     kind: Literal["distances"] = "distances"
     first_bin: Annotated[int, Field(ge=-250, le=250)]
     n_bins: Annotated[int, Field(ge=1, le=500)]
@@ -73,6 +85,7 @@ class Distances(_Anchored):
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """A row adds 1 to one bin."""
         return 1
 
     @property
@@ -85,6 +98,6 @@ class Distances(_Anchored):
     def shape(self, n_groups: int) -> tuple[int, int]:
         return 1 if self.pooled else n_groups, self.width
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        points, skip = block.points(self.space), self.space.skip_missing
-        offsets.add_distances(points, groups, self.anchors, skip, self.first_bin, sums)
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        points = rows.points(self.space)
+        offsets.add_distances(points, groups, self.anchors, self.space.skip_missing, self.first_bin, sums)

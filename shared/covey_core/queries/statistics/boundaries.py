@@ -9,20 +9,25 @@ from pydantic import Field, model_validator
 
 from covey_core.base.arrays import Floats, Groups, Integers
 from covey_core.base.documents import require
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import margins
 from covey_core.queries.fields import Points, Reals, Whole
 from covey_core.queries.groupings import MAX_CENTERS
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work, distances_work
 
-from .base import _Statistic
+from .base import Statistic
 
 
-class BoundaryHistograms(_Statistic):
-    """For listed pairs of parts, a histogram of the signed distance to their boundary; see `kernels.margins`."""
+class BoundaryHistograms(Statistic):
+    """For listed pairs of parts, a histogram of rows' signed distances to the boundary between the two.
+
+    A part is a set of cells, and a row counts toward the `ranks` nearest other parts. See `kernels.cpu.margins`.
+    """
 
     words = "histograms across boundaries"
+    permission = "values"
     kind: Literal["margins"] = "margins"
     space: Space
     centers: Points
@@ -45,6 +50,10 @@ class BoundaryHistograms(_Statistic):
         require((np.diff(self.pairs) > 0).all() and (np.diff(self.edges) > 0).all(), "pairs and edges must rise")
         require(len(self.units) == len(self.pairs) and self.units.min() >= 1e-30, "needs a positive unit per pair")
         return self
+
+    @property
+    def reads(self) -> Reads:
+        return self.space.reads
 
     @property
     def width(self) -> int:
@@ -71,6 +80,6 @@ class BoundaryHistograms(_Statistic):
         tables = Work(set_up_bytes=4 * 8 * n_cells**2)
         return self.space.work + distances_work(n_cells, n_dims) + ranking + binning + tables
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
         settings = self.centers, self.inflation, self.parts, *self._tables, self.units, self.edges, self.ranks
-        margins.add_margins(block.points(self.space), groups, self.space.skip_missing, *settings, sums)
+        margins.add_margins(rows.points(self.space), groups, self.space.skip_missing, *settings, sums)

@@ -7,22 +7,28 @@ from pydantic import Field, model_validator
 
 from covey_core.base.arrays import Floats, Groups, Integers
 from covey_core.base.documents import require
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import columns, fingerprints, getindex
 from covey_core.queries.fields import Points, Reals, Whole
 from covey_core.queries.grid import Grid, PrimaryClusters
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work
 
-from .base import _Statistic
+from .base import Statistic
 
 
-class Histograms(_Statistic):
-    """getindex bin densities. Each column ends with a bin for missing values."""
+class Histograms(Statistic):
+    """A histogram of each column, on getindex bins. Each ends with a bin for missing values."""
 
     words = "histograms of columns"
+    permission = "values"
     kind: Literal["histograms"] = "histograms"
     grid: Grid
+
+    @property
+    def reads(self) -> Reads:
+        return self.grid.reads
 
     @property
     def width(self) -> int:
@@ -30,23 +36,29 @@ class Histograms(_Statistic):
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """A row adds 1 to one bin of each column."""
         return len(self.grid.columns)
 
     def work(self, n_groups: int) -> Work:
         """One row can change how the kernel counts the thousand values around it."""
         return Work(lane_steps=len(self.grid.columns), vector_steps=getindex.CHUNK)
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        grid, values = self.grid, block.take(self.grid.columns)
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        grid, values = self.grid, rows.take(self.grid.columns)
         getindex.add_histograms(values, groups, *grid.kernel_settings(values), grid.n_bins, sums)
 
 
-class PrimaryCounts(_Statistic):
-    """getindex histograms whose bins are the primary clusters."""
+class PrimaryCounts(Statistic):
+    """A histogram of each column, whose bins are that column's primary clusters."""
 
     words = "counts of dense ranges"
+    permission = "values"
     kind: Literal["primary_counts"] = "primary_counts"
     primaries: PrimaryClusters
+
+    @property
+    def reads(self) -> Reads:
+        return self.primaries.grid.reads
 
     @property
     def width(self) -> int:
@@ -54,6 +66,7 @@ class PrimaryCounts(_Statistic):
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """A row adds 1 to at most one primary cluster of each column."""
         return len(self.primaries.ids)
 
     @property
@@ -63,16 +76,21 @@ class PrimaryCounts(_Statistic):
     def work(self, n_groups: int) -> Work:
         return self.primaries.work + Work(lane_steps=len(self.primaries.ids))
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        fingerprints.add_primary_counts(block.fingerprints(self.primaries), groups, self.starts, sums)
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        fingerprints.add_primary_counts(rows.fingerprints(self.primaries), groups, self.starts, sums)
 
 
-class Magnitudes(_Statistic):
-    """A fixed signed-logarithmic histogram. Each column ends with a bin for missing values."""
+class Magnitudes(Statistic):
+    """A histogram of each column by sign and power of two. Each ends with a bin for missing values."""
 
     words = "histograms of orders of magnitude"
+    permission = "values"
     kind: Literal["magnitudes"] = "magnitudes"
     columns: Whole
+
+    @property
+    def reads(self) -> Reads:
+        return Reads.of(self.columns)
 
     @property
     def width(self) -> int:
@@ -80,6 +98,7 @@ class Magnitudes(_Statistic):
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """A row adds 1 to one bin of each column."""
         return len(self.columns)
 
     @property
@@ -90,14 +109,15 @@ class Magnitudes(_Statistic):
     def work(self, n_groups: int) -> Work:
         return Work(lane_steps=len(self.columns))
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        columns.add_magnitudes(block.take(self.columns), groups, sums)
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        columns.add_magnitudes(rows.take(self.columns), groups, sums)
 
 
-class Densities(_Statistic):
+class Densities(Statistic):
     """A square histogram along two directions. Coordinates from 0 to `n_bins` fall inside it, and others nowhere."""
 
     words = "a two-dimensional histogram"
+    permission = "values"
     kind: Literal["densities"] = "densities"
     space: Space
     directions: Points
@@ -110,15 +130,20 @@ class Densities(_Statistic):
         return self
 
     @property
+    def reads(self) -> Reads:
+        return self.space.reads
+
+    @property
     def width(self) -> int:
         return self.n_bins**2
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """A row adds 1 to at most one bin."""
         return 1
 
     def work(self, n_groups: int) -> Work:
         return self.space.work + Work(vector_steps=3 * self.space.n_dims, lane_steps=1)
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
-        getindex.add_densities(block.points(self.space), groups, self.directions, self.origin, self.n_bins, sums)
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        getindex.add_densities(rows.points(self.space), groups, self.directions, self.origin, self.n_bins, sums)

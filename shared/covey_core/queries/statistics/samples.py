@@ -6,23 +6,30 @@ import numpy as np
 from pydantic import Field
 
 from covey_core.base.arrays import Floats, Groups, Integers
-from covey_core.engine.table import Block
 from covey_core.kernels.cpu import samples
 from covey_core.queries.fields import Seed
+from covey_core.queries.reads import Reads
+from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work
 
-from .base import Total, _Statistic
+from .base import Statistic, Total
 
 
-class SampledRows(_Statistic):
+class SampledRows(Statistic):
     """Real rows, uniform over each group at all sites. Not a sum: it can be neither noised nor masked."""
 
     words = "REAL SAMPLED ROWS"
+    permission = "sampled_rows"
+    is_sum = False
     kind: Literal["sampled_rows"] = "sampled_rows"
     space: Space
     per_group: Annotated[int, Field(ge=1, le=100)]
     seed: Seed
+
+    @property
+    def reads(self) -> Reads:
+        return self.space.reads
 
     @property
     def width(self) -> int:
@@ -35,9 +42,9 @@ class SampledRows(_Statistic):
     def work(self, n_groups: int) -> Work:
         return self.space.work + Work(lane_steps=self.space.n_dims + self.per_group)
 
-    def add(self, block: Block, groups: Groups, sums: Integers) -> None:
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
         kept = sums.reshape(len(sums), self.per_group, -1)
-        samples.keep_samples(block.points(self.space), groups, block.first_row, self.seed, kept)
+        samples.keep_samples(rows.points(self.space), groups, rows.first_row, self.seed, kept)
 
     def merge(self, a: Integers, b: Integers) -> Integers:
         both = np.hstack([a, b]).reshape(len(a), 2 * self.per_group, -1)

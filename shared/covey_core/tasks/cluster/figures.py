@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.columns.encoding import FORWARD, FeatureEncoding
+from covey_core.columns.encoding import FORWARD
 from covey_core.disclosure.description import Column, Estimate
 from covey_core.sections.numbers import HIDDEN, file_stem, number
 from covey_core.sections.parts import Figure
@@ -20,7 +20,7 @@ _BLUE, _RED = np.array([33, 102, 172]), np.array([178, 24, 43])
 
 def _deviations(model: ModelFile) -> Floats:
     """Each centre's distance from the overall mean, in the column's standard deviations as far as they are known."""
-    encoding = FeatureEncoding(model.study)
+    encoding = model.study.encoding
     centers = encoding.from_data_units(model.centers)
     weights = np.array([[one.size + 1e-9] for one in model.clusters]) * ~np.isnan(centers)
     weights /= weights.sum(axis=0).clip(1e-30)
@@ -75,7 +75,7 @@ def heat_map(model: ModelFile) -> Iterator[Figure]:
         canvas.box(left + 10 * step, y, 10.5, 10, _shade(deviation))
     for x, words, anchor in ((0, "−2 SD", "start"), (105, "mean", "middle"), (210, "+2 SD", "end")):
         canvas.text(left + x, y + 22, words, anchor, MUTED)
-    yield Figure("profiles", str(canvas))
+    yield Figure("profiles", str(canvas), "Each centre against the mean of all rows. A level's figure is its share.")
 
 
 def cluster_map(model: ModelFile) -> Iterator[Figure]:
@@ -104,7 +104,11 @@ def cluster_map(model: ModelFile) -> Iterator[Figure]:
     horizontal, vertical = (_direction(model.study.columns, np.array(axis)) for axis in plane.axes)
     canvas.text(left + side / 2, side + 26, horizontal, "middle", MUTED)
     canvas.text(-side / 2 - 10, 14, vertical, "middle", MUTED, transform="rotate(-90)")
-    yield Figure("map", str(canvas))
+    caption = (
+        "Released densities on the plane in which the centres differ most. A cell has the colour of its most frequent "
+        "cluster; sparse cells are blank."
+    )
+    yield Figure("map", str(canvas), caption)
 
 
 def _direction(columns: list[str], axis: Floats) -> str:
@@ -132,10 +136,10 @@ def _histogram(model: ModelFile, column: Column) -> str:
         for (start, end), n, top in zip(pairwise(edges), rows, below, strict=True):
             if n:
                 canvas.box(x(start), base - height(top), x(end) - x(start) - 0.6, height(n), cluster_colour(cluster))
-    runs, cuts = _marks(model, column.name)
-    for start, end in np.clip(runs, edges[0], edges[-1]).reshape(-1, 2):
+    marks = model.rule.marks(model.study, column.name)
+    for start, end in np.clip(marks.runs, edges[0], edges[-1]).reshape(-1, 2):
         canvas.box(x(start) + 1, 32, x(end) - x(start) - 2, 4, INK)
-    for cut in np.clip(cuts, edges[0], edges[-1]):
+    for cut in np.clip(marks.cuts, edges[0], edges[-1]):
         canvas.line(x(cut), 30, x(cut), base, INK, stroke_dasharray="4 3", stroke_width=1.5)
     labels = np.array(round_ticks(column.edges[0], column.edges[-1], 5))
     if logarithmic:
@@ -144,16 +148,6 @@ def _histogram(model: ModelFile, column: Column) -> str:
     ticks = zip(_transformed(model, column.name, labels), labels, strict=True)
     canvas.axis({x(at): number(label) for at, label in ticks}, base, 20, 300)
     return str(canvas)
-
-
-def _marks(model: ModelFile, name: str) -> tuple[list[list[float]], list[float]]:
-    """A feature's primary clusters and its cuts, after its transform."""
-    rule, encoding = model.rule, FeatureEncoding(model.study)
-    if rule.kind == "fingerprints":
-        own = [one for one in rule.columns if one.feature == name]
-        return [[(one.first + end) * 2.0**one.exponent for end in run] for one in own for run in one.runs], []
-    cuts = rule.cuts if rule.kind == "modes" else []
-    return [], [cut.threshold for cut in cuts if cut.column == encoding.starts[encoding.names.index(name)]]
 
 
 def outcomes(model: ModelFile) -> Iterator[Figure]:
@@ -207,7 +201,8 @@ def stability(model: ModelFile) -> Iterator[Figure]:
                 canvas.text(84, y, "unknown", fill=MUTED, font_size=11)
             else:
                 canvas.box(80, y - 5, max(x(value) - 80, 2), 10, cluster_colour(cluster))
-        yield Figure("stability", str(canvas))
+        caption = "At 0 a cluster's weakest boundary runs through a crowd; at 1, through empty space."
+        yield Figure("stability", str(canvas), caption)
 
 
 def choice_of_k(model: ModelFile) -> Iterator[Figure]:
@@ -224,4 +219,4 @@ def choice_of_k(model: ModelFile) -> Iterator[Figure]:
         canvas.line(x(one.k), y(one.score), x(following.k), y(following.score), MUTED)
     for one in curve:
         canvas.add("circle", cx=x(one.k), cy=y(one.score), r=5 if one is best else 2.5, fill=INK)
-    yield Figure("choice-of-k", str(canvas))
+    yield Figure("choice-of-k", str(canvas), "Spread between clusters over spread within. The highest was chosen.")

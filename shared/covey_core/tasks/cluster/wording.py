@@ -1,15 +1,11 @@
-"""Numbers as people read them, and the methods paragraph."""
+"""A model's paragraph for the methods of a paper."""
 
-from importlib.metadata import version
+from covey_core.clustering.method import ModelSettings
+from covey_core.columns.features import Feature
 
 from .result import ModelFile
 
-_METHODS = {
-    "plsh": "k-means, started from product-LSH representatives (Bhaskara and Wijewardena, 2018)",
-    "index": "Index Clustering (Chen and Estrada, 2017), which finds groups that gaps in single columns set apart",
-    "modes": "Covey's modes method, which joins small cells of rows until valleys in the density part the groups",
-    "validate": "applying a frozen model, unchanged",
-}
+_MAX_NAMED = 40  # features
 _MISSING = {
     "skip": "Missing values were left out of distances.",
     "mean": "Missing values were replaced by their column's mean.",
@@ -18,22 +14,22 @@ _MISSING = {
 
 
 def methods_paragraph(model: ModelFile) -> str:
+    """How the model was made, in sentences that a paper can use."""
     study = model.study
-    names = [
-        name + (f" ({one.transform})" if one.transform else "") + (f" (weight {one.weight:g})" * (one.weight != 1))
-        for name, one in study.features.items()
-    ]
-    listed = ", ".join(names[:40]) + (f" and {len(names) - 40} more" if len(names) > 40 else "")
+    assert isinstance(study.method, ModelSettings)
     sentences = [
-        f"Rows at {len(model.sites)} site(s) were grouped with Covey {version('covey')}, without pooling them, by "
-        f"{_METHODS[study.method.name]}."
+        f"Rows at {len(model.sites)} site(s) were grouped with {model.software}, without pooling them, by "
+        f"{study.method.words}."
     ]
     if study.cohort:
         conditions = " and ".join(f"{name} {condition}" for name, condition in study.cohort.items())
         sentences.append(f"The cohort was the rows in which {conditions}.")
-    sentences.append(f"The features were {listed}.")
-    if model.rule.kind != "fingerprints":
-        sentences += ["Numeric features were standardised."] * (study.scale == "standard")
+    names = [_declared(name, feature) for name, feature in study.features.items()]
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    sentences.append(f"The features were {', '.join(names[:_MAX_NAMED])}{more}.")
+    if model.rule.uses_distances:
+        if study.scale == "standard":
+            sentences.append("Numeric features were standardised.")
         sentences.append(_MISSING[study.missing_values])
     if model.curve:
         sentences.append(f"k was chosen from {model.curve[0].k} to {model.curve[-1].k} by the Calinski-Harabasz index.")
@@ -42,3 +38,12 @@ def methods_paragraph(model: ModelFile) -> str:
         "given the clusters; a margin (±) is for the privacy noise alone."
     )
     return " ".join(sentences)
+
+
+def _declared(name: str, feature: Feature) -> str:
+    text = name
+    if feature.transform:
+        text += f" ({feature.transform})"
+    if feature.weight != 1:
+        text += f" (weight {feature.weight:g})"
+    return text

@@ -9,10 +9,10 @@ from sqlalchemy import Table, func, insert, null, select
 
 from covey_core.base.errors import ConfigError
 from covey_core.wire.messages import OPEN_STATES
-from covey_server.scheduling import lifecycle
 
-from .schema import Base, RoundRecord, StudyRecord
-from .store import Store, open_sqlite
+from .scheduling import lifecycle
+from .storage.schema import Base, RoundRecord, StudyRecord
+from .storage.store import Store, open_sqlite
 
 _WORKING_DATA = ("key_offer", "answer")
 _TABLES: list[Table] = [table for table in Base.metadata.sorted_tables if table.name != RoundRecord.__tablename__]

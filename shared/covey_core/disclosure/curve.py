@@ -1,0 +1,45 @@
+"""The curve from which k is chosen, as it may be published."""
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.base.documents import Document
+
+from .digits import round_to, step_below
+from .dominance import capped_mean
+from .ranges import ColumnRanges
+
+# One odd row pulls a pile's centre off all its other rows, and their distance from it would show that row's value.
+# A row lies within about ten standard deviations, so that adds less than this × k / rows² to the unexplained share.
+_SHIFTED_PILE = 1_000
+_MAX_FLOOR = 0.01  # A higher floor on the unexplained share would change which k is chosen.
+
+
+class Choice(Document):
+    """One point of the curve that k was chosen from."""
+
+    k: int
+    unexplained: float  # The share of the variance that stays within clusters.
+    score: float  # Calinski and Harabasz's index per row: the spread between clusters over the spread within.
+
+
+def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float:
+    """The mean of rows' squared distances. Without noise, no few rows may dominate it."""
+    if ranges.screened:
+        return capped_mean(squares, weights, ranges.privacy.min_rows)
+    return float(np.average(squares, weights=weights))
+
+
+def choice_of(k: int, unexplained: float, ranges: ColumnRanges) -> Choice:
+    """The curve's point for k clusters that leave this share of the variance."""
+
+    def rounded(value: float) -> float:
+        if ranges.screened:  # A mean square is good to about one part in the root of its rows.
+            return float(round_to(value, step_below(abs(value) / ranges.n_rows**0.5)))
+        return round(value, 4)
+
+    if ranges.screened:
+        floor = min(_SHIFTED_PILE * k / ranges.n_rows**2, _MAX_FLOOR)
+        unexplained = max(unexplained, floor)
+    score = (1 / unexplained - 1) / (k - 1)
+    return Choice(k=k, unexplained=rounded(unexplained), score=rounded(score))
