@@ -20,7 +20,7 @@ from covey_core.privacy.noise import add_noise
 from covey_core.privacy.roster import KeyOffer, Member, Roster, may_share_noise
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.queries.access import why_not_allowed
-from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS, MAX_CELLS, MAX_NOISY_CELLS, Query, total_work
+from covey_core.queries.query import BUDGET_PARTS, CHECK_PARTS, MAX_ENTRIES, MAX_NOISY_ENTRIES, Query, total_work
 from covey_core.wire.messages import Proposal
 from covey_core.wire.rounds import RoundRequest, noise_plan, pack
 
@@ -138,7 +138,7 @@ class Gate:
 
     def _check_queries(self, entry: Entry, request: RoundRequest) -> None:
         study = entry.proposal.study
-        _require(request.n_cells <= (MAX_NOISY_CELLS if study.private else MAX_CELLS), "the round is too large")
+        _require(request.n_entries <= (MAX_NOISY_ENTRIES if study.private else MAX_ENTRIES), "the round is too large")
         _require(len({query.sample for query in request.queries}) == 1, "the round's queries differ in their sample")
         for query in request.queries:
             if problem := why_not_allowed(query, study):
@@ -167,7 +167,7 @@ def _seems_misread(reading: Reading, study: Study) -> bool:
 
 def _describe(request: RoundRequest, private: bool) -> str:
     kinds = dict.fromkeys(f"{query.statistic.words} {query.grouping.words}" for query in request.queries)
-    what = f"{request.n_cells:,} number(s): {'; '.join(kinds)}"
+    what = f"{request.n_entries:,} number(s): {'; '.join(kinds)}"
     noise = (
         f"{'shared' if request.roster.shared_noise else 'own'} noise" if private else "no noise: outside the guarantee"
     )

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from covey_core.base.errors import CoordinatorError
 from covey_core.base.tokens import hash_token
-from covey_core.queries.query import MAX_CELLS
+from covey_core.queries.query import MAX_ENTRIES
 from covey_server.problems import explain
 from covey_server.scheduling.scheduler import Scheduler
 from covey_server.scheduling.signals import Signals
@@ -83,7 +83,7 @@ class Guard:
                 return RedirectResponse(LOGIN_PATH, 303)
             raise CoordinatorError("the token or invitation is missing, unknown, expired or revoked", 401)
         self._callers.count(caller.token_hash)
-        _check_size(request, 8 * MAX_CELLS if caller.role == "site" and path.endswith("/answer") else MAX_JSON_BYTES)
+        _check_size(request, 8 * MAX_ENTRIES if caller.role == "site" and path.endswith("/answer") else MAX_JSON_BYTES)
         request.state.caller = caller
         return None
 

@@ -197,7 +197,7 @@ class Scheduler:
             if sums is not None:
                 session.get_one(RoundRecord, (record.id, record.round)).sums = sums
             session.add(
-                RoundRecord(study_id=record.id, number=request.number, request=text, answer_size=8 * request.n_cells)
+                RoundRecord(study_id=record.id, number=request.number, request=text, answer_size=8 * request.n_entries)
             )
             record.round, record.spent = request.number, record.spent + request.cost
             record.stage, record.progress = attempt.run.round.stage, max(record.progress, attempt.run.round.progress)

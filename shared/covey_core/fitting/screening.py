@@ -8,7 +8,7 @@ from covey_core.disclosure.dominance import Screened, screen, with_closer_look
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import Grouping
-from covey_core.queries.query import MAX_CELLS, MAX_QUERIES, Query
+from covey_core.queries.query import MAX_ENTRIES, MAX_QUERIES, Query
 from covey_core.queries.space import Space
 from covey_core.queries.statistics import Distances, Histograms
 
@@ -49,7 +49,7 @@ def screen_numbers(
         return screened
     statistics = [_deviations(encoding, ranges, feature, screened[feature].means) for feature in tight[:MAX_QUERIES]]
     room = min(
-        _CLOSER_LOOK_BYTES // len(grouping.model_dump_json()), MAX_CELLS // (grouping.n_groups * statistics[0].n_bins)
+        _CLOSER_LOOK_BYTES // len(grouping.model_dump_json()), MAX_ENTRIES // (grouping.n_groups * statistics[0].n_bins)
     )
     queries = [Query(grouping=grouping, statistic=statistic) for statistic in statistics[: max(1, room)]]
     totals = yield Round(stage, progress, queries)
@@ -69,9 +69,9 @@ def _grids(encoding: FeatureEncoding, ranges: ColumnRanges, n_groups: int) -> li
         return []
     n_histograms = n_groups * len(numeric)
     cheap = int(np.log2(_CHEAP_CELLS / n_histograms))
-    fitting = int(np.log2(max(MAX_CELLS / n_histograms - 1, 1)))
+    fitting = int(np.log2(max(MAX_ENTRIES / n_histograms - 1, 1)))
     depth = max(min(max(cheap, _USUAL_DEPTH), _FINEST_DEPTH, fitting), _COARSEST_DEPTH)
-    per_round = max(1, MAX_CELLS // (n_groups * (2**depth + 1)))
+    per_round = max(1, MAX_ENTRIES // (n_groups * (2**depth + 1)))
     batches = np.split(numeric, range(per_round, len(numeric), per_round))
     return [
         (batch, Grid.covering(encoding.in_table[batch], ranges.floor[batch], ranges.ceiling[batch], depth))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from covey_core.base.errors import StudyFailed
-from covey_core.queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
+from covey_core.queries.query import MAX_ENTRIES, MAX_NOISY_ENTRIES, Query
 from covey_core.queries.statistics import Total
 
 # The kinds of grouping and statistic that the steps in this package, and the description of a model, may ask for.
@@ -24,7 +24,7 @@ class Round:
     queries: list[Query]
 
     def __post_init__(self) -> None:
-        limit = MAX_NOISY_CELLS if self.queries[0].cost else MAX_CELLS
+        limit = MAX_NOISY_ENTRIES if self.queries[0].cost else MAX_ENTRIES
         if sum(query.size for query in self.queries) > limit:
             raise StudyFailed(f"{self.stage} needs more than {limit:,} numbers; use fewer features, levels or clusters")
 

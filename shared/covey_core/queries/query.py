@@ -26,8 +26,8 @@ CHECK_PARTS = 10_000  # For a site's own check of whether the study misreads its
 TIMING_PARTS = 10_000  # For what the times of a site's replies still show.
 SITE_PARTS = CHECK_PARTS + TIMING_PARTS  # Charged at approval, so no round can spend them.
 MAX_QUERIES = 1_000  # per round
-MAX_CELLS = 1 << 24  # per round
-MAX_NOISY_CELLS = 1 << 20  # per round: about half a minute of drawing noise
+MAX_ENTRIES = 1 << 24  # per round
+MAX_NOISY_ENTRIES = 1 << 20  # per round: about half a minute of drawing noise
 MAX_SET_UP_BYTES = 512 << 20  # per round
 
 

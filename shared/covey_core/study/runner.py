@@ -43,20 +43,13 @@ class Run:
 
     def advance(self, sums: Sequence[Integers]) -> ResultFile | None:
         """Take the round's sums. Returns the published result after the last round, or raises StudyFailed."""
-        totals = [self._total(query, one) for query, one in zip(self.round.queries, sums, strict=True)]
+        totals = as_totals(self.round.queries, sums, self._plan)
         try:
             self.round = self._checked(self._steps.send(totals))
         except StopIteration as end:
             return self._task.result.publish(end.value, self._study, self._sites, self._plan.kind, self._units)
         self.number += 1
         return None
-
-    def _total(self, query: Query, sums: Integers) -> Total:
-        noise = self._plan.site_noise(query)
-        largest = self._plan.largest_total(query, noise)
-        if query.statistic.is_sum and not -largest <= sums.min() <= sums.max() <= largest:
-            raise StudyFailed("the sites' answers do not add up: one was malformed, or their masks differ")
-        return Total(sums / noise.gain, noise.sigma * self._plan.n_sites**0.5 / noise.gain)
 
     def _checked(self, asked: Round) -> Round:
         """The round, unless sites would refuse it and so seem to be the cause."""
@@ -68,3 +61,15 @@ class Run:
         if problem := too_heavy(self._study, total_work(asked.queries), delay):
             raise StudyFailed(f"{asked.stage} {problem}; use fewer features, clusters or rows_per_person")
         return asked
+
+
+def as_totals(queries: Sequence[Query], sums: Sequence[Integers], plan: NoisePlan) -> list[Total]:
+    """The sites' summed answers in their statistics' own units, each with the size of its noise."""
+    totals = []
+    for query, entries in zip(queries, sums, strict=True):
+        noise = plan.site_noise(query)
+        largest = plan.largest_total(query, noise)
+        if query.statistic.is_sum and not -largest <= entries.min() <= entries.max() <= largest:
+            raise StudyFailed("the sites' answers do not add up: one was malformed, or their masks differ")
+        totals.append(Total(entries / noise.gain, noise.sigma * plan.n_sites**0.5 / noise.gain))
+    return totals

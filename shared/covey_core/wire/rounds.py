@@ -29,7 +29,7 @@ class RoundRequest(Document):
         return sum(query.cost for query in self.queries)
 
     @property
-    def n_cells(self) -> int:
+    def n_entries(self) -> int:
         return sum(query.size for query in self.queries)
 
     def mask_context(self, proposal_digest: str, query_index: int, gain: int, sigma: float) -> bytes:

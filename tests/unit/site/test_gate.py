@@ -185,7 +185,7 @@ def test_queries_outside_the_approved_study_are_refused(tmp_path):
         sites.refuses(sites.request(COUNT.replace(statistic=Magnitudes(columns=[column]))), "column outside")
     wide = many_counts(5).grouping.replace(space=plain_space(3))
     sites.refuses(sites.request(COUNT.replace(grouping=wide)), "column outside")
-    sites.refuses(sites.request(COUNT.replace(statistic=Magnitudes(columns=[0, 0, 0]))), "column outside")
+    sites.refuses(sites.request(COUNT.replace(statistic=Magnitudes(columns=[0, 0, 0]))), "wider")
     rows = SampledRows(space=plain_space(2), per_group=1, seed=0)
     sites.refuses(sites.request(COUNT.replace(statistic=rows)), "does not share rows")
     sites.refuses(sites.request(COUNT.replace(cost=0)), "must be paid for")

@@ -28,7 +28,7 @@ def test_the_digest_covers_the_order_of_features():
     ("text", "cause"),
     [
         ("[method", "is not TOML"),
-        ("[method]\nk = 2", "features: Field required"),
+        ("[method]\nk = 2", "features: list at least one column"),
         (GOOD.replace("k = 2", "k = 0"), "k: Input should be greater"),
         (GOOD.replace("k = 2", "k = 2.5"), "k: Input should be a valid integer"),
         (GOOD.replace("k = 2", "k = 1000000"), "k: Input should be less"),

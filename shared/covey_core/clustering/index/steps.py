@@ -22,7 +22,7 @@ from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.fingerprints import MISSING
 from covey_core.queries.grid import Grid, primary_clusters
 from covey_core.queries.groupings import AllRows
-from covey_core.queries.query import MAX_CELLS, MAX_NOISY_CELLS, Query
+from covey_core.queries.query import MAX_ENTRIES, MAX_NOISY_ENTRIES, Query
 from covey_core.queries.statistics import Histograms
 
 from .fingerprints import Columns, automatic_tolerance, drop_satellites, resolve
@@ -96,7 +96,7 @@ def _resolve(study: Study, method: IndexSettings, n_rows: float, budget: Budget)
 
 def _grid(encoding: FeatureEncoding, ranges: ColumnRanges, method: IndexSettings, budget: Budget, share: float) -> Grid:
     features = np.flatnonzero(ranges.usable)
-    deepest = int(math.log2((MAX_NOISY_CELLS if budget.private else MAX_CELLS) / len(features) - 1))
+    deepest = int(math.log2((MAX_NOISY_ENTRIES if budget.private else MAX_ENTRIES) / len(features) - 1))
     depth = method.depth
     if depth is None:
         # About 2√n bins, but none so fine that an average one drowns in the noise.

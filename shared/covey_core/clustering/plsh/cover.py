@@ -14,7 +14,7 @@ from covey_core.fitting.sampling import on_some_rows
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import MAX_SLOTS, Buckets
-from covey_core.queries.query import MAX_CELLS, Query
+from covey_core.queries.query import MAX_ENTRIES, Query
 from covey_core.queries.space import Space
 from covey_core.queries.statistics import ClippedSums, Count, SampledRows, Total
 
@@ -103,7 +103,7 @@ class CoverFinder:
         n_runs = method.runs or 2
         if method.width:
             # Nothing limits the buckets at a given width, so leave room for many.
-            n_slots = min(MAX_SLOTS, MAX_CELLS // n_runs, 1024 * self._enough)
+            n_slots = min(MAX_SLOTS, MAX_ENTRIES // n_runs, 1024 * self._enough)
             return (yield from self._count([method.width * self._scaling.unit] * n_runs, n_slots))
         n_slots, enough = _SLOTS_PER_BUCKET * self._enough, min(self._enough, self._scaling.n_rows / 2)
         if sample:  # All rows will fill more buckets, and each two that share a slot make a false representative.
@@ -151,7 +151,7 @@ class CoverFinder:
         per_slot = (self._space.n_dims + 1) * (
             self._method.rows_per_bucket if self._method.representatives == "rows" else 1
         )
-        room = max(1, MAX_CELLS // 4 // per_slot)
+        room = max(1, MAX_ENTRIES // 4 // per_slot)
         batch: list[_Filled] = []
         for hashing in hashings:
             for start in range(0, len(hashing.slots), room):

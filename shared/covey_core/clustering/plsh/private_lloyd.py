@@ -16,7 +16,7 @@ from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.groupings import Nearest
-from covey_core.queries.query import MAX_NOISY_CELLS, Query
+from covey_core.queries.query import MAX_NOISY_ENTRIES, Query
 from covey_core.queries.statistics import Distances, Total
 
 from .lloyd import STAGE
@@ -46,7 +46,7 @@ class PrivateLloyd:
 
     def explore(self, k: int) -> Steps[Cells]:
         """Double the cells up to the number that can be measured, and let them settle."""
-        most = min(_MAX_CELLS_PER_CLUSTER * k, MAX_NOISY_CELLS // 4 // (self._scaling.space.n_dims + 1))
+        most = min(_MAX_CELLS_PER_CLUSTER * k, MAX_NOISY_ENTRIES // 4 // (self._scaling.space.n_dims + 1))
         n_cells = max(k, min(int(k * self._signal_to_noise(k) / _CELL_SIGNAL_TO_NOISE), most))
         n_doublings = max(0, math.ceil(math.log2(n_cells / len(self.centers))))
         counts = [min(n_cells, len(self.centers) << n) for n in range(1, n_doublings + 3)]

@@ -26,7 +26,7 @@ from covey_core.fitting.stability import LEAST_ROWS_PER_NOISE, has_valley, part_
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.tiles import COORDINATE_LIMIT
 from covey_core.queries.groupings import AllRows, Nearest
-from covey_core.queries.query import MAX_CELLS, Query
+from covey_core.queries.query import MAX_ENTRIES, Query
 from covey_core.queries.space import Projection, Space
 from covey_core.queries.statistics import Count
 
@@ -169,7 +169,7 @@ class _Search:
         return public_points(self._study, self._ranges, nearest, self._budget, "balancing clusters", 0.75)
 
     def _thinned(self, cover: Cover, n_kept: int, enough: int) -> Floats:
-        room = MAX_CELLS // (self._scaling.space.n_dims + 1)
+        room = MAX_ENTRIES // (self._scaling.space.n_dims + 1)
         return WeightedPoints(cover.points, cover.weights).spread_out(
             min(n_kept, room, len(cover.points)), enough, self._rng
         )
