@@ -38,9 +38,9 @@ def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Term
         "a person": _unit(config, study),
         "features": _columns(study.features),
         "described": _columns(study.describe),
-        "cohort": "; ".join(f"{name} {condition}" for name, condition in study.cohort.items()) or "everyone",
+        "cohort": _cohort(study),
         "fit": _fit(reading, ledger.was_held(proposal.id)) if reading else "",
-        "method": f"{study.method.purpose}; {_MISSING_VALUES[study.missing_values]}",
+        "method": _method(study),
         "sites": f"{', '.join(proposal.sites)} (at least {proposal.quorum})",
         "privacy": _privacy(study),
         "noise": _noise(proposal, terms) if study.private else "",
@@ -71,6 +71,21 @@ def _unit(config: SiteConfig, study: Study) -> str:
     cap = study.privacy.rows_per_person
     counted = "only one counts" if cap == 1 else f"at most {cap} count"
     return f"is all rows with the same {person!r}, of which {counted}"
+
+
+def _cohort(study: Study) -> str:
+    if not study.cohort:
+        return "everyone"
+    conditions = "; ".join(f"{name} {condition}" for name, condition in study.cohort.items())
+    if study.counts_excluded_rows:
+        return f"{conditions}. People OUTSIDE it are counted too, by the first condition that they fail"
+    return conditions
+
+
+def _method(study: Study) -> str:
+    if "values" not in study.permissions:
+        return f"{study.method.purpose}; it can ask whether a value is recorded, but not what it is"
+    return f"{study.method.purpose}; {_MISSING_VALUES[study.missing_values]}"
 
 
 def _columns(features: Mapping[str, Feature]) -> str:
@@ -111,6 +126,8 @@ def _privacy(study: Study) -> str:
     if study.private:
         privacy = study.privacy
         return f"private: only totals with noise leave this site; epsilon {privacy.epsilon:g}, delta {privacy.delta:g}"
+    if "values" not in study.permissions:
+        return "EXACT: no noise and no guarantee. The coordinator can count any group by its conditions and its gaps"
     exact = "EXACT: no noise and no guarantee. The coordinator can read every row of these columns"
     return f"{exact}. SAMPLED ROWS also leave this site, unmasked" if study.shares_rows else exact
 
@@ -149,5 +166,5 @@ def _published(proposal: Proposal) -> str:
     if proposal.quorum == 1:
         return f"figures that may be THIS SITE'S ALONE; {hidden}"
     if proposal.study.report.site_shares:
-        return f"figures over all sites, and THIS SITE'S SHARE of each cluster; {hidden}"
+        return f"figures over all sites, and THIS SITE'S SHARE of each group; {hidden}"
     return f"figures over all sites; {hidden}"

@@ -32,6 +32,7 @@ class Tally:
     n_selected: int
     missing: dict[str, int]
     odd_rows: dict[str, Array]  # Per column: which rows are unreadable or out of range, as packed bits.
+    stages: Array | None  # Per row, if the study counts the rows outside its cohort too.
     people: pl.Series | None
     ids: pl.Series | None
     notes: Notes | None  # For remarks, if they were asked for.
@@ -78,7 +79,7 @@ class Converter:
         return LevelReader(levels, missing, self._map_of(name), _NOT_RECORDED)
 
     def convert(self, cells: Cells) -> tuple[Floats, Tally]:
-        """The values are (rows, columns), as `Table` takes them. A row that is not usable has none."""
+        """The values are (rows, columns), as `Table` takes them. A row that cannot count has none."""
         study = self._study
         n_rows = len(cells.places)
         tally = Tally(
@@ -86,13 +87,14 @@ class Converter:
             n_selected=0,
             missing={},
             odd_rows={},
+            stages=None,
             people=None if self._person_at is None else people_in(cells.columns[self._person_at], self._dataset),
             ids=None if self._id_at is None else cells.columns[self._id_at].text,
             notes=Notes() if self._explain else None,
         )
 
         cells.parse_numbers(self._numeric_at)
-        columns = {}
+        columns = []
         n_missing = np.zeros(n_rows, np.int16)
         for name, reader in self._features.items():
             converted = self._read(cells, name, reader, tally)
@@ -103,18 +105,28 @@ class Converter:
                 n_missing += missing
             if tally.notes is not None:
                 tally.notes.observe_feature(name, study.all_features[name], self._column(cells, name), missing)
-            columns[name] = converted.values
+            columns.append(converted.values)
 
+        in_cohort = np.ones(n_rows, bool)
+        stages = np.zeros(n_rows, np.uint8)
         for name, condition in study.cohort.items():
-            tally.usable &= self._meets(cells, name, condition, tally)
-        tally.n_selected = int(np.count_nonzero(tally.usable))
-        tally.usable &= n_missing < (1 if study.missing_values == "drop" else len(study.features))
+            in_cohort &= self._meets(cells, name, condition, tally)
+            stages += in_cohort
+        tally.n_selected = int(np.count_nonzero(in_cohort))
+        tally.usable = in_cohort & self._has_enough_values(n_missing)
 
-        # polars turns columns into rows several times faster than numpy does.
-        frame = pl.DataFrame({str(number): column for number, column in enumerate(columns.values())})
-        values = frame.to_numpy(order="c", writable=True)
-        values[~tally.usable] = np.nan
+        if not study.counts_excluded_rows:
+            return _as_rows(columns, tally.usable), tally
+        tally.stages = stages + tally.usable
+        values = _as_rows([*columns, np.zeros(n_rows)], in_cohort)
+        values[:, -1] = tally.stages
         return values, tally
+
+    def _has_enough_values(self, n_missing: Array) -> Array:
+        """Per row, whether it can be clustered, given the number of features that it lacks."""
+        if self._study.missing_values == "drop" or not self._study.features:
+            return n_missing < 1
+        return n_missing < len(self._study.features)
 
     def _column(self, cells: Cells, name: str) -> Column:
         if name in self._positions:
@@ -150,3 +162,12 @@ class Converter:
         if condition.present is not None:
             return is_other if condition.present else ~is_other
         return is_listed if condition.levels else is_other
+
+
+def _as_rows(columns: list[Array], kept: Array) -> Floats:
+    """The columns as (rows, columns), with NaN in the rows that are not `kept`."""
+    # polars turns columns into rows several times faster than numpy does.
+    frame = pl.DataFrame({str(number): column for number, column in enumerate(columns)})
+    values = frame.to_numpy(order="c", writable=True)
+    values[~kept] = np.nan
+    return values

@@ -22,7 +22,7 @@ class Match:
 
 def match_columns(dataset: Dataset, study: Study) -> Match:
     form = dataset.settled_form
-    if all(dataset.map_of(name).absent for name in study.features):
+    if study.method.needs_features and all(dataset.map_of(name).absent for name in study.features):
         return Match({}, dict.fromkeys(study.features, "records none of the study's features"))
     finder = ColumnFinder(form.columns)
     n_spellings = Counter(map(plain, study.column_names))

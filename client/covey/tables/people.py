@@ -54,3 +54,13 @@ def cap_rows(people: pl.Series, usable: Array, cap: int) -> People:
         checked=named & (is_usable.cum_count().over("person") <= cap),
     )
     return People(*(column.to_numpy()[1:] for column in result))
+
+
+def furthest_rows(people: People, stages: Array, cap: int) -> Array:
+    """Which rows count in a cohort's flow: each person's `cap` rows with the highest stages, earlier ones first.
+
+    So the flow ends on the very rows that `cap_rows` gives a study of the same cohort.
+    """
+    frame = pl.DataFrame({"person": people.numbers, "stage": stages.astype(np.int16)})
+    rank = (-pl.col("stage")).rank("ordinal").over("person")
+    return frame.select((pl.col("person") > 0) & (rank <= cap)).to_series().to_numpy()

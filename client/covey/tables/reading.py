@@ -15,7 +15,7 @@ from . import remarks
 from .batches import Converter, Tally
 from .dataset import Dataset
 from .formats import check_row_count
-from .people import People, cap_rows, no_person_error
+from .people import People, cap_rows, furthest_rows, no_person_error
 from .sources import Opened
 
 
@@ -28,7 +28,7 @@ class Reading:
     """What came of reading a table for a study, apart from the values."""
 
     source: str
-    counted: Array  # Per row: it is usable, and within its person's cap.
+    counted: Array  # Per row: the study counts such a row, and it is within its person's cap.
     ids: pl.Series | None
     missing: dict[str, int] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
@@ -93,7 +93,11 @@ def sum_up(dataset: Dataset, study: Study, tallies: list[Tally]) -> Reading:
         raise no_person_error(dataset)
 
     ids = _joined(tally.ids for tally in tallies)
-    reading = Reading(dataset.source_name, people.counted, None if ids is None else ids.alias(dataset.id or ""))
+    reading = Reading(
+        dataset.source_name,
+        _counted(dataset, study, tallies, people),
+        None if ids is None else ids.alias(dataset.id or ""),
+    )
     reading.missing = {name: sum(tally.missing[name] for tally in tallies) for name in study.all_features}
     reading.n_people = int(people.numbers.max())
     reading.n_checked = int(np.count_nonzero(people.checked))
@@ -105,6 +109,15 @@ def sum_up(dataset: Dataset, study: Study, tallies: list[Tally]) -> Reading:
     if tallies[0].notes is not None:
         _explain(reading, dataset, study, tallies, people)
     return reading
+
+
+def _counted(dataset: Dataset, study: Study, tallies: list[Tally], people: People) -> Array:
+    if not study.counts_excluded_rows:
+        return people.counted
+    stages = np.concatenate([tally.stages for tally in tallies if tally.stages is not None])
+    if not dataset.person:
+        return np.ones(len(stages), bool)
+    return furthest_rows(people, stages, study.privacy.rows_per_person)
 
 
 def _joined(parts: Iterable[pl.Series | None]) -> pl.Series | None:

@@ -131,7 +131,7 @@ def about_cohort(notes: Notes, study: Study, n_selected: int, n_usable: int) -> 
             yield f"the cohort names {unseen[0]!r}, which no cell of {name!r} holds; is it coded otherwise?"
     if study.cohort and not n_selected:
         yield "no row is in the study's cohort"
-    if n_selected > n_usable and study.missing_values != "drop":
+    if n_selected > n_usable and study.missing_values != "drop" and not study.counts_excluded_rows:
         yield f"{n_selected - n_usable:,} row(s) have no value of any feature, and get cluster -1"
 
 
@@ -156,7 +156,7 @@ def about_people(notes: Notes, study: Study, people: People, person: str) -> Ite
 def _spread_over_rows(notes: Notes, study: Study, people: People) -> tuple[str, str] | None:
     """The best-recorded feature and another, if most people who have both never have them on one row."""
     n_people = int(people.numbers.max())
-    if n_people == np.count_nonzero(people.numbers):
+    if not study.features or n_people == np.count_nonzero(people.numbers):
         return None
 
     def recorded(name: str) -> Array:

@@ -135,3 +135,18 @@ class Study(Document):
     @property
     def shares_rows(self) -> bool:
         return "sampled_rows" in self.permissions
+
+    @property
+    def counts_excluded_rows(self) -> bool:
+        """Whether rows outside the cohort count too. They have no values, and a table's last column is a row's stage.
+
+        A row's stage is the number of conditions that it meets before it fails one, and 1 more if it meets all and
+        has enough values to be clustered. Of a person's rows, those with the highest stages count.
+        """
+        return "cohort_flow" in self.permissions
+
+    @property
+    def n_table_columns(self) -> int:
+        """The width of a site's table."""
+        n_features = len(self.all_features)
+        return n_features + 1 if self.counts_excluded_rows else n_features

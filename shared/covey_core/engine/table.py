@@ -85,6 +85,10 @@ class Block:
             return self.values
         return self.values_holding(columns).take(columns, axis=1)
 
+    def cohort_stages(self) -> Array:
+        stages: Array = np.nan_to_num(self.values[:, -1]).clip(0, 255).astype(np.uint8)
+        return stages
+
     def points(self, space: Space) -> Tiles:
         kind = "projected" if space.projection else "points"
         return self.remember(kind, space.digest, lambda: space.points(self.values_holding(space.columns)))
@@ -103,6 +107,8 @@ class Block:
 
 class Table:
     """One float column per feature and then per described column: a transformed value, a level's number, or NaN.
+
+    A study that counts the rows outside its cohort has one more column, with each row's stage in the cohort's flow.
 
     Only the `counted` rows are in its blocks. `values` may be mapped from a file, and is never copied whole.
     There is always a block, if an empty one, so that a query's set-up is done whatever the rows.

@@ -57,7 +57,7 @@ def blinding_for(study: Study, key: bytes) -> Blinding | None:
     """An exact study has none, so that its model is the same however the rows are split among sites."""
     if not study.private:
         return None
-    row_width = max(len(study.all_features), len(study.columns))
+    row_width = max(study.n_table_columns, len(study.columns))
     return Blinding(key, row_width, _sigma(study, 1, _BLOCKS_SHARE / 2))
 
 

@@ -24,6 +24,9 @@ class Rows(Protocol):
     def values_holding(self, columns: Array) -> Array:
         """All values without a copy, for a kernel that picks out `columns` itself."""
 
+    def cohort_stages(self) -> Array:
+        """Each row's stage in the cohort's flow. It needs the permission `cohort_flow`."""
+
     def points(self, space: Space) -> Tiles:
         """The rows as points in the space."""
 

@@ -10,6 +10,7 @@ from .boundaries import BoundaryHistograms
 from .counts import Count, SiteCounts
 from .histograms import Densities, Histograms, Magnitudes, PrimaryCounts
 from .moments import Moments
+from .recorded import Recorded
 from .samples import SampledRows
 
 STATISTICS: tuple[type[Statistic], ...] = (
@@ -22,6 +23,7 @@ STATISTICS: tuple[type[Statistic], ...] = (
     Magnitudes,
     Moments,
     PrimaryCounts,
+    Recorded,
     SampledRows,
     SiteCounts,
 )
@@ -40,6 +42,7 @@ __all__ = [
     "Magnitudes",
     "Moments",
     "PrimaryCounts",
+    "Recorded",
     "SampledRows",
     "SiteCounts",
     "Statistic",

@@ -1,0 +1,164 @@
+"""A cohort's flow and its columns' completeness, as they may be published.
+
+The figures are nested, so each could follow from the others. That is why one class publishes them together.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.base.documents import Document
+from covey_core.design.study import Study
+from covey_core.queries.statistics import Total
+
+from .counts import PublishedCount, is_small, published_count
+from .raw import Raw
+from .significance import Z
+
+_SHARE_STEPS = 1_000  # A share has three decimals.
+_MAX_SHARE_MARGIN = 0.35  # A share with a wider margin is not worth showing.
+
+
+class PublishedShare(Document):
+    """A share of the cohort, and the range in which the true one lies."""
+
+    value: float | None  # null is hidden.
+    low: float
+    high: float
+
+
+class Completeness(Document):
+    """How many of the cohort's rows lack something, and the share that has it."""
+
+    missing: PublishedCount
+    recorded: PublishedShare
+
+
+_UNKNOWN = PublishedShare(value=None, low=0, high=1)
+
+
+@dataclass(frozen=True, repr=False)
+class RawCohort(Raw):
+    """The totals of a cohort's flow. Each has one line of entries."""
+
+    n_conditions: int
+    by_stage: Total  # The rows that each condition excludes, then the cohort's unusable rows if asked, then the rest.
+    recorded: Total | None  # Per column, the cohort's rows with a value less those without.
+    by_site: Total | None  # The cohort's rows.
+
+    @property
+    def _stages(self) -> Floats:
+        return self.by_stage.values.ravel()
+
+    @property
+    def _n_cohort(self) -> float:
+        return float(self._stages[self.n_conditions :].sum())
+
+    @property
+    def _cohort_noise(self) -> float:
+        return self.by_stage.noise * math.sqrt(len(self._stages) - self.n_conditions)
+
+    def publish(self, study: Study, notes: list[str]) -> dict[str, Any]:
+        """`remaining` has a count before each condition and one after the last; `excluded` has one for each."""
+        min_count = study.privacy.min_rows
+        site_counts = self.by_site.values.ravel() if self.by_site else []
+        parts = [*self._stages[: self.n_conditions], self._n_cohort, *site_counts]
+        rounded = not study.private and any(is_small(part, min_count) for part in parts)
+        if rounded:
+            notes.append(f"Counts are rounded to multiples of {min_count}, so that no smaller group follows from them.")
+
+        remaining = self._remaining(min_count, rounded)
+        cohort = remaining[-1]
+        if cohort.value is None:
+            cause = "the privacy noise; a larger epsilon may show it" if study.private else "nobody (privacy.min_count)"
+            notes.append(f"The cohort is too small to be told from {cause}.")
+        site_noise = self.by_site.noise if self.by_site else 0
+        return {
+            "remaining": remaining,
+            "excluded": [self._excluded(number, remaining, min_count) for number in range(self.n_conditions)],
+            "columns": self._columns(cohort, min_count),
+            "usable": self._usable(cohort, min_count),
+            "by_site": [published_count(count, site_noise, min_count, rounded=rounded) for count in site_counts],
+        }
+
+    def _remaining(self, min_count: int, rounded: bool) -> list[PublishedCount]:
+        reaching = self._stages[::-1].cumsum()[::-1][: self.n_conditions + 1]
+        # Noise can be negative, but no condition lets more rows through than reached it.
+        counts = np.maximum.accumulate(reaching[::-1])[::-1]
+        noises = self.by_stage.noise * np.sqrt(len(self._stages) - np.arange(len(counts)))
+        pairs = zip(counts, noises, strict=True)
+        return [published_count(count, noise, min_count, rounded=rounded) for count, noise in pairs]
+
+    def _excluded(self, number: int, remaining: list[PublishedCount], min_count: int) -> PublishedCount:
+        count = published_count(self._stages[number], self.by_stage.noise, min_count)
+        if self.by_stage.noise or count.value is None:
+            return count
+        # Rounded by itself, it would narrow down the two counts beside it.
+        return _difference(remaining[number], remaining[number + 1])
+
+    def _columns(self, cohort: PublishedCount, min_count: int) -> list[Completeness]:
+        if self.recorded is None:
+            return []
+        columns = []
+        for surplus in self.recorded.values.ravel():
+            n_missing = (self._n_cohort - surplus) / 2
+            if self.recorded.noise:
+                columns.append(self._noisy(n_missing, self.recorded.noise / 2, cohort, min_count))
+            else:
+                columns.append(self._exact(n_missing, cohort, min_count, rounded=False))
+        return columns
+
+    def _usable(self, cohort: PublishedCount, min_count: int) -> Completeness | None:
+        if len(self._stages) == self.n_conditions + 1:
+            return None
+        n_unusable = self._stages[self.n_conditions]
+        if noise := self.by_stage.noise:
+            # With u unusable and v usable rows, u = (u + v) / 2 + (u − v) / 2, whose two terms have independent noise.
+            return self._noisy(n_unusable, noise / math.sqrt(2), cohort, min_count)
+        # These rows hold, or lie within, those that lack any one column, so the difference could be a small group.
+        return self._exact(n_unusable, cohort, min_count, rounded=True)
+
+    def _noisy(self, n_missing: float, own_noise: float, cohort: PublishedCount, min_count: int) -> Completeness:
+        """`n_missing` is half of the cohort's noisy size, plus a term that has `own_noise`."""
+        if cohort.value is None:
+            return Completeness(missing=cohort, recorded=_UNKNOWN)
+        missing = published_count(
+            min(n_missing, cohort.value), math.hypot(own_noise, self._cohort_noise / 2), min_count
+        )
+        share = min(max(1 - n_missing / self._n_cohort, 0), 1)
+        margin = Z * math.hypot(own_noise, (share - 0.5) * self._cohort_noise) / self._n_cohort
+        recorded = _share(share if margin <= _MAX_SHARE_MARGIN else None, share - margin, share + margin)
+        return Completeness(missing=missing, recorded=recorded)
+
+    def _exact(self, n_missing: float, cohort: PublishedCount, min_count: int, *, rounded: bool) -> Completeness:
+        """The share comes from the published counts, so its digits tell nothing more."""
+        if not cohort.value:
+            return Completeness(missing=cohort, recorded=_UNKNOWN)
+        if is_small(self._n_cohort - n_missing, min_count):
+            missing = PublishedCount(value=None, low=max(cohort.low - min_count + 1, 0), high=cohort.high)
+            return Completeness(missing=missing, recorded=_share(None, 0, (min_count - 1) / cohort.low))
+        missing = published_count(n_missing, 0, min_count, rounded=rounded)
+        share = None if missing.value is None else 1 - missing.value / cohort.value
+        recorded = _share(share, 1 - missing.high / cohort.low, 1 - missing.low / cohort.high)
+        return Completeness(missing=missing, recorded=recorded)
+
+
+def _difference(before: PublishedCount, after: PublishedCount) -> PublishedCount:
+    value = None if before.value is None or after.value is None else before.value - after.value
+    return PublishedCount(value=value, low=max(before.low - after.high, 0), high=before.high - after.low)
+
+
+def _share(value: float | None, low: float, high: float) -> PublishedShare:
+    """A share with three decimals. Its range is rounded outward, unless it is a single value."""
+    if value is not None:
+        value = round(value * _SHARE_STEPS) / _SHARE_STEPS
+        if low == high:
+            return PublishedShare(value=value, low=value, high=value)
+    return PublishedShare(
+        value=value,
+        low=max(math.floor(low * _SHARE_STEPS) / _SHARE_STEPS, 0),
+        high=min(math.ceil(high * _SHARE_STEPS) / _SHARE_STEPS, 1),
+    )
