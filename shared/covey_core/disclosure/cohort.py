@@ -14,10 +14,11 @@ from covey_core.base.documents import Document
 from covey_core.design.study import Study
 from covey_core.queries.statistics import Total
 
-from .counts import PublishedCount, is_small, published_count
+from .counts import PublishedCount, is_small, published_count, published_parts
 from .raw import Raw
-from .significance import Z
+from .significance import Z, significance
 
+_FALSE_GAPS = 0.025  # The chance that a table of complete columns shows gaps in one.
 _SHARE_STEPS = 1_000  # A share has three decimals.
 _MAX_SHARE_MARGIN = 0.35  # A share with a wider margin is not worth showing.
 
@@ -64,7 +65,7 @@ class RawCohort(Raw):
     def publish(self, study: Study, notes: list[str]) -> dict[str, Any]:
         """`remaining` has a count before each condition and one after the last; `excluded` has one for each."""
         min_count = study.privacy.min_rows
-        site_counts = self.by_site.values.ravel() if self.by_site else []
+        site_counts = self.by_site.values.ravel() if self.by_site else np.empty(0)
         parts = [*self._stages[: self.n_conditions], self._n_cohort, *site_counts]
         rounded = not study.private and any(is_small(part, min_count) for part in parts)
         if rounded:
@@ -78,10 +79,10 @@ class RawCohort(Raw):
         site_noise = self.by_site.noise if self.by_site else 0
         return {
             "remaining": remaining,
-            "excluded": [self._excluded(number, remaining, min_count) for number in range(self.n_conditions)],
+            "excluded": self._excluded(min_count, rounded),
             "columns": self._columns(cohort, min_count),
             "usable": self._usable(cohort, min_count),
-            "by_site": [published_count(count, site_noise, min_count, rounded=rounded) for count in site_counts],
+            "by_site": published_parts(site_counts, site_noise, min_count, rounded=rounded),
         }
 
     def _remaining(self, min_count: int, rounded: bool) -> list[PublishedCount]:
@@ -92,73 +93,64 @@ class RawCohort(Raw):
         pairs = zip(counts, noises, strict=True)
         return [published_count(count, noise, min_count, rounded=rounded) for count, noise in pairs]
 
-    def _excluded(self, number: int, remaining: list[PublishedCount], min_count: int) -> PublishedCount:
-        count = published_count(self._stages[number], self.by_stage.noise, min_count)
-        if self.by_stage.noise or count.value is None:
-            return count
-        # Rounded by itself, it would narrow down the two counts beside it.
-        return _difference(remaining[number], remaining[number + 1])
+    def _excluded(self, min_count: int, rounded: bool) -> list[PublishedCount]:
+        # From the cohort outward, so that the running totals are the counts that `_remaining` rounds.
+        outward = np.array([self._n_cohort, *self._stages[: self.n_conditions][::-1]])
+        _, *excluded = published_parts(outward, self.by_stage.noise, min_count, rounded=rounded)
+        return excluded[::-1]
 
     def _columns(self, cohort: PublishedCount, min_count: int) -> list[Completeness]:
         if self.recorded is None:
             return []
-        columns = []
-        for surplus in self.recorded.values.ravel():
-            n_missing = (self._n_cohort - surplus) / 2
-            if self.recorded.noise:
-                columns.append(self._noisy(n_missing, self.recorded.noise / 2, cohort, min_count))
-            else:
-                columns.append(self._exact(n_missing, cohort, min_count, rounded=False))
-        return columns
+        n_missing = (self._n_cohort - self.recorded.values.ravel()) / 2
+        return [self._completeness(one, self.recorded.noise / 2, cohort, min_count) for one in n_missing]
 
     def _usable(self, cohort: PublishedCount, min_count: int) -> Completeness | None:
         if len(self._stages) == self.n_conditions + 1:
             return None
-        n_unusable = self._stages[self.n_conditions]
-        if noise := self.by_stage.noise:
-            # With u unusable and v usable rows, u = (u + v) / 2 + (u − v) / 2, whose two terms have independent noise.
-            return self._noisy(n_unusable, noise / math.sqrt(2), cohort, min_count)
-        # These rows hold, or lie within, those that lack any one column, so the difference could be a small group.
-        return self._exact(n_unusable, cohort, min_count, rounded=True)
+        # With u unusable and v usable rows, u = (u + v) / 2 + (u − v) / 2, whose two terms have independent noise.
+        own_noise = self.by_stage.noise / math.sqrt(2)
+        return self._completeness(self._stages[self.n_conditions], own_noise, cohort, min_count)
 
-    def _noisy(self, n_missing: float, own_noise: float, cohort: PublishedCount, min_count: int) -> Completeness:
-        """`n_missing` is half of the cohort's noisy size, plus a term that has `own_noise`."""
-        if cohort.value is None:
-            return Completeness(missing=cohort, recorded=_UNKNOWN)
-        missing = published_count(
-            min(n_missing, cohort.value), math.hypot(own_noise, self._cohort_noise / 2), min_count
-        )
-        share = min(max(1 - n_missing / self._n_cohort, 0), 1)
-        margin = Z * math.hypot(own_noise, (share - 0.5) * self._cohort_noise) / self._n_cohort
-        recorded = _share(share if margin <= _MAX_SHARE_MARGIN else None, share - margin, share + margin)
-        return Completeness(missing=missing, recorded=recorded)
-
-    def _exact(self, n_missing: float, cohort: PublishedCount, min_count: int, *, rounded: bool) -> Completeness:
-        """The share comes from the published counts, so its digits tell nothing more."""
+    def _completeness(self, n_missing: float, own_noise: float, cohort: PublishedCount, min_count: int) -> Completeness:
+        """`n_missing` is half of the cohort's measured size, plus a term that has `own_noise`."""
         if not cohort.value:
             return Completeness(missing=cohort, recorded=_UNKNOWN)
+        if own_noise:
+            return self._noisy_completeness(n_missing, own_noise, min_count)
+        return self._exact_completeness(n_missing, cohort, min_count)
+
+    def _noisy_completeness(self, n_missing: float, own_noise: float, min_count: int) -> Completeness:
+        n_missing = min(max(n_missing, 0), self._n_cohort)
+        noise = math.hypot(own_noise, self._cohort_noise / 2)
+        missing = published_count(n_missing, noise, min_count)
+        share = 1 - n_missing / self._n_cohort
+        margin = Z * math.hypot(own_noise, (share - 0.5) * self._cohort_noise) / self._n_cohort
+        # Among many complete columns, noise alone would make some seem to have gaps.
+        n_columns = self.recorded.values.size if self.recorded else 1
+        if missing.value is None or n_missing < significance(n_columns, _FALSE_GAPS) * noise:
+            missing = missing.replace(value=None, low=0)
+            return Completeness(missing=missing, recorded=_share(None, share - margin, 1))
+        shown = share if margin <= _MAX_SHARE_MARGIN else None
+        return Completeness(missing=missing, recorded=_share(shown, share - margin, share + margin))
+
+    def _exact_completeness(self, n_missing: float, cohort: PublishedCount, min_count: int) -> Completeness:
+        """The share comes from the published counts, so its digits tell nothing more."""
+        assert cohort.value
         if is_small(self._n_cohort - n_missing, min_count):
             missing = PublishedCount(value=None, low=max(cohort.low - min_count + 1, 0), high=cohort.high)
             return Completeness(missing=missing, recorded=_share(None, 0, (min_count - 1) / cohort.low))
-        missing = published_count(n_missing, 0, min_count, rounded=rounded)
+        # One column's gaps often hold another's, as those of BMI hold those of height, so the difference is a group.
+        missing = published_count(n_missing, 0, min_count, rounded=True)
         share = None if missing.value is None else 1 - missing.value / cohort.value
         recorded = _share(share, 1 - missing.high / cohort.low, 1 - missing.low / cohort.high)
         return Completeness(missing=missing, recorded=recorded)
 
 
-def _difference(before: PublishedCount, after: PublishedCount) -> PublishedCount:
-    value = None if before.value is None or after.value is None else before.value - after.value
-    return PublishedCount(value=value, low=max(before.low - after.high, 0), high=before.high - after.low)
-
-
 def _share(value: float | None, low: float, high: float) -> PublishedShare:
-    """A share with three decimals. Its range is rounded outward, unless it is a single value."""
-    if value is not None:
-        value = round(value * _SHARE_STEPS) / _SHARE_STEPS
-        if low == high:
-            return PublishedShare(value=value, low=value, high=value)
+    """A share with three decimals. Its range is rounded outward."""
     return PublishedShare(
-        value=value,
+        value=None if value is None else round(value * _SHARE_STEPS) / _SHARE_STEPS,
         low=max(math.floor(low * _SHARE_STEPS) / _SHARE_STEPS, 0),
         high=min(math.ceil(high * _SHARE_STEPS) / _SHARE_STEPS, 1),
     )

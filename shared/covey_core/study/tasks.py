@@ -2,10 +2,11 @@
 
 from covey_core.design.study import Settings
 from covey_core.tasks.cluster.task import CLUSTER
+from covey_core.tasks.count.task import COUNT
 from covey_core.tasks.task import Task
 from covey_core.tasks.validate.task import VALIDATE
 
-TASKS = (CLUSTER, VALIDATE)
+TASKS = (CLUSTER, COUNT, VALIDATE)
 
 # By the name that a study gives under [method].
 SETTINGS: dict[str, type[Settings]] = {

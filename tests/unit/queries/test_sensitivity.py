@@ -1,13 +1,12 @@
 """Adding one row, anywhere in a table, changes no answer by more than its statistic says."""
 
-import typing
-
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from covey_core.design.permissions import PERMISSION_WORDS
 from covey_core.kernels.cpu.fingerprints import GAP
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries import groupings, statistics
@@ -51,6 +50,7 @@ LISTED = st.none() | arrays(int, 3, elements=st.integers(0, 4))
 
 GROUPINGS = {
     groupings.AllRows: {},
+    groupings.CohortStages: {"group_of_stage": st.sampled_from([[0, 1, 2], [-1, 0], [1, -1]])},
     groupings.Nearest: {"space": SPACES, "centers": POINTS, "penalties": st.none() | numbers(-1e100, 1e100, 3)},
     groupings.Buckets: {
         "space": SPACES,
@@ -97,6 +97,7 @@ STATISTICS = {
     },
     statistics.Histograms: {"grid": GRIDS},
     statistics.PrimaryCounts: {"primaries": PRIMARIES},
+    statistics.Recorded: {"columns": COLUMNS},
     statistics.Magnitudes: {"columns": COLUMNS},
     statistics.Moments: {"columns": COLUMNS, "middle": numbers(-1e100, 1e100, D), "reach": numbers(1e-100, 1e100, D)},
     statistics.ClippedSums: {
@@ -125,13 +126,38 @@ STATISTICS = {
 }
 
 
-def members(union):
-    return set(typing.get_args(typing.get_args(union)[0]))
-
-
 def test_every_grouping_and_statistic_is_covered():
-    assert members(groupings.Grouping) == GROUPINGS.keys()
-    assert members(statistics.Statistic) == STATISTICS.keys() | {statistics.SampledRows}
+    assert set(groupings.GROUPINGS) == GROUPINGS.keys()
+    assert set(statistics.STATISTICS) == STATISTICS.keys() | {statistics.SampledRows}
+
+
+@pytest.mark.parametrize("kind", [*groupings.GROUPINGS, *statistics.STATISTICS])
+def test_every_kind_names_its_permission_and_argues_its_sensitivity(kind):
+    assert kind.permission in PERMISSION_WORDS
+    assert kind.words
+    if kind in STATISTICS:
+        assert kind.l2_sensitivity_squared.__doc__ != statistics.Statistic.l2_sensitivity_squared.__doc__
+        assert kind.l2_sensitivity_squared.__doc__
+
+
+@pytest.mark.parametrize("kind", [*GROUPINGS, *STATISTICS])
+@settings(max_examples=15)
+@given(data=st.data())
+def test_an_answer_depends_only_on_what_its_parts_declare(kind, data):
+    part = data.draw(st.builds(kind, **(GROUPINGS | STATISTICS)[kind]))
+    pair = (part, statistics.Count()) if kind in GROUPINGS else (groupings.AllRows(), part)
+    rng = np.random.default_rng(data.draw(SEEDS))
+    rows = rng.normal(size=(100, D + 1))  # The last column stands for the cohort's stage.
+    rows[rng.random(rows.shape) < 0.2] = np.nan
+
+    changed = rng.normal(size=rows.shape)
+    declared = list(part.reads.columns)
+    changed[:, declared] = rows[:, declared]
+    if part.permission == "counts":  # It may ask whether a value is there, but not what it is.
+        changed[:, declared] += 1
+    if part.permission == "cohort_flow":
+        changed[:, -1] = rows[:, -1]
+    np.testing.assert_array_equal(answer(*pair, changed), answer(*pair, rows))
 
 
 @pytest.mark.parametrize("kind", STATISTICS)

@@ -1,0 +1,104 @@
+"""A cohort's published counts cover the true ones, and give no small group away."""
+
+from collections import defaultdict
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covey_core.disclosure.cohort import RawCohort
+from covey_core.queries.statistics import Total
+from covey_core.study.file import load_study
+
+COUNT = {"method": {"name": "count"}}
+PRIVATE = load_study(COUNT)
+
+
+def exact(min_count):
+    return load_study(COUNT | {"privacy": {"level": "exact", "min_count": min_count}})
+
+
+def publish(study, excluded, n_cohort, missing=(), sites=(), noise=0, rng=None):
+    def total(counts):
+        counts = np.array([counts], float)
+        return Total(counts + rng.normal(0, noise, counts.shape) if noise else counts, noise) if counts.size else None
+
+    surplus = [n_cohort - 2 * one for one in missing]
+    return RawCohort(len(excluded), total([*excluded, n_cohort]), total(surplus), total(sites)).publish(study, [])
+
+
+def covers(published, truth):
+    return published.low - 1e-9 <= truth <= published.high + 1e-9
+
+
+def test_large_groups_are_given_exactly():
+    figures = publish(exact(10), [123, 45], 678, sites=[600, 78])
+    assert [one.value for one in figures["remaining"]] == [846, 723, 678]
+    assert [one.value for one in figures["excluded"]] == [123, 45]
+    assert [one.value for one in figures["by_site"]] == [600, 78]
+
+
+SIZES = st.integers(0, 25) | st.integers(0, 5_000)
+
+
+@given(st.lists(SIZES, max_size=4), SIZES, st.floats(0, 1), st.sampled_from([1, 2, 5, 10]))
+def test_every_exact_range_holds_the_true_figure(excluded, n_cohort, share, min_count):
+    n_missing = round(share * n_cohort)
+    figures = publish(exact(min_count), excluded, n_cohort, [n_missing], [n_missing, n_cohort - n_missing])
+    remaining = [n_cohort + sum(excluded[start:]) for start in range(len(excluded) + 1)]
+    counts = [*figures["remaining"], *figures["excluded"], *figures["by_site"], figures["columns"][0].missing]
+    for count, truth in zip(counts, [*remaining, *excluded, n_missing, n_cohort - n_missing, n_missing], strict=True):
+        assert covers(count, truth)
+        assert min_count == 1 or truth >= min_count or count.low < count.high
+    assert not n_cohort or covers(figures["columns"][0].recorded, 1 - n_missing / n_cohort)
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [
+        lambda small, a, b: {"excluded": [small, a], "n_cohort": b},
+        lambda small, a, b: {"excluded": [a, small], "n_cohort": b + 20, "missing": [12]},
+        lambda small, a, b: {"excluded": [a, b], "n_cohort": small},
+        lambda small, a, b: {"excluded": [], "n_cohort": a + b + small, "sites": [a, b, small]},
+        lambda small, a, b: {"excluded": [a], "n_cohort": b + small, "missing": [b]},
+        lambda small, a, b: {"excluded": [], "n_cohort": a + b + 20, "missing": [b, b + small]},
+    ],
+    ids=["first condition", "last condition", "cohort", "site", "recorded", "nested gaps"],
+)
+def test_no_small_group_follows_from_all_figures_together(counts):
+    """Of all tables that give the same figures, some differ in the size of the small group."""
+    study = exact(5)
+    sizes_by_figures = defaultdict(set)
+    inner = set()
+    for small, a, b in product(range(9), range(16, 31), range(16, 31)):
+        figures = repr(publish(study, **counts(small, a, b)))
+        sizes_by_figures[figures].add(small)
+        if 0 < small < 5 and 21 <= min(a, b) <= max(a, b) <= 25:  # Their look-alikes are all within the grid.
+            inner.add(figures)
+    assert all(len(sizes_by_figures[figures]) > 1 for figures in inner)
+
+
+def test_noisy_intervals_cover_the_truth_and_complete_columns_seldom_seem_to_have_gaps():
+    rng = np.random.default_rng(0)
+    n_runs = 400
+    covered = defaultdict(int)
+    n_false_gaps = 0
+    for _ in range(n_runs):
+        figures = publish(PRIVATE, [900, 0], 5_000, [1_500, *[0] * 10], noise=40, rng=rng)
+        gappy, *complete = figures["columns"]
+        checks = {
+            "everyone": covers(figures["remaining"][0], 5_900),
+            "cohort": covers(figures["remaining"][-1], 5_000),
+            "excluded": covers(figures["excluded"][0], 900),
+            "nobody excluded": covers(figures["excluded"][1], 0),
+            "missing": covers(gappy.missing, 1_500),
+            "share": covers(gappy.recorded, 0.7),
+        }
+        for name, check in checks.items():
+            covered[name] += check
+        n_false_gaps += any(column.missing.low > 0 for column in complete)
+        assert sorted(values := [one.value for one in figures["remaining"]], reverse=True) == values
+    assert min(covered.values()) / n_runs > 0.92  # 95%, less three standard errors.
+    assert n_false_gaps / n_runs < 0.05
