@@ -2,7 +2,7 @@
 
 numba checks a cached kernel against the kernel's own file only. But the machine code also holds the constants and
 the kernels of other files, and LANES. Stale code could add more per row than the noise allows for, so the name of
-every cache file holds a digest of all the kernels' sources, and LANES.
+every cache file holds a digest of all the sources that kernels draw on, and LANES.
 """
 
 import hashlib
@@ -14,21 +14,30 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
+from covey_core.base import arrays
+
 from .simd import LANES
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
+def keyed_sources() -> list[Path]:
+    """The files whose code or constants can end up in a kernel's machine code.
+
+    A kernel in another package may use these and its own file, which numba checks, but nothing else of Covey's.
+    """
+    return [*sorted(Path(__file__).parent.rglob("*.py")), Path(arrays.__file__)]
+
+
 def _digest_of_sources() -> str | None:
-    """A digest of every source file in this package, or None if it is not installed as source files."""
-    folder = Path(__file__).parent
-    sources = sorted(folder.rglob("*.py"))
-    if not sources:
+    """A digest of the keyed sources, or None if Covey is not installed as source files."""
+    sources = keyed_sources()
+    if Path(__file__) not in sources:
         return None
     digest = hashlib.sha256()
     for source in sources:
-        digest.update(source.relative_to(folder).as_posix().encode())
+        digest.update(source.name.encode())
         digest.update(hashlib.sha256(source.read_bytes()).digest())
     return digest.hexdigest()[:16]  # Short, since Windows limits the length of a path.
 
