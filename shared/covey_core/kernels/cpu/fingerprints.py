@@ -1,4 +1,4 @@
-"""Kernels over fingerprints. `ids` is (columns, rows): each value's primary cluster, GAP or MISSING."""
+"""Kernels over fingerprints. `ids` is uint8, (columns, rows): each value's primary cluster, GAP or MISSING."""
 
 import numpy as np
 
@@ -6,62 +6,95 @@ from covey_core.base.arrays import Array, Groups, Integers
 
 from .jit import kernel
 
-MAX_PRIMARY_CLUSTERS = 250
-GAP = 254
+MAX_PRIMARY_CLUSTERS = 250  # Per column. An id is one byte, and the highest values are kept for other meanings.
+GAP = 254  # A value that lies in no primary cluster.
 MISSING = 255
 
+# A score holds the misses, and in the bits below them the fingerprint's number. So the least score is that of the
+# first fingerprint with the fewest misses.
 _NUMBER_BITS = 16
 MAX_FINGERPRINTS = 1 << _NUMBER_BITS
-_CHUNK = 2048
+_NUMBER_MASK = MAX_FINGERPRINTS - 1
+
+_CHUNK = 2048  # Rows matched at a time: few enough that their counts and scores stay in the first-level cache.
+_COLUMNS_PER_BYTE = 255  # Misses are counted in bytes, of which a vector holds the most. A byte counts this far.
 
 
 @kernel
 def hash_fingerprints(ids: Array, multipliers: Integers, n_slots: int, slots: Groups) -> None:
-    """Σ id × multiplier modulo n_slots; no slot unless every column with a multiplier has an id."""
+    """Hash each row's fingerprint to the slot Σ id × multiplier, modulo `n_slots`. `multipliers` is (columns,).
+
+    Writes `slots`, (rows,), with -1 for a row that has GAP or MISSING in a column whose multiplier is not 0.
+    """
     totals = np.zeros(ids.shape[1], np.int64)
-    worst = np.zeros(ids.shape[1], np.uint8)
+    highest_id = np.zeros(ids.shape[1], np.uint8)
     for j in range(len(ids)):
-        column, multiplier = ids[j], multipliers[j]
-        if multiplier:
+        column = ids[j]
+        multiplier = multipliers[j]
+        if multiplier != 0:
             for r in range(len(column)):
                 totals[r] += column[r] * multiplier
-                worst[r] = max(worst[r], column[r])
+                highest_id[r] = max(highest_id[r], column[r])
     for r in range(len(slots)):
-        remainder = totals[r] - np.int64(totals[r] / n_slots) * n_slots  # Exact: totals are below 2^52.
-        slots[r] = remainder if worst[r] < GAP else -1
+        # Floats divide faster than integers. It is exact, since totals are below 2^52.
+        quotient = np.int64(totals[r] / n_slots)
+        remainder = totals[r] - quotient * n_slots
+        slots[r] = remainder if highest_id[r] < GAP else -1
+
+
+@kernel
+def _count_misses(ids: Array, start: int, n_rows: int, fingerprint: Array, byte_counts: Array, misses: Array) -> None:
+    """Count the columns in which each of `n_rows` rows, from `start` on, differs from a fingerprint.
+
+    Writes `misses`, and `byte_counts` as scratch. Both are (_CHUNK,).
+    """
+    misses[:] = 0
+    for first in range(0, len(ids), _COLUMNS_PER_BYTE):
+        byte_counts[:] = 0
+        for j in range(first, min(first + _COLUMNS_PER_BYTE, len(ids))):
+            wanted = fingerprint[j]
+            if wanted == MISSING:
+                continue
+            column = ids[j, start : start + _CHUNK]
+            for r in range(n_rows):
+                # With `&` and a sum in place of `and` and `if`, this runs on vectors.
+                differs = (column[r] != wanted) & (column[r] != np.uint8(MISSING))
+                byte_counts[r] += differs
+        for r in range(n_rows):
+            misses[r] += byte_counts[r]
 
 
 @kernel
 def match_fingerprints(ids: Array, fingerprints: Array, tolerance: int, labels: Groups) -> None:
-    """The first fingerprint that differs in the fewest columns, if in at most `tolerance`.
+    """Label each row with the first fingerprint that differs in the fewest columns, if in at most `tolerance`.
 
-    Other rows get the label after the last. MISSING, on either side, differs from nothing.
+    `fingerprints` is (fingerprints, columns). MISSING, on either side, differs from nothing.
+    Writes `labels`, (rows,). A row with no match gets the label after the last.
     """
-    few, many = np.empty(_CHUNK, np.uint8), np.empty(_CHUNK, np.uint16)
-    scores = np.empty(_CHUNK, np.int32)  # The misses, and below them the fingerprint's number.
+    byte_counts = np.empty(_CHUNK, np.uint8)
+    misses = np.empty(_CHUNK, np.uint16)
+    scores = np.empty(_CHUNK, np.int32)
     for start in range(0, len(labels), _CHUNK):
         n_rows = min(_CHUNK, len(labels) - start)
         scores[:] = (tolerance + 1) << _NUMBER_BITS
         for f in range(len(fingerprints)):
-            many[:] = 0
-            for first in range(0, len(ids), 255):  # As many as a byte can count.
-                few[:] = 0
-                for j in range(first, min(first + 255, len(ids))):
-                    wanted, column = fingerprints[f, j], ids[j, start : start + _CHUNK]
-                    for r in range(0 if wanted == MISSING else n_rows):
-                        few[r] += (column[r] != wanted) & (column[r] != np.uint8(MISSING))
-                for r in range(n_rows):
-                    many[r] += few[r]
+            _count_misses(ids, start, n_rows, fingerprints[f], byte_counts, misses)
             for r in range(n_rows):
-                scores[r] = min(scores[r], np.int32((many[r] << _NUMBER_BITS) + f))
-        best = labels[start : start + _CHUNK]
+                score = np.int32((misses[r] << _NUMBER_BITS) + f)
+                scores[r] = min(scores[r], score)
+        chunk_labels = labels[start : start + _CHUNK]
         for r in range(n_rows):
-            best[r] = scores[r] & MAX_FINGERPRINTS - 1 if scores[r] >> _NUMBER_BITS <= tolerance else len(fingerprints)
+            fewest_misses = scores[r] >> _NUMBER_BITS
+            number = scores[r] & _NUMBER_MASK
+            chunk_labels[r] = number if fewest_misses <= tolerance else len(fingerprints)
 
 
 @kernel
 def add_primary_counts(ids: Array, groups: Groups, starts: Integers, counts: Integers) -> None:
-    """Count column j's id i in cell starts[j] + i of the row's group."""
+    """Count each group's rows in every primary cluster. `starts` is (columns,).
+
+    Adds to `counts`, (groups, all columns' primary clusters), where column j's id i has entry starts[j] + i.
+    """
     for j in range(len(ids)):
         column = ids[j]
         for r in range(len(column)):

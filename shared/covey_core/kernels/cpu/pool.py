@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 from covey_core.base.arrays import Array
@@ -15,7 +16,10 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The number of cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache
@@ -25,15 +29,22 @@ def _executor(process_id: int) -> ThreadPoolExecutor:
 
 
 def map_shares(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:
-    """Give each core one consecutive share of `items`, and return the results in order."""
-    n_shares = max(1, min(thread_count(), len(items)))
-    shares = [items[len(items) * i // n_shares : len(items) * (i + 1) // n_shares] for i in range(n_shares)]
-    others = [_executor(os.getpid()).submit(work, share) for share in shares[1:]]
-    return [work(shares[0]), *(future.result() for future in others)]
+    """Call `work` on one consecutive slice of `items` per core, and return the results in order."""
+    n_slices = max(1, min(thread_count(), len(items)))
+    bounds = [len(items) * i // n_slices for i in range(n_slices + 1)]
+    first, *others = (items[start:end] for start, end in pairwise(bounds))
+    futures = [_executor(os.getpid()).submit(work, other) for other in others]
+    own_result = work(first)  # The caller's thread would otherwise only wait.
+    return [own_result, *(future.result() for future in futures)]
 
 
 def map_rows(work: Callable[..., Result], *arrays: Array) -> list[Result]:
-    """Call `work` with each core's share of the arrays' rows."""
+    """Call `work` on one slice of the arrays' rows per core, and return the results in order."""
     if arrays[0].size <= _FEW_VALUES:
         return [work(*arrays)]
-    return map_shares(lambda rows: work(*(one[rows[0] : rows[-1] + 1] for one in arrays)), range(len(arrays[0])))
+
+    def work_on(rows: Sequence[int]) -> Result:
+        span = slice(rows[0], rows[-1] + 1)
+        return work(*(array[span] for array in arrays))
+
+    return map_shares(work_on, range(len(arrays[0])))

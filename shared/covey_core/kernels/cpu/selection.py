@@ -9,7 +9,11 @@ from .jit import kernel
 
 @kernel
 def positions_from_rank(ranks: Array, least: int) -> Array:
-    """The positions of the rows whose rank is at least `least`. It takes the same steps however many those are."""
+    """The positions of the rows whose rank is at least `least`, as uint32. `ranks` is (rows,).
+
+    The time must not tell how many those are. So there is no branch: every position is written, and a comparison,
+    added as 0 or 1, decides whether the next one overwrites it.
+    """
     n_chosen = 0
     for r in range(len(ranks)):
         n_chosen += ranks[r] >= least

@@ -4,27 +4,28 @@ A query could otherwise aim them at one person's row, and so make that row take 
 """
 
 import platform
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from .jit import kernel
+from .simd import operation
 
 _IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _FLUSH_TO_ZERO = 0x8040  # In the MXCSR register: one bit for results, and one for operands.
 
 
+@operation
 def _exchange_register(_: Any, kept: Any, added: Any) -> Any:
-    """MXCSR = MXCSR & kept | added. Returns its value before."""
+    """Set the floating-point control register to (MXCSR & kept) | added, and return its value before."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = ir.IntType(32)
-        slot = cgutils.alloca_once(builder, word)
+        kept_bits, added_bits = args
+        slot = cgutils.alloca_once(builder, ir.IntType(32))  # The register is read and set only through memory.
         function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
 
         def call(name: str) -> None:
@@ -33,24 +34,24 @@ def _exchange_register(_: Any, kept: Any, added: Any) -> Any:
 
         call("stmxcsr")
         before = builder.load(slot)
-        builder.store(builder.or_(builder.and_(before, args[0]), args[1]), slot)
+        after = builder.or_(builder.and_(before, kept_bits), added_bits)
+        builder.store(after, slot)
         call("ldmxcsr")
         return before
 
     return types.int32(types.int32, types.int32), generate
 
 
-_exchange: Callable[..., int] = intrinsic(_exchange_register)
-
-
 @kernel
 def _set_flush_bits(bits: int) -> int:
-    return _exchange(~_FLUSH_TO_ZERO, bits) & _FLUSH_TO_ZERO
+    """Replace the two flush bits by `bits`, and return what they were."""
+    before: int = _exchange_register(~_FLUSH_TO_ZERO, bits)
+    return before & _FLUSH_TO_ZERO
 
 
 @contextmanager
 def subnormals_as_zero() -> Iterator[None]:
-    """In this thread only. Other processors take subnormals at full speed, and are left alone."""
+    """Treat subnormal numbers as zero in this thread, on x86. Other processors take them at full speed."""
     if not _IS_X86:
         yield
         return

@@ -11,19 +11,26 @@ from .simd import LANES, load, multiply_add, splat, store
 COORDINATE_LIMIT = 1e15
 SMALLEST = 1e-18  # Stands for 0, which means missing. Its square still fits a float32.
 
+_CACHE_LINE_BYTES = 64
+_FLOAT32_BYTES = 4
+
 
 def empty_tiles(n_rows: int, n_dims: int) -> Tiles:
     """Room for `n_rows` points, aligned so that no vector straddles a cache line."""
-    size = -(-n_rows // LANES) * n_dims * LANES
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
+    n_tiles = (n_rows + LANES - 1) // LANES
+    size = n_tiles * n_dims * LANES
+    memory = np.empty(size + _CACHE_LINE_BYTES // _FLOAT32_BYTES, np.float32)
+    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE_BYTES
+    start = bytes_to_next_line // _FLOAT32_BYTES
     return memory[start : start + size].reshape(-1, n_dims, LANES)
 
 
 def as_tiles(points: Array) -> Tiles:
-    tiles = empty_tiles(*points.shape)
-    padded = np.zeros((len(tiles) * LANES, points.shape[1]), np.float32)
-    padded[: len(points)] = points
+    """Copy `points`, (rows, dims), into tiles. Lanes with no row hold 0."""
+    n_rows, n_dims = points.shape
+    tiles = empty_tiles(n_rows, n_dims)
+    padded = np.zeros((len(tiles) * LANES, n_dims), np.float32)
+    padded[:n_rows] = points
     tiles[:] = padded.reshape(len(tiles), LANES, -1).transpose(0, 2, 1)
     return tiles
 
@@ -39,46 +46,58 @@ def encode(
     scale: Floats,
     tiles: Tiles,
 ) -> None:
-    """Coordinate j is (value − fill[j]) × scale[j], and 0 where the value is missing.
+    """Turn rows of values into points. The six arrays of settings are (dims,).
 
-    The value is column columns[j] clipped to [low[j], high[j]], or whether that column holds levels[j].
+    Coordinate j is (x − fill[j]) × scale[j]. If levels[j] is NUMERIC, x is the value in column columns[j], clipped
+    to [low[j], high[j]]. Otherwise x is 1 if the value is that level, and 0 if not.
+    Writes `tiles`, with 0 for a missing value and in the lanes that have no row.
     """
-    lane = np.empty(LANES)
+    lane_values = np.empty(LANES)  # One column of a tile's rows, side by side, so that the formula runs on vectors.
     for t in range(len(tiles)):
         rows = values[t * LANES : (t + 1) * LANES]
-        lane[:] = np.nan
+        lane_values[:] = np.nan
         for j in range(len(columns)):
-            column, level = np.uint64(columns[j]), levels[j]
-            lowest, highest, origin, factor = low[j], high[j], fill[j], scale[j]
+            # Read once, outside the loops: the compiler cannot know that writing to `tiles` leaves them as they are.
+            column = np.uint64(columns[j])
+            level = levels[j]
+            lowest = low[j]
+            highest = high[j]
+            origin = fill[j]
+            factor = scale[j]
             for r in range(len(rows)):
-                lane[r] = rows[r, column]
+                lane_values[r] = rows[r, column]
             out = tiles[t, j]
             for r in range(LANES):
-                cell = lane[r]
-                value = min(max(cell, lowest), highest) if level == NUMERIC else 1.0 * (cell == level)
-                coordinate = min(max((value - origin) * factor, -COORDINATE_LIMIT), COORDINATE_LIMIT)
+                value = lane_values[r]
+                x = min(max(value, lowest), highest) if level == NUMERIC else np.float64(value == level)
+                coordinate = (x - origin) * factor
+                coordinate = min(max(coordinate, -COORDINATE_LIMIT), COORDINATE_LIMIT)
                 coordinate = SMALLEST if abs(coordinate) < SMALLEST else coordinate
-                out[r] = coordinate if cell == cell else 0.0
+                is_known = value == value  # Not NaN. `np.isnan` compiles to a slower loop here.
+                out[r] = coordinate if is_known else 0.0
 
 
 @kernel
 def project_tile(tile: Array, matrix: Array, out: Array) -> None:
-    """out = matrix @ tile."""
+    """Project a tile on the rows of `matrix`, (directions, dims). Writes `out`, (directions, LANES)."""
     last = len(matrix) - 1
-    for i in range(0, len(matrix), 3):
-        i1, i2 = min(i + 1, last), min(i + 2, last)
+    # Three directions at a time share each load, and their sums run side by side. The last repeats to make up three.
+    for first in range(0, len(matrix), 3):
+        second = min(first + 1, last)
+        third = min(first + 2, last)
         sum0 = sum1 = sum2 = splat(0.0)
         for j in range(len(tile)):
             coordinate = load(tile, j)
-            sum0 = multiply_add(coordinate, splat(matrix[i, j]), sum0)
-            sum1 = multiply_add(coordinate, splat(matrix[i1, j]), sum1)
-            sum2 = multiply_add(coordinate, splat(matrix[i2, j]), sum2)
-        store(out, i, sum0)
-        store(out, i1, sum1)
-        store(out, i2, sum2)
+            sum0 = multiply_add(coordinate, splat(matrix[first, j]), sum0)
+            sum1 = multiply_add(coordinate, splat(matrix[second, j]), sum1)
+            sum2 = multiply_add(coordinate, splat(matrix[third, j]), sum2)
+        store(out, first, sum0)
+        store(out, second, sum1)
+        store(out, third, sum2)
 
 
 @kernel
 def project(tiles: Tiles, matrix: Array, out: Tiles) -> None:
+    """Project points on the rows of `matrix`, (directions, dims). Writes `out`, (tiles, directions, LANES)."""
     for t in range(len(tiles)):
         project_tile(tiles[t], matrix, out[t])
