@@ -53,14 +53,15 @@ def load_capped(loader: Callable[..., T], path: Path, *arguments: object, advice
 
 
 def _serve(n_bytes: int) -> None:
+    """The child's side: cap its memory, run the loader from standard input, and write the result to standard output."""
     with suppress(ImportError, ValueError, OSError):  # Windows has no such caps, and a lower one may be in force.
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump would leave rows on the disk.
         resource.setrlimit(resource.RLIMIT_DATA, (n_bytes, n_bytes))
     # Whatever a library prints must not mix with the result.
-    results = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     loader, arguments = pickle.load(sys.stdin.buffer)
     result: Any
     try:

@@ -29,7 +29,10 @@ T = TypeVar("T")
 
 
 class _view(Generic[T]):
-    """Like `functools.cached_property`, whose lock in Python 3.11 would let only one column at a time be parsed."""
+    """A property that is worked out once per column.
+
+    In Python 3.11, the lock of `functools.cached_property` would let only one column at a time be parsed.
+    """
 
     def __init__(self, make: Callable[[Any], T]) -> None:
         self._make = make
@@ -51,9 +54,17 @@ class Cell(NamedTuple):
 
     @classmethod
     def of(cls, text: str, stored_as_number: bool = False) -> "Cell":
+        """A cell from its text. A limit such as `>90` does not count as a number here."""
         parsed = parse_number(text)
         number = math.nan if parsed.censored else parsed.value
         return cls(text.strip(), spelling(text), number, stored_as_number)
+
+
+class Scanned(NamedTuple):
+    """A column's plain numbers, as `scan_numbers` gives them. Each array has an entry per row."""
+
+    values: Floats
+    shapes: Array
 
 
 @dataclass(frozen=True)
@@ -63,9 +74,9 @@ class Numbers:
     values: Floats
     shapes: Array  # Per row. `OTHER` is a cell that is neither a number nor missing.
     censored_rows: Array
-    other_rows: Array  # The cells that are not plain numbers,
-    other_codes: Array  # each as a position in
-    other_spellings: list[str]  # these.
+    other_rows: Array  # The rows whose cells are not plain numbers.
+    other_codes: Array  # For each of those rows, a position in `other_spellings`.
+    other_spellings: list[str]
 
 
 class Column(ABC):
@@ -79,11 +90,12 @@ class Column(ABC):
         """These rows' cells as text. An empty cell is an empty text, not a null."""
 
     def list_at(self, rows: Array) -> list[str]:
-        """The same as a list."""
+        """These rows' cells as a list of texts."""
         return self.text_at(rows).to_list()
 
     @abstractmethod
-    def _scan(self) -> tuple[Floats, Array]: ...
+    def _scan(self) -> Scanned:
+        """Work out `scanned`."""
 
     @property
     def stored_as_number(self) -> Array:
@@ -91,17 +103,20 @@ class Column(ABC):
         return np.zeros(self.n_rows, bool)
 
     @_view
-    def scanned(self) -> tuple[Floats, Array]:
+    def scanned(self) -> Scanned:
         """The values and shapes of the plain numbers, as `scan_numbers` gives them."""
         return self._scan()
 
     @_view
     def text(self) -> pl.Series:
+        """Every cell as text."""
         return self.text_at(np.arange(self.n_rows))
 
     @_view
     def numbers(self) -> Numbers:
-        values, shapes = (array.copy() for array in self.scanned)
+        """Every cell as a number. Python parses the long and the odd ones, which the scan leaves out."""
+        values = self.scanned.values.copy()
+        shapes = self.scanned.shapes.copy()
         long_rows = np.flatnonzero(np.isnan(values) & (shapes != BLANK) & (shapes != OTHER))
         values[long_rows] = [float(text.replace(",", ".")) for text in self.list_at(long_rows)]
 
@@ -121,7 +136,9 @@ class Column(ABC):
         texts, codes = _factorize(self.text)
         as_text = [Cell.of(text) for text in texts]
         as_number = [cell._replace(stored_as_number=True) for cell in as_text]
-        return as_text + as_number, codes + len(texts) * self.stored_as_number
+        # A product and not a choice, so that the time does not tell how the two kinds of cell are mixed.
+        skipped = len(texts) * self.stored_as_number
+        return as_text + as_number, codes + skipped
 
 
 class SpanColumn(Column):
@@ -139,17 +156,18 @@ class SpanColumn(Column):
         ends = self._ends[rows]
         joined = np.empty(int((ends - starts).sum()) + len(rows), np.uint8)
         length = join_cells(self._data, starts, ends, joined)
-        return (f"{WIDE_LETTER}\0".encode() + joined[:length].tobytes()).decode(errors="replace")
+        spare = f"{WIDE_LETTER}\0".encode()
+        return (spare + joined[:length].tobytes()).decode(errors="replace")
 
     def text_at(self, rows: Array) -> pl.Series:
         cells: pl.Series = pl.Series([self._joined(rows)]).str.split("\0")[0]
         return cells[1:-1]
 
     def list_at(self, rows: Array) -> list[str]:
-        """A call into polars for each column would cost a wide table more than its cells do."""
+        # Not by way of `text_at`: a call into polars for each column would cost a wide table more than its cells do.
         return self._joined(rows).split("\0")[1:-1]
 
-    def _scan(self) -> tuple[Floats, Array]:
+    def _scan(self) -> Scanned:
         return _scan_spans(self._data, self._starts, self._ends)
 
 
@@ -162,19 +180,21 @@ class TextColumn(Column):
         self._stored = np.full(self.n_rows, np.nan) if stored is None else _as_floats(stored)
 
     def text_at(self, rows: Array) -> pl.Series:
-        return _with_cell(self._text, "").gather(np.append(rows, self.n_rows))[:-1]
+        return _gather_with_cell(self._text, rows, "")[:-1]
 
     @property
     def stored_as_number(self) -> Array:
         return ~np.isnan(self._stored)
 
-    def _scan(self) -> tuple[Floats, Array]:
+    def _scan(self) -> Scanned:
         lengths = self._text.str.len_bytes().to_numpy().astype(np.int64)
         ends = np.cumsum(lengths)
         data = np.frombuffer(self._text.str.join("").cast(pl.Binary).item(), np.uint8)
         values, shapes = _scan_spans(data, ends - lengths, ends)
         stored = self.stored_as_number
-        return np.where(stored, self._stored, values), np.where(stored, np.uint8(WHOLE), shapes)
+        values = np.where(stored, self._stored, values)
+        shapes = np.where(stored, np.uint8(WHOLE), shapes)
+        return Scanned(values, shapes)
 
 
 class NumberColumn(Column):
@@ -185,19 +205,21 @@ class NumberColumn(Column):
         self._series = series
 
     def text_at(self, rows: Array) -> pl.Series:
-        return number_texts(_with_cell(self._series, None).gather(np.append(rows, self.n_rows))).fill_null("")[:-1]
+        numbers = _gather_with_cell(self._series, rows, None)
+        return number_texts(numbers).fill_null("")[:-1]
 
     @property
     def stored_as_number(self) -> Array:
         return np.ones(self.n_rows, bool)
 
-    def _scan(self) -> tuple[Floats, Array]:
+    def _scan(self) -> Scanned:
         if self._series.dtype == pl.Float32:
             values = np.empty(self.n_rows)
             widen(_with_cell(self._series, None).to_numpy(writable=True)[:-1], values)
         else:
             values = _as_floats(self._series)
-        return values, np.where(np.isnan(values), np.uint8(BLANK), np.uint8(WHOLE))
+        shapes = np.where(np.isnan(values), np.uint8(BLANK), np.uint8(WHOLE))
+        return Scanned(values, shapes)
 
     @_view
     def numbers(self) -> Numbers:
@@ -216,11 +238,13 @@ class Cells:
     unterminated: bool = False
 
     def place(self, row: int) -> str:
+        """A row's place for a message, such as `line 12`."""
         return f"{self.unit} {self.places[row]}"
 
     def parse_numbers(self, positions: Iterable[int]) -> None:
         """Make these columns' `numbers` on all cores."""
-        map_shares(lambda share: [self.columns[position].numbers for position in share], sorted(set(positions)))
+        columns = [self.columns[position] for position in sorted(set(positions))]
+        map_shares(lambda some: [column.numbers for column in some], columns)
 
 
 def is_usable(dtype: pl.DataType) -> bool:
@@ -260,10 +284,17 @@ def number_texts(series: pl.Series) -> pl.Series:
 
 
 def _with_cell(series: pl.Series, cell: str | None) -> pl.Series:
+    """The series with a spare `cell` at its end, which closes a library's short cut. See `WIDE_LETTER`."""
     return pl.concat([series, pl.Series(series.name, [cell], dtype=series.dtype)])
 
 
+def _gather_with_cell(series: pl.Series, rows: Array, cell: str | None) -> pl.Series:
+    """These rows' cells, and a spare `cell` after them."""
+    return _with_cell(series, cell).gather(np.append(rows, len(series)))
+
+
 def _as_floats(series: pl.Series) -> Floats:
+    """The series as float64, with NaN for a null."""
     return _with_cell(series.cast(pl.Float64), None).to_numpy()[:-1]
 
 
@@ -275,8 +306,9 @@ def _factorize(text: pl.Series) -> tuple[list[str], Array]:
     return distinct.to_list(), codes.to_numpy()[:-2]
 
 
-def _scan_spans(data: Array, starts: Array, ends: Array) -> tuple[Floats, Array]:
+def _scan_spans(data: Array, starts: Array, ends: Array) -> Scanned:
+    """Scan the cells that lie between `starts` and `ends` in the bytes `data`."""
     values = np.empty(len(starts))
     shapes = np.empty(len(starts), np.uint8)
     scan_numbers(data, starts, ends, values, shapes)
-    return values, shapes
+    return Scanned(values, shapes)

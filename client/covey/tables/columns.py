@@ -11,6 +11,7 @@ _SPREADSHEET_ERRORS = (
 _USUAL_GAPS = "? . - -- – — na n/a n.a. <na> nan nat null missing \\n none unknown"
 MISSING = frozenset(["", *_USUAL_GAPS.split(), *_SPREADSHEET_ERRORS.split()])
 
+_SHOWN_LETTERS = 60  # Of a name in a message. A wrong header could hold a whole paragraph.
 _TRUTHS = {"true": "1", "false": "0"}
 _FORCED_TEXT = re.compile(r'="(.*)"')  # How an export stops a spreadsheet from dropping leading zeros.
 _DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))[.,](\d+)")
@@ -52,5 +53,5 @@ class ColumnFinder:
 
 def listed(names: Sequence[str], most: int = 10) -> str:
     """Names for a message. They are quoted, since a file's own text could hold control characters."""
-    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    shown = ", ".join(repr(name[:_SHOWN_LETTERS]) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -30,28 +30,33 @@ _Rows = Sequence[Sequence[Any]]
 
 
 def examine(dataset: Dataset) -> tuple[Form, Iterator[Cells]]:
+    """Run the query, and return its form and its batches."""
     parts = _run(dataset)
     first = next(parts)
-    form = draft_form("the query", "query", first[0])
+    names, _ = first
+    form = draft_form("the query", "query", names)
     return form, _as_cells(chain([first], parts), form)
 
 
 def batches(dataset: Dataset, form: Form) -> Iterator[Cells]:
+    """Run the query, and return its batches under a settled form."""
     return _as_cells(_run(dataset), form)
 
 
 def _as_cells(parts: Iterator[tuple[list[str], _Rows]], form: Form) -> Iterator[Cells]:
+    """The batches that `_run` gives, as cells. The columns must be the form's."""
     first = 1
     for names, rows in parts:
         if names != form.columns:
             raise changed("the query", f"its columns are now {listed(names)}")
         if rows:
-            yield Cells([_column(cells) for cells in zip(*rows, strict=True)], range(first, first + len(rows)))
+            columns = [_column(cells) for cells in zip(*rows, strict=True)]
+            yield Cells(columns, range(first, first + len(rows)))
             first += len(rows)
 
 
 def _column(cells: Sequence[Any]) -> Column:
-    """SQLite lets any cell have any type."""
+    """A column that may mix texts and numbers, since SQLite lets any cell have any type."""
     numbers = [float(cell) if isinstance(cell, int | float | Decimal) else None for cell in cells]
     texts = [text_of(cell) for cell in cells]
     return TextColumn(pl.Series(texts, dtype=pl.String), pl.Series(numbers, dtype=pl.Float64))
@@ -116,6 +121,7 @@ def database_url(template: str) -> URL:
 
 
 def _without_password(message: str, url: URL) -> str:
+    """The message with the URL's password hidden, whether it is quoted or not."""
     for secret in (url.password, *url.normalized_query.get("password", ())):
         if secret:
             message = message.replace(quote(secret, safe=""), "***").replace(secret, "***")

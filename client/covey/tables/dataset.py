@@ -16,9 +16,14 @@ from .columns import ColumnFinder, plain
 from .form import DecimalMark, Encoding, Form, Separator
 from .limits import MAX_COLUMNS, MAX_TITLE_ROWS
 
+_SQLITE = "sqlite:///"
+
 
 class ColumnMap(Document):
-    """The study's value is the site's × `factor` + `offset`. `missing` is in the site's own units."""
+    """How one of a site's columns maps to a study's.
+
+    The study's value is the site's × `factor` + `offset`. `missing` is in the site's own units.
+    """
 
     source: Name | None = None
     levels: dict[str, LevelName] = {}  # The site's code, and the study's level.
@@ -40,9 +45,8 @@ class Dataset(Document):
     path: Path | None = None
     url: str | None = None  # SQLAlchemy's form. ${NAME} is taken from the environment.
     query: str | None = None
-    header: Annotated[list[Name], Field(min_length=1, max_length=MAX_COLUMNS)] | None = (
-        None  # For a file that has none.
-    )
+    # The columns' names, for a file that has none.
+    header: Annotated[list[Name], Field(min_length=1, max_length=MAX_COLUMNS)] | None = None
     header_row: Annotated[int, Field(ge=1, le=MAX_TITLE_ROWS)] | None = None
     sheet: str | None = None
     encoding: Encoding | None = None
@@ -92,6 +96,7 @@ class Dataset(Document):
 
     @property
     def settled_form(self) -> Form:
+        """The form, or a `DataError` if it is not settled."""
         if self.form is None or not self.settled:
             raise DataError("the data set's form is not settled; `covey site check` settles it")
         return self.form
@@ -100,7 +105,7 @@ class Dataset(Document):
     def form_key(self) -> str:
         """What a form is made for. A newer export may take the file's place, but another kind or query may not."""
         if self.query:
-            return hashlib.sha256(self.query.encode()).hexdigest()[:16]
+            return _short_digest(self.query)
         return self.path.suffix.lower() if self.path else ""
 
     @property
@@ -110,32 +115,33 @@ class Dataset(Document):
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
+        """Read a data set from a TOML file. Its paths are relative to the file's folder."""
         return cls.read_toml(path, ConfigError).within(path.parent, path)
 
     def within(self, folder: Path, source: object) -> Self:
-        """With its paths taken from `folder`."""
+        """A copy whose relative paths start from `folder`. `source` names the settings in an error."""
         if self.path:
             return self.replace(path=(folder / self.path.expanduser()).resolve())
         if not self.url:
             raise ConfigError(f"{source}: a data set needs a path, or else a url and a query")
-        scheme, found, file = self.url.partition("sqlite:///")
-        return (
-            self.replace(url=f"sqlite:///{(folder / os.path.expandvars(file)).resolve()}")
-            if found and not scheme
-            else self
-        )
+        if not self.url.startswith(_SQLITE):
+            return self
+        file = os.path.expandvars(self.url.removeprefix(_SQLITE))
+        return self.replace(url=f"{_SQLITE}{(folder / file).resolve()}")
 
     @property
     def origin(self) -> str:
         """What a budget is kept for, besides the data set's name. It holds no password."""
         if self.path:
             return str(self.path)
-        return (
-            "query " + hashlib.sha256(f"{(self.url or '').rpartition('@')[2]} {self.query}".encode()).hexdigest()[:16]
-        )
+        without_credentials = (self.url or "").rpartition("@")[2]
+        return "query " + _short_digest(f"{without_credentials} {self.query}")
 
     def map_of(self, name: str) -> ColumnMap:
-        """Names match as they do in a header, or a study could bypass the map by its letter case."""
+        """The map for a study's column, which by default changes nothing.
+
+        Names match as they do in a header, or a study could bypass the map by its letter case.
+        """
         return self.columns.get(name) or self._maps.get(plain(name), _AS_IT_IS)
 
     @cached_property
@@ -144,3 +150,8 @@ class Dataset(Document):
 
 
 _AS_IT_IS = ColumnMap()
+
+
+def _short_digest(text: str) -> str:
+    """The first 64 bits of the text's SHA-256. Forms and budgets are stored under it, so it must not change."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

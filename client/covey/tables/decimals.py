@@ -26,6 +26,7 @@ class MarkEvidence:
 
     @classmethod
     def of(cls, cells: Cells, form: Form, ignored: Collection[int]) -> "MarkEvidence":
+        """The evidence in one batch. Columns that are `ignored`, or stored as numbers, give none."""
         counts = np.zeros((len(form.columns), N_SHAPES), np.int64)
         doubts = {}
         written = {
@@ -36,7 +37,7 @@ class MarkEvidence:
         cells.parse_numbers(position for position in written if form.types[position] == "number")
         for position, column in written.items():
             # A full parse of a column of names would be slow, and prove nothing.
-            shapes = column.numbers.shapes if form.types[position] == "number" else column.scanned[1]
+            shapes = column.numbers.shapes if form.types[position] == "number" else column.scanned.shapes
             counts[position] = [np.count_nonzero(shapes == shape) for shape in range(N_SHAPES)]
             for mark, shape in _DOUBTFUL.items():
                 if counts[position, shape]:
@@ -47,6 +48,7 @@ class MarkEvidence:
 
     @classmethod
     def merged(cls, batches: Sequence["MarkEvidence"]) -> "MarkEvidence":
+        """The evidence of all the batches, which come in order."""
         doubts: dict[tuple[int, DecimalMark], str] = {}
         for batch in batches:
             doubts = batch.doubts | doubts

@@ -13,12 +13,12 @@ from covey_core.base.errors import DataError
 from .cells import WIDE_LETTER
 from .limits import refuse_bomb
 
-CHUNK_BYTES = 1 << 24
+CHUNK_BYTES = 1 << 24  # Read at a time, so that the memory needed does not grow with the file.
 # A table has too little prose to tell one code page from another, so any other is for the operator to state.
 _DETECTED = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _NON_ASCII = re.compile(rb"[\x80-\xff]+")
-_SAMPLE_BYTES = 1 << 12
-_ENOUGH_LETTERS = 10_000
+_SAMPLE_BYTES = 1 << 12  # The start of a file, in which a wide encoding shows its zero bytes.
+_ENOUGH_LETTERS = 10_000  # Beyond ASCII. By then it is clear which is the commonest.
 
 
 def raw_chunks(path: Path) -> Iterator[bytes]:
@@ -44,13 +44,15 @@ def utf8_chunks(path: Path, encoding: str) -> Generator[bytes, None, None]:
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     try:
         for chunk in raw_chunks(path):
-            yield (WIDE_LETTER + decoder.decode(chunk)).encode(errors="replace").removeprefix(WIDE_LETTER.encode())
+            text = WIDE_LETTER + decoder.decode(chunk)  # Or a chunk of nothing but ASCII would be quicker.
+            yield text.encode(errors="replace").removeprefix(WIDE_LETTER.encode())
         yield decoder.decode(b"", final=True).encode(errors="replace")
     except UnicodeError:
         raise DataError(f"{path} does not start as {encoding} text does; check the data set's `encoding`") from None
 
 
 def detect_encoding(chunks: Iterable[bytes]) -> str:
+    """The name of the text's encoding, among those that can be told apart without prose."""
     import chardet
 
     found = chardet.detect(_sample(chunks), include_encodings=_DETECTED, no_match_encoding="cp1252")
@@ -70,4 +72,7 @@ def _sample(chunks: Iterable[bytes]) -> bytes:
             letters.update(_NON_ASCII.findall(chunk))
         if letters.total() > _ENOUGH_LETTERS:
             break
-    return b" " + letters.most_common(1)[0][0] + b" " if letters else b""
+    if not letters:
+        return b""
+    commonest, _ = letters.most_common(1)[0]
+    return b" " + commonest + b" "

@@ -12,12 +12,17 @@ from .form import Form
 from .numbers import by_decimal_mark
 from .sources import Opened
 
-_MAX_ROWS = 200_000
+_MAX_ROWS = 200_000  # Plenty to judge a column's kind by, and few enough to hold as text.
 # A level is shown only if this many rows have it, so that it says nothing about one patient.
 _COMMON_ROWS = 20
 _COMMON_SHARE = 0.005
 _MAX_CODES = 6  # A column with more distinct whole numbers than this is a count or a measurement.
 _NUMERIC_SHARE = 0.9  # A lab's column has a few notes, such as "haemolysed", among its numbers.
+_MAX_SPELLINGS = 20 * MAX_LEVELS  # Of the commonest texts: room for many spellings of each level.
+_LONGEST_LEVEL = 200  # Characters. A longer text is a note.
+# A measurement repeats by chance once the rows outnumber the root of its range, which few take beyond a million.
+_WIDEST_RANGE = 1e6
+_ROWS_THAT_REPEAT = 1_000
 
 _PREAMBLE = """
 # Without a method, `modes` finds the number of clusters. For k-means, give k:
@@ -36,12 +41,11 @@ def draft_study(source: Opened, name: str) -> str:
     form = dataset.settled_form
     finder = ColumnFinder(form.columns)
     identifiers = {finder.matches(title)[0] for title in (dataset.person, dataset.id) if title}
-    parts: dict[int, list[pl.Series]] = {
-        position: []
-        for position, title in enumerate(form.columns)
-        if title.strip() and title.isprintable() and finder.matches(title) == [position]
-        if form.types[position] != "unusable" and position not in identifiers
-    }
+    parts: dict[int, list[pl.Series]] = {}
+    for position, title in enumerate(form.columns):
+        can_be_named = title.strip() and title.isprintable() and finder.matches(title) == [position]
+        if can_be_named and form.types[position] != "unusable" and position not in identifiers:
+            parts[position] = []
     n_rows = 0
     for cells in source.fetch():
         for position, texts in parts.items():
@@ -54,21 +58,24 @@ def draft_study(source: Opened, name: str) -> str:
 
 
 def _as_labels(column: Column) -> pl.Series:
+    """The cells as a study would name their levels: `1.0` as `1`, and a labelled code as its label."""
     text = column.text.str.strip_chars().str.replace(r"^(-?\d{1,2})\.0+$", "${1}")
     meanings = {text_of(code): label for code, label in column.labels.items()}
     return text.replace(meanings) if meanings else text
 
 
 def _quoted(text: str) -> str:
+    """The text as a TOML string."""
     return tomli_w.dumps({"x": text}).removeprefix("x = ").strip()
 
 
 def _feature_line(title: str, column: pl.Series, form: Form) -> str:
+    """A column's line in the draft: its levels, a number, or a comment that says why it is left out."""
     key = tomli_w.dumps({title.strip(): 0}).removesuffix(" = 0\n")
     lower = column.str.to_lowercase()
     cells = column.filter(~lower.is_in(list(MISSING)))
     # Which of the two marks `1.250` has makes no difference to the column's kind.
-    numbers = by_decimal_mark(TextColumn(cells).numbers, form.replace(thousands=True))[0]
+    numbers, _ = by_decimal_mark(TextColumn(cells).numbers, form.replace(thousands=True))
     are_codes = cells.str.contains(r"^0\d").any()  # A measurement has no leading zero.
     is_numeric = np.isfinite(numbers).sum() > _NUMERIC_SHARE * len(cells) and not are_codes
     if not is_numeric:  # Among words, these are answers: no oxygen, or rhesus negative.
@@ -78,7 +85,8 @@ def _feature_line(title: str, column: pl.Series, form: Form) -> str:
     levels = _common_levels(cells)
     are_whole = bool((numbers == numbers.round()).all())
     n_distinct = cells.n_unique()
-    if len(levels) > 1 and (not is_numeric or (are_whole and len(levels) == n_distinct <= _MAX_CODES)):
+    are_few_codes = are_whole and len(levels) == n_distinct <= _MAX_CODES
+    if len(levels) > 1 and (are_few_codes or not is_numeric):
         return f"{key} = {{ levels = [{', '.join(map(_quoted, levels))}] }}\n"
     if not is_numeric:
         return f"# {key}: left out, since it has neither numbers nor levels that many rows share\n"
@@ -91,20 +99,22 @@ def _is_identifier(title: str, numbers: np.ndarray) -> bool:
     """Whether distinct whole numbers are identifiers, and not a measurement with a wide range such as platelets."""
     is_in_order = bool((np.diff(numbers) > 0).all())
     is_dense = np.ptp(numbers) < 2 * len(numbers)
-    # A measurement repeats by chance once the rows outnumber the root of its range, which few take beyond a million.
-    is_too_long_to_differ = len(numbers) > 1_000 or numbers.min() >= 1e6
+    is_unlike_a_measurement = len(numbers) > _ROWS_THAT_REPEAT or numbers.min() >= _WIDEST_RANGE
     is_named_so = plain(title).endswith(("id", "mrn", "no", "nr", "number"))
-    return bool(is_in_order or is_dense or is_too_long_to_differ or is_named_so)
+    return bool(is_in_order or is_dense or is_unlike_a_measurement or is_named_so)
 
 
 def _common_levels(cells: pl.Series) -> list[str]:
-    """Each in its most usual spelling; none unless they cover most of the cells."""
+    """The levels that many rows share, each in its most usual spelling; none unless they cover most of the cells."""
     spellings: dict[str, tuple[str, int]] = {}
-    for cell, count in cells.alias("cell").value_counts(sort=True).head(20 * MAX_LEVELS).iter_rows():
+    for cell, count in cells.alias("cell").value_counts(sort=True).head(_MAX_SPELLINGS).iter_rows():
         usual, seen = spellings.get(spelling(cell), (cell, 0))
         spellings[spelling(cell)] = usual, seen + count
     least = max(_COMMON_ROWS, _COMMON_SHARE * len(cells))
     common = {
-        cell: count for cell, count in spellings.values() if count >= least and cell.isprintable() and len(cell) <= 200
+        cell: count
+        for cell, count in spellings.values()
+        if count >= least and cell.isprintable() and len(cell) <= _LONGEST_LEVEL
     }
-    return sorted(common) if 2 * sum(common.values()) > len(cells) else []
+    cover_most = 2 * sum(common.values()) > len(cells)
+    return sorted(common) if cover_most else []

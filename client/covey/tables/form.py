@@ -17,6 +17,7 @@ ColumnType = Literal["number", "category", "text", "unusable"]
 
 
 def _codec_name(name: str) -> str:
+    """Python's own name for a text encoding, or a `ValueError`."""
     try:
         "".encode(name)  # Unlike a look-up, this turns down codecs that are not for text.
         b"a".decode(name, "replace")

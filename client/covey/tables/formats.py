@@ -46,6 +46,7 @@ def fetch(dataset: Dataset, frame: Frame | None = None) -> Iterator[Cells]:
 
 
 def _batches(dataset: Dataset, form: Form, frame: Frame | None) -> Iterator[Cells]:
+    """The batches from the reader of the form's kind."""
     if frame is not None:
         return frame.batches()
     if dataset.path is None:
@@ -64,6 +65,7 @@ def _batches(dataset: Dataset, form: Form, frame: Frame | None) -> Iterator[Cell
 
 
 def _kind_of(path: Path) -> Kind:
+    """The kind of a file or folder, by its extension and its first bytes."""
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in parquet.SUFFIXES or parquet.starts_as_parquet(path):
         return "parquet"
@@ -85,6 +87,7 @@ def watching(dataset: Dataset) -> Iterator[None]:
 
 
 def _stamp(path: Path | None) -> tuple[int, int] | None:
+    """The file's size and time of last change."""
     if path is None:
         return None
     status = path.stat()
@@ -94,6 +97,7 @@ def _stamp(path: Path | None) -> tuple[int, int] | None:
 
 
 def check_row_count(dataset: Dataset, n_rows: int) -> None:
+    """Refuse a table with no rows, or with too many."""
     if n_rows == 0:
         raise DataError(f"{dataset.source_name} has no rows")
     if n_rows > MAX_ROWS:

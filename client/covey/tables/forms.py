@@ -74,18 +74,22 @@ def with_types(dataset: Dataset, form: Form, first: Cells) -> Form:
     """The form with its columns' types, judged on the first batch. It must have the data set's own columns."""
     finder = ColumnFinder(form.columns)
     for key, title in (("person", dataset.person), ("id", dataset.id)):
-        if title and (problem := problem_with(title, finder.matches(title))):
-            hint = "" if finder.matches(title) else hint_for(title, form)
+        if not title:
+            continue
+        positions = finder.matches(title)
+        if problem := problem_with(title, positions):
+            hint = "" if positions else hint_for(title, form)
             raise DataError(f"{dataset.source_name} {problem}, which is the data set's `{key}`{hint}")
     types = [old if old == "unusable" else _type_of(one) for old, one in zip(form.types, first.columns, strict=True)]
     return form.replace(types=types)
 
 
 def _type_of(column: Column) -> ColumnType:
+    """A column's type: a number if at least half its cells are, else a text if most differ, else a category."""
     if isinstance(column, NumberColumn):
         return "number"
-    rows = np.flatnonzero(column.scanned[1] != BLANK)[:_TYPE_ROWS]
-    shapes = column.scanned[1][rows]
+    rows = np.flatnonzero(column.scanned.shapes != BLANK)[:_TYPE_ROWS]
+    shapes = column.scanned.shapes[rows]
     unplain = shapes == OTHER
     texts = column.list_at(rows[unplain])
     shapes[unplain] = [parse_number(text).shape for text in texts]
@@ -94,14 +98,17 @@ def _type_of(column: Column) -> ColumnType:
     if n_filled > 0 and 2 * n_words <= n_filled:
         return "number"
     # Names and identifiers repeat a little, or as often as a person has rows.
-    return "text" if 2 * len(set(column.list_at(rows))) > len(rows) else "category"
+    n_distinct = len(set(column.list_at(rows)))
+    return "text" if 2 * n_distinct > len(rows) else "category"
 
 
 def inspect(dataset: Dataset, form: Form, cells: Cells) -> Findings:
+    """Gather what one batch shows about the form."""
     finder = ColumnFinder(form.columns)
     has_person = True
     if dataset.person:
-        has_person = (people_in(cells.columns[finder.matches(dataset.person)[0]], dataset) != "").any()
+        person_column = cells.columns[finder.matches(dataset.person)[0]]
+        has_person = (people_in(person_column, dataset) != "").any()
     identifiers = [finder.matches(name)[0] for name in (dataset.person, dataset.id) if name]
     marks = MarkEvidence.of(cells, form, ignored=identifiers)
     return Findings(len(cells.places), has_person, cells.multiline, cells.unterminated, marks)
@@ -114,9 +121,11 @@ def conclude(dataset: Dataset, form: Form, batches: Iterable[Findings]) -> Datas
     if not any(one.has_person for one in findings):
         raise no_person_error(dataset)
     if dataset.decimal:
-        decimal, thousands = dataset.decimal, True
+        decimal = dataset.decimal
+        thousands = True
     else:
-        decimal, thousands = MarkEvidence.merged([one.marks for one in findings]).decide(dataset.source_name, form)
+        evidence = MarkEvidence.merged([one.marks for one in findings])
+        decimal, thousands = evidence.decide(dataset.source_name, form)
     form = form.replace(
         made_for=dataset.form_key,
         decimal=decimal,

@@ -16,6 +16,7 @@ from .limits import rows_per_batch
 
 
 def is_frame(source: object) -> bool:
+    """Whether it is a polars or a pandas frame. pandas need not be installed."""
     return isinstance(source, pl.DataFrame) or (hasattr(source, "columns") and hasattr(source, "iloc"))
 
 
@@ -28,6 +29,7 @@ class Frame:
 
     @classmethod
     def of(cls, frame: Any) -> "Frame":
+        """Take the columns of a polars or a pandas frame."""
         names = [str(name) for name in frame.columns]
         if not names:
             raise DataError("the data frame has no columns")
@@ -36,10 +38,12 @@ class Frame:
         return cls(names, [_from_pandas(frame.iloc[:, position]) for position in range(len(names))])
 
     def examine(self) -> tuple[Form, Iterator[Cells]]:
+        """The frame's form, and its batches."""
         unusable = [position for position, column in enumerate(self.columns) if not is_usable(column.dtype)]
         return draft_form("the data frame", "frame", self.names, unusable), self.batches()
 
     def batches(self) -> Iterator[Cells]:
+        """The frame's rows, a batch at a time."""
         n_rows = len(self.columns[0])
         step = rows_per_batch(len(self.columns))
         for start in range(0, n_rows, step):
@@ -48,8 +52,10 @@ class Frame:
 
 
 def _from_pandas(column: Any) -> pl.Series:
+    """A pandas column as a polars series. Numbers stay numbers, and all else becomes text."""
     if column.dtype.kind == "f":
-        return pl.Series(column.to_numpy(dtype=f"f{max(4, column.dtype.itemsize)}", na_value=np.nan), nan_to_null=True)
+        dtype = np.dtype(f"f{max(4, column.dtype.itemsize)}")  # At least a float32.
+        return pl.Series(column.to_numpy(dtype=dtype, na_value=np.nan), nan_to_null=True)
     if column.dtype.kind in "iub" and not column.hasnans:
         return pl.Series(column.to_numpy())
     if column.dtype.kind in "iu":

@@ -20,6 +20,8 @@ HEAD_ROWS = 4 * MAX_TITLE_ROWS  # Enough that the later half is data, however lo
 _JUDGED_COLUMNS = 200  # More would take seconds, and add no certainty.
 # A row of words is the header if a patient's row would be so unlike the others less often than this.
 _CHANCE = 0.1
+_FULL_SHARE = 0.8  # Of the widest row's cells. A header may leave a few columns unnamed, but a title fills far fewer.
+_LONGEST_DATE = 40  # Characters. It bounds the pattern's work.
 _DATE_OR_TIME = re.compile(r"\d[\d\W]*(?:[T ][\d\W]*)?(?:Z|[AP]M)?", re.IGNORECASE)
 _CellKind = Literal["blank", "gap", "number", "word"]
 
@@ -83,11 +85,14 @@ def check_header(source: object, form: Form, cells_at: Callable[[int], Sequence[
 
 
 def changed(source: object, how: str) -> DataError:
+    """The error for a source that no longer has its settled form."""
     return DataError(f"{source} has changed its form: {how}; if that is meant, `covey site check` settles it afresh")
 
 
 def _repeats(cells: Sequence[str], names: Sequence[str]) -> bool:
-    return 2 * len(set(map(plain, cells)) & set(map(plain, names))) > len(names)
+    """Whether the cells hold most of these names."""
+    repeated = set(map(plain, cells)) & set(map(plain, names))
+    return 2 * len(repeated) > len(names)
 
 
 def find_header(source: object, rows: list[Row], dataset: Dataset, known_names: Collection[str], unit: str) -> Header:
@@ -125,22 +130,29 @@ def find_header(source: object, rows: list[Row], dataset: Dataset, known_names: 
 
 
 def _by_known_names(rows: list[Row], known_names: Collection[str]) -> Row | None:
+    """The first row with the most of the known names, if any has one."""
     names = set(map(plain, known_names))
     scores = [len(names.intersection(map(plain, row.cells))) for row in rows[:MAX_TITLE_ROWS]]
     return rows[scores.index(max(scores))] if max(scores) else None
 
 
 def _kind_of(cell: str) -> _CellKind:
+    """What a cell holds. A gap is a word for a missing value, such as `NA`. A date counts as a number."""
     if not cell.strip():
         return "blank"
     shape = parse_number(cell).shape
     if shape == BLANK:
         return "gap"
-    return "number" if shape != OTHER or _DATE_OR_TIME.fullmatch(cell.strip()[:40]) else "word"
+    if shape != OTHER or _DATE_OR_TIME.fullmatch(cell.strip()[:_LONGEST_DATE]):
+        return "number"
+    return "word"
 
 
 class Head:
-    """A table's first rows that are not blank, and what they show about its header."""
+    """A table's first rows that are not blank, and what they show about its header.
+
+    A row's `number` is its position among these rows.
+    """
 
     def __init__(self, rows: list[Row]) -> None:
         self._rows = rows
@@ -149,23 +161,33 @@ class Head:
         self._n_filled = [sum(kind != "blank" for kind in kinds) for kinds in self._kinds]
         self._widest = max(self._n_filled)
         self.first_full = next(number for number in range(len(rows)) if self._is_full(number))
+        self.number_columns = self._find_number_columns()
+
+    def _find_number_columns(self) -> list[int]:
+        """The positions of the columns that mostly hold numbers in the later half of the rows."""
         # A ragged row's cells lie in the wrong columns, so only rows of the usual width are judged.
         below = self._kinds[self.first_full + 1 :] or self._kinds[-1:]
         width = Counter(map(len, below)).most_common(1)[0][0]
         regular = [kinds for kinds in below if len(kinds) == width]
         later_columns = zip(*regular[len(regular) // 2 :], strict=True)
-        self.number_columns = [
+        return [
             position
             for position, kinds in enumerate(later_columns)
             if kinds.count("number") >= max(kinds.count("word"), 1)
         ]
 
     def _is_full(self, number: int) -> bool:
-        """Whether it is too wide for a title. A header may leave a few columns unnamed."""
-        return self._n_filled[number] >= max(min(self._widest - 1, 0.8 * self._widest), min(self._widest, 2))
+        """Whether a row has too many cells to be a title."""
+        nearly_all = min(self._widest - 1, _FULL_SHARE * self._widest)
+        more_than_one = min(self._widest, 2)  # Unless the table has only one column.
+        return self._n_filled[number] >= max(nearly_all, more_than_one)
+
+    def _has_gap_between(self, upper: int, lower: int) -> bool:
+        """Whether two rows are more lines apart than rows, as a blank line between them makes them."""
+        return self._rows[lower].line - self._rows[upper].line > lower - upper
 
     def _count(self, number: int, kind: _CellKind) -> int:
-        """The row's cells of this kind in the columns of numbers."""
+        """How many of the row's cells in the columns of numbers are of this kind."""
         kinds = self._kinds[number]
         return sum(position < len(kinds) and kinds[position] == kind for position in self.number_columns)
 
@@ -186,11 +208,14 @@ class Head:
             return [merged]
         most = max((self._n_filled[number] for number in numbers), default=0)
         widest = [number for number in numbers if self._n_filled[number] == most]
-        if not widest or not (self._is_full(widest[0]) or len(widest) == 1 < most > self._widest / 2):
+        if not widest:
+            return []
+        stands_out = len(widest) == 1 and most > 1 and most > self._widest / 2
+        if not (self._is_full(widest[0]) or stands_out):
             return []
         # Of equally wide rows, those above a blank line are titles.
         for upper, lower in pairwise(list(widest)):
-            if self._rows[lower].line - self._rows[upper].line > lower - upper:
+            if self._has_gap_between(upper, lower):
                 widest = [number for number in widest if number >= lower]
         return [Header(trimmed(self._rows[number].cells), self._rows[number]) for number in widest]
 
@@ -222,8 +247,9 @@ class Head:
         """In a table without numbers: the first full row, if its words are unlike the values below them."""
         number = self.first_full
         # A title of the table's width, as any is above one column, has a blank line and then the header below it.
-        if number + 1 < len(self._rows) and self._rows[number + 1].line > self._rows[number].line + 1:
-            number += not self._n_recurring(number + 1)
+        is_above_gap = number + 1 < len(self._rows) and self._has_gap_between(number, number + 1)
+        if is_above_gap and not self._n_recurring(number + 1):
+            number += 1
         kinds = self._kinds[number]
         if self._n_recurring(number) or kinds.count("word") <= kinds.count("number"):
             return []
@@ -248,5 +274,6 @@ class Head:
             return Header([below or above for above, below in pairs], lower, upper)
         # Were it a patient's row, it would have no value that a study could read.
         n_units = self._count(numbers[-1], "word")
-        are_units = n_units > 1 and n_units + self._kinds[numbers[-1]].count("gap") == self._n_filled[numbers[-1]]
+        n_gaps = self._kinds[numbers[-1]].count("gap")
+        are_units = n_units > 1 and n_units + n_gaps == self._n_filled[numbers[-1]]
         return Header(trimmed(upper.cells), lower, upper) if fills_lower and are_units else None

@@ -16,7 +16,7 @@ from .numbers import Converted
 
 T = TypeVar("T")
 _Side = Literal["label", "code", "unclear"]
-_UNREADABLE = math.inf
+_UNREADABLE = math.inf  # Stands for such a cell among the values, since NaN is a missing one.
 
 
 class _Vocabulary(Generic[T]):
@@ -35,6 +35,7 @@ class _Vocabulary(Generic[T]):
         }
 
     def find(self, cell: Cell) -> T | None:
+        """What the cell stands for: by its exact text, else its spelling, else its number if it is stored as one."""
         found = self._by_text.get(cell.text, self._by_spelling.get(cell.spelling))
         if found is None and cell.stored_as_number:
             return self._by_number.get(cell.number)
@@ -51,7 +52,7 @@ class _Gaps:
 
 
 class LevelReader:
-    """A study's column with levels. A cell's value is its level's position, and any other cell is unreadable."""
+    """Reads a study's column with levels. A cell's value is its level's position, and any other cell is unreadable."""
 
     def __init__(self, levels: Sequence[str], missing: MissingCodes, own: ColumnMap, gaps: Set[str] = MISSING) -> None:
         self._levels = _Vocabulary((level, float(number)) for number, level in enumerate(levels))
@@ -62,16 +63,18 @@ class LevelReader:
         self._usual_gaps = gaps
 
     def read(self, column: Column) -> Converted:
+        """A batch's column as the positions of its levels."""
         cells, codes = column.distinct
         labelled = _labelled(column.labels)
         labels = _Vocabulary((code.text, label) for code, label in labelled)
         side = self._side(labelled)
         two_faced = {code.spelling for code, _ in labelled} & {label.spelling for _, label in labelled}
-        values = np.array([self._value(cell, labels.find(cell), side, two_faced) for cell in cells])[codes]
+        distinct_values = [self._value(cell, labels.find(cell), side, two_faced) for cell in cells]
+        values = np.array(distinct_values)[codes]
         unreadable = np.isinf(values)
         values[unreadable] = np.nan
         never = np.zeros(len(values), bool)
-        return Converted(values, unreadable, never, never)
+        return Converted(values, unreadable, outside=never, censored=never)
 
     def is_ambiguous(self, column: Column) -> bool:
         """Whether the levels fit the file's codes as well as its labels, with another result."""
@@ -96,7 +99,10 @@ class LevelReader:
         return math.nan if cell.spelling in self._study_gaps.spellings else self._levels.find(cell)
 
     def _value(self, cell: Cell, label: Cell | None, side: _Side, two_faced: Set[str]) -> float:
-        """`two_faced` has the spellings that are both a code and a label."""
+        """One cell's value: its level's position, NaN if it is missing, or `_UNREADABLE`.
+
+        `label` is what a statistics file calls the cell. `two_faced` has the spellings that are a code and a label.
+        """
         if cell.spelling in self._own_gaps.spellings:
             return math.nan
         level = self._level(cell)
@@ -120,4 +126,5 @@ class LevelReader:
 
 
 def _labelled(labels: Mapping[float | str, str]) -> list[tuple[Cell, Cell]]:
+    """A statistics file's labels, as pairs of a code and its label."""
     return [(Cell.of(str(code), not isinstance(code, str)), Cell.of(label)) for code, label in labels.items()]

@@ -9,10 +9,11 @@ MAX_SHEET_CELLS = 25_000_000  # A full-length sheet of two dozen columns, which 
 MAX_SPELLINGS = 8  # Of one column's name in one study. Each multiplies the work and the memory per cell.
 
 BATCH_VALUES = 1 << 22  # 32 MB of numbers. Smaller batches spend their time on calls into polars.
+_LEAST_WIDTH = 8  # A narrower table is batched as if it had this many columns, since each row has its own costs.
 
 # Real tables pack 3 to 50 times, and a file made to exhaust memory about 1,000 times.
 MAX_PACKING_RATIO = 200
-_HARMLESS_BYTES = 64 << 20
+_HARMLESS_BYTES = 64 << 20  # Up to this size, any ratio is allowed.
 
 
 def refuse_bomb(source: object, packed_bytes: int, unpacked_bytes: int) -> None:
@@ -26,4 +27,4 @@ def refuse_bomb(source: object, packed_bytes: int, unpacked_bytes: int) -> None:
 
 def rows_per_batch(n_columns: int) -> int:
     """The length of a batch. It follows the table, not the study, which could otherwise probe the number of rows."""
-    return max(1, BATCH_VALUES // max(n_columns, 8))
+    return max(1, BATCH_VALUES // max(n_columns, _LEAST_WIDTH))

@@ -45,7 +45,7 @@ class Variables:
 
 
 def load_sheets(path: Path, name: str | None) -> list[Sheet]:
-    """The sheet of that name, or else all."""
+    """Load the sheet of that name, or else all sheets."""
     fastexcel = import_extra("fastexcel", "formats")
     try:
         book = fastexcel.read_excel(_readable(path))
@@ -72,6 +72,8 @@ def _readable(path: Path) -> bytes:
 
 
 def _load_sheet(path: Path, book: Any, name: str) -> Sheet:
+    """Load one sheet, both as texts and as numbers."""
+
     def load(kind: str) -> Any:
         return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
 
@@ -92,7 +94,7 @@ def _load_sheet(path: Path, book: Any, name: str) -> Sheet:
 
 
 def load_variables(path: Path, reader: str, encoding: str | None) -> Variables:
-    """All of the file. Values that it declares missing are null."""
+    """Load a whole statistics file with pyreadstat's function `reader`. Values that it declares missing are null."""
     pyreadstat = import_extra("pyreadstat", "formats")
     path.open("rb").close()  # For the system's own message.
     try:

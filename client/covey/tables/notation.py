@@ -34,6 +34,7 @@ _NO_NUMBER = Parsed(math.nan, OTHER)
 
 
 def parse_number(cell: str) -> Parsed:
+    """Read one cell as a number, however it is written. The value is NaN if it is missing or no number."""
     text = plain(cell).strip('"').replace("−", "-")
     if text in MISSING:
         return Parsed(math.nan, BLANK)
@@ -56,6 +57,7 @@ def parse_number(cell: str) -> Parsed:
 
 
 def _shape_of_plain(text: str) -> int:
+    """The shape of a number that has at most one mark."""
     if _MARK_OR_GROUP.fullmatch(text):
         return POINT_OR_GROUP if "." in text else COMMA_OR_GROUP
     if re.search(r"\.\d", text):

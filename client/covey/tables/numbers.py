@@ -31,7 +31,7 @@ def by_decimal_mark(numbers: Numbers, form: Form) -> tuple[Floats, Array]:
     values = numbers.values.copy()
     unreadable = numbers.shapes == OTHER
     if form.thousands:
-        values[grouped] = np.rint(1000 * values[grouped])
+        values[grouped] = np.rint(1000 * values[grouped])  # `1,250` was scanned as 1.25.
     else:
         values[grouped] = np.nan
         unreadable |= grouped
@@ -39,7 +39,7 @@ def by_decimal_mark(numbers: Numbers, form: Form) -> tuple[Floats, Array]:
 
 
 class NumberReader:
-    """A study's numeric column: missing codes, then the site's units, then the range, then the transform."""
+    """Reads a study's numeric column: missing codes, then the site's units, then the range, then the transform."""
 
     def __init__(self, feature: Feature, own: ColumnMap, form: Form) -> None:
         self._feature = feature
@@ -50,23 +50,19 @@ class NumberReader:
         self._missing_texts = {code.spelling for code in codes}
 
     def read(self, column: Column) -> Converted:
+        """A batch's column as the study's numbers."""
         numbers = column.numbers
         values, unreadable = by_decimal_mark(numbers, self._form)
         censored = np.zeros(len(values), bool)
         censored[numbers.censored_rows] = True
 
-        coded = np.zeros(len(values), bool)
-        for code in self._missing_numbers:
-            coded |= values == code
-        coded &= ~censored  # `<0` is a result even where 0 means missing.
-        coded_texts = np.array([text in self._missing_texts for text in numbers.other_spellings], bool)
-        coded[numbers.other_rows] |= coded_texts[numbers.other_codes]
+        coded = self._coded_as_missing(numbers, values, censored)
         values[coded] = np.nan
         unreadable &= ~coded
 
         outside = np.zeros(len(values), bool)
         with np.errstate(all="ignore"):
-            if (self._own.factor, self._own.offset) != (1, 0):
+            if self._own.factor != 1 or self._own.offset != 0:
                 values = values * self._own.factor + self._own.offset
             unreadable |= np.isinf(values)
             if self._feature.range:
@@ -79,3 +75,13 @@ class NumberReader:
                 values = transformed
         values[unreadable] = np.nan
         return Converted(values, unreadable, outside, censored & ~coded & ~unreadable)
+
+    def _coded_as_missing(self, numbers: Numbers, values: Floats, censored: Array) -> Array:
+        """Per row, whether the cell is one of the study's or the site's codes for a missing value."""
+        coded = np.zeros(len(values), bool)
+        for code in self._missing_numbers:
+            coded |= values == code
+        coded &= ~censored  # `<0` is a result even where 0 means missing.
+        coded_texts = np.array([text in self._missing_texts for text in numbers.other_spellings], bool)
+        coded[numbers.other_rows] |= coded_texts[numbers.other_codes]
+        return coded

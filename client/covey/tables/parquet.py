@@ -44,6 +44,7 @@ class Partition:
 
     @contextmanager
     def _scanned(self) -> Iterator[pl.LazyFrame]:
+        """A lazy scan of the file, with its folders' columns. Any error within the block becomes a `DataError`."""
         try:
             self.file.open("rb").close()  # For the system's own message.
             scan = pl.scan_parquet(self.file, glob=False, hive_partitioning=False)
@@ -56,8 +57,13 @@ class Partition:
             raise DataError(f"cannot read {self.file}: {error.strerror or 'it is not a whole Parquet file'}") from None
 
     def _folder_values(self) -> dict[str, str | None]:
-        """They stay text, since polars would guess a type for each folder, and turn `0389` into 389."""
-        pairs = (part.partition("=") for part in self.file.parent.parts if self.in_folder and "=" in part[1:])
+        """The columns that the file's folders name, with their values.
+
+        They stay text, since polars would guess a type for each folder, and turn `0389` into 389.
+        """
+        if not self.in_folder:
+            return {}
+        pairs = (part.partition("=") for part in self.file.parent.parts if "=" in part[1:])
         return {unquote(name): None if text == _NO_VALUE else unquote(text) for name, _, text in pairs}
 
     def outline(self) -> tuple[pl.Schema, int]:
@@ -66,7 +72,10 @@ class Partition:
             return scan.collect_schema(), int(scan.select(pl.len()).collect().item())
 
     def read(self, form: Form) -> Cells:
-        """Every column is read, so that a damaged one is a fault for every study, and not only for some."""
+        """Read these rows as a batch.
+
+        Every column is read, so that a damaged one is a fault for every study, and not only for some.
+        """
         with self._scanned() as scan:
             frame = scan.slice(self.start, self.length).collect()
         _check_columns(self.file, frame.schema, form)
@@ -78,9 +87,11 @@ class Partition:
 
 
 def starts_as_parquet(path: Path) -> bool:
+    """Whether the file's first bytes are Parquet's, whatever its name."""
     with path.open("rb") as file:
-        start = file.read(5)
-    return start[:4] == b"PAR1" and start[4:] < b" "  # A text file's first column could be the gene PAR1.
+        magic = file.read(4)
+        next_byte = file.read(1)
+    return magic == b"PAR1" and next_byte < b" "  # A text file's first column could be the gene PAR1.
 
 
 def outline(path: Path) -> Form:
@@ -91,24 +102,27 @@ def outline(path: Path) -> Form:
 
 
 def examine(path: Path) -> tuple[Form, Iterator[Cells]]:
+    """The table's form, and its batches under that form."""
     form = outline(path)
     return form, batches(path, form)
 
 
 def batches(path: Path, form: Form) -> Iterator[Cells]:
+    """The table's rows under a settled form, a partition at a time."""
     for partition in partitions(path, form):
         yield partition.read(form)
 
 
 def partitions(path: Path, form: Form) -> list[Partition]:
-    """The table's rows, in the order of the files' paths."""
+    """Divide the table's rows into partitions, in the order of the files' paths."""
     in_folder = path.is_dir()
     step = rows_per_batch(len(form.columns))
     found = []
     for file in _files(path):
         schema, n_rows = Partition(file, in_folder).outline()
         _check_columns(file, schema, form)
-        if n_rows > MAX_ROWS or n_rows * len(schema) > max(_HARMLESS_CELLS, _MAX_CELLS_PER_BYTE * file.stat().st_size):
+        max_cells = max(_HARMLESS_CELLS, _MAX_CELLS_PER_BYTE * file.stat().st_size)
+        if n_rows > MAX_ROWS or n_rows * len(schema) > max_cells:
             raise DataError(
                 f"{file} claims {n_rows:,} rows; the limits are {MAX_ROWS:,} rows, "
                 f"and {_MAX_CELLS_PER_BYTE:,} cells for each byte of a file"
@@ -118,6 +132,7 @@ def partitions(path: Path, form: Form) -> list[Partition]:
 
 
 def _check_columns(file: Path, schema: pl.Schema, form: Form) -> None:
+    """Refuse a file whose columns are not the form's."""
     if differing := sorted(set(schema) ^ set(form.columns)):
         raise changed(file, f"it differs in column {listed(differing)}, and all of a table's files need the same")
     for name, kind in zip(form.columns, form.types, strict=True):
@@ -126,6 +141,7 @@ def _check_columns(file: Path, schema: pl.Schema, form: Form) -> None:
 
 
 def _files(path: Path) -> list[Path]:
+    """The table's files, sorted by path."""
     if not path.is_dir():
         return [path]
     # A table's log may also lie above the folder: beyond its `column=value` folders, or beside Iceberg's `data`.
@@ -163,6 +179,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _refuse_logged_table(folder: Path) -> None:
+    """Refuse the folder of a table whose log alone says which files are live."""
     for pattern, kind in _TABLE_LOGS.items():
         if any(folder.glob(pattern)):
             raise DataError(

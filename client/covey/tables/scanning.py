@@ -21,14 +21,17 @@ _SMALL_E, _CAPITAL_E = b"eE"
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # Those that are exact as floats.
 _EXACT_WHOLE = np.uint64(2**53)
 _ROOM_FOR_A_DIGIT = np.uint64(10**18)  # 64 bits hold 19 digits.
-_BEYOND_ANY_EXPONENT = 10**9
+_BEYOND_ANY_EXPONENT = 10**9  # A longer exponent stops here, so that it cannot overflow.
+_SPLITTER = 2.0**27 + 1  # Veltkamp's factor, which splits the 53 bits of a float in two.
 # Per exponent of a float32, the power of ten that puts six of its digits before the point.
-_SIX_DIGIT_SCALES = _POWERS_OF_TEN[(5 - np.floor((np.arange(256) - 127) * np.log10(2))).clip(0, 21).astype(int)]
+_BINARY_EXPONENTS = np.arange(256) - 127
+_DECIMAL_EXPONENTS = np.floor(_BINARY_EXPONENTS * np.log10(2)).astype(int)
+_SIX_DIGIT_SCALES = _POWERS_OF_TEN[(5 - _DECIMAL_EXPONENTS).clip(0, 21)]  # Ten times 10^21 is the last exact power.
 
 
 @kernel
 def _byte(data: Array, at: int) -> int:
-    """An unsigned index spares numba its check for a negative one."""
+    """The byte at `at`. An unsigned index spares numba its check for a negative one."""
     return int(data[np.uint64(at)])
 
 
@@ -60,17 +63,15 @@ def _takes_in_a_row(data: Array, start: int, end: int, separator: int, n_columns
     """Whether a later line of a row of several lines would be a whole row by itself."""
     quoted = False
     first_line = True
-    n_inside = 0
+    n_inside = 0  # The line's separators within quotes, and outside them.
     n_outside = 0
     for at in range(start, end):
         if _byte(data, at) == _QUOTE:
             quoted = not quoted
         elif _byte(data, at) == separator and not quoted:
             n_outside += 1
-        elif (
-            _byte(data, at) == separator and separator != _SPACE and _byte(data, at + 1) != _SPACE
-        ):  # Prose has a space next.
-            n_inside += 1
+        elif _byte(data, at) == separator and separator != _SPACE and _byte(data, at + 1) != _SPACE:
+            n_inside += 1  # In prose, a space would have come next.
         elif _ends_line(data, at):
             if not first_line and n_inside > 0 and n_inside + n_outside == n_columns - 1:
                 return True
@@ -179,13 +180,14 @@ def _exponent(data: Array, at: int, end: int) -> tuple[bool, int]:
     while at < end and _ZERO <= _byte(data, at) <= _NINE:
         exponent = min(10 * exponent + _byte(data, at) - _ZERO, _BEYOND_ANY_EXPONENT)
         at += 1
-    return first_digit < at == end, -exponent if negative else exponent
+    is_exponent = first_digit < at and at == end
+    return is_exponent, -exponent if negative else exponent
 
 
 @kernel
 def _halves(value: float) -> tuple[float, float]:
     """Two floats of 26 bits that add up to `value`, so that their products are exact."""
-    scaled = value * (2.0**27 + 1)
+    scaled = value * _SPLITTER
     high = scaled - (scaled - value)
     return high, value - high
 
@@ -212,6 +214,7 @@ def scan_numbers(data: Array, starts: Array, ends: Array, values: Array, shapes:
     """Give each cell its shape, and its value if it is a plain number, with a lone mark as the decimal mark.
 
     The value is NaN for any other cell, and for a number that is too long, large or small to be exact here.
+    Writes `values` and `shapes`, which like `starts` and `ends` are (cells,).
     """
     for cell in range(len(starts)):
         at = int(starts[cell])
@@ -243,15 +246,17 @@ def scan_numbers(data: Array, starts: Array, ends: Array, values: Array, shapes:
             shapes[cell] = OTHER
             continue
 
+        n_before_mark = mark - first
         if n_decimals == 0:
             shapes[cell] = WHOLE
-        elif at == end and n_decimals == 3 and 1 <= mark - first <= 3 and _byte(data, first) != _ZERO:
+        elif at == end and n_decimals == 3 and 1 <= n_before_mark <= 3 and _byte(data, first) != _ZERO:
             shapes[cell] = POINT_OR_GROUP if _byte(data, mark) == _DOT else COMMA_OR_GROUP
         else:
             shapes[cell] = POINT if _byte(data, mark) == _DOT else COMMA
         power = n_decimals - exponent
         if fits and 0 <= power < len(_POWERS_OF_TEN):
-            values[cell] = (1 - 2 * negative) * _quotient(digits, _POWERS_OF_TEN[power])
+            sign = 1 - 2 * negative  # Again with no branch.
+            values[cell] = sign * _quotient(digits, _POWERS_OF_TEN[power])
 
 
 @kernel
@@ -259,11 +264,13 @@ def widen(narrow: Array, values: Array) -> None:
     """Turn float32 into float64 so that 5.7 stays 5.7, and does not become 5.6999998.
 
     A value becomes the decimal of up to about seven digits that it stands for, if there is one.
+    Writes `values`, which like `narrow` is (cells,).
     """
     bits = narrow.view(np.uint32)
     for cell in range(len(narrow)):
         value = np.float64(narrow[cell])
-        scale = _SIX_DIGIT_SCALES[(bits[cell] >> 23) & 0xFF]
+        biased_exponent = (bits[cell] >> 23) & 0xFF
+        scale = _SIX_DIGIT_SCALES[biased_exponent]
         shorter = np.rint(value * scale) / scale
         longer = np.rint(value * (10 * scale)) / (10 * scale)
         value = longer if np.float32(longer) == narrow[cell] else value

@@ -25,13 +25,17 @@ class Opened:
     frame: frames.Frame | None = None
 
     def fetch(self) -> Iterator[Cells]:
+        """The source's rows, a batch at a time."""
         return formats.fetch(self.dataset, self.frame)
 
 
 def open_source(
     source: Source, *, person: str | None = None, id_column: str | None = None, known_names: Collection[str] = ()
 ) -> Opened:
-    """Settle the source, unless it is a settled data set; then no file is touched. See `settle` for `known_names`."""
+    """Open a source, and settle its form. A data set that is settled already is taken as it is, and no file is touched.
+
+    See `settle` for `known_names`.
+    """
     frame = None
     if isinstance(source, str | os.PathLike):
         path = Path(source)

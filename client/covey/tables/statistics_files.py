@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -30,6 +31,7 @@ _TRANSPORT_RECORD_BYTES = 80
 
 
 def examine(path: Path, dataset: Dataset) -> tuple[Form, Iterator[Cells]]:
+    """The file's form, and its batches under that form."""
     encoding = dataset.encoding
     is_transport = path.suffix.lower() == ".xpt"  # The one format that does not state its encoding.
     variables = _load(path, as_bytes=is_transport or encoding is not None)
@@ -43,10 +45,13 @@ def examine(path: Path, dataset: Dataset) -> tuple[Form, Iterator[Cells]]:
 
 
 def batches(path: Path, form: Form) -> Iterator[Cells]:
-    return _cells(path, _decoded(_load(path, as_bytes=form.encoding is not None), form.encoding), form)
+    """The file's rows under a settled form, as one batch."""
+    variables = _load(path, as_bytes=form.encoding is not None)
+    return _cells(path, _decoded(variables, form.encoding), form)
 
 
 def _load(path: Path, *, as_bytes: bool) -> Variables:
+    """Load the whole file. With `as_bytes` its texts are left for `_decoded`."""
     suffix = path.suffix.lower()
     # A transport file does not say how many rows it has, so only its length shows that it was cut.
     if suffix == ".xpt" and path.stat().st_size % _TRANSPORT_RECORD_BYTES:
@@ -56,7 +61,7 @@ def _load(path: Path, *, as_bytes: bool) -> Variables:
 
 
 def _decoded(variables: Variables, encoding: str | None) -> Variables:
-    """What was loaded byte for byte, in its own encoding."""
+    """Decode the texts that were loaded byte for byte. With no encoding, they are decoded already."""
     if encoding is None:
         return variables
 
@@ -68,14 +73,15 @@ def _decoded(variables: Variables, encoding: str | None) -> Variables:
             column = pl.Series(column.name, [cell and decode(cell) for cell in column], dtype=pl.String)
         return column.alias(decode(column.name))
 
-    labels = {
-        decode(name): {decode(code) if isinstance(code, str) else code: decode(text) for code, text in codes.items()}
-        for name, codes in variables.labels.items()
-    }
+    def decode_labels(labels: dict[Any, str]) -> dict[Any, str]:
+        return {decode(code) if isinstance(code, str) else code: decode(text) for code, text in labels.items()}
+
+    labels = {decode(name): decode_labels(own) for name, own in variables.labels.items()}
     return Variables(pl.DataFrame([decode_column(column) for column in variables.frame]), labels)
 
 
 def _cells(path: Path, variables: Variables, form: Form) -> Iterator[Cells]:
+    """The loaded rows as one batch, with their values' labels. The columns must be the form's."""
     frame = variables.frame
     if frame.columns != form.columns:
         raise changed(path, f"its columns are now {listed(frame.columns)}")

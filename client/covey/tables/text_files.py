@@ -24,21 +24,20 @@ from .limits import MAX_COLUMNS, MAX_ROW_BYTES, rows_per_batch
 
 _SEPARATORS: tuple[Separator, ...] = ("\t", ";", "|", ",")  # On a tie a comma is more likely to be a decimal mark.
 _HEAD_BYTES = 2 * MAX_ROW_BYTES  # The title and the header lie within these.
+_FIRST_WINDOW_BYTES = 1 << 16  # Holds the first rows of most files.
+_MARKUP_STARTS = (b"<html", b"<!doctype", b"<?xml", b"<table", b"<meta", b"mime-version")
+_MARKUP_BYTES = 100  # Room for blank lines before the first tag.
 _QUOTING = "put that cell in quotes, and double each quote inside it"
 
 
 def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple[Form, Iterator[Cells]]:
+    """Find the file's encoding, separator and header, and return the form and the batches under it."""
     encoding = dataset.encoding or detect_encoding(raw_chunks(path))
     with closing(utf8_chunks(path, encoding)) as chunks:
         start, raw_lines = _read_head(path, chunks)
     if b"\0" in b"".join(raw_lines[:2]):
         raise DataError(f"{path} is not a text table; a file of another format needs that format's extension")
-    if (
-        start[:100]
-        .lstrip()
-        .lower()
-        .startswith((b"<html", b"<!doctype", b"<?xml", b"<table", b"<meta", b"mime-version"))
-    ):
+    if start[:_MARKUP_BYTES].lstrip().lower().startswith(_MARKUP_STARTS):
         raise DataError(f"{path} is a web page or XML, not a table; open it in a spreadsheet and save it as CSV")
 
     lines = [line.decode(errors="replace") for line in raw_lines]
@@ -47,7 +46,8 @@ def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple
     if max((len(row.cells) for row in rows), default=0) > MAX_COLUMNS + 1:
         raise DataError(f"{path} has more than {MAX_COLUMNS:,} columns, which is the limit")
     header = find_header(path, rows, dataset, known_names, "line")
-    data = [row for row in rows if row.line > (header.row.line if header.row else 0) and trimmed(row.cells)]
+    header_line = header.row.line if header.row else 0
+    data = [row for row in rows if row.line > header_line and trimmed(row.cells)]
     names = header.names if dataset.header else _names_of_all_cells(header, data, lines)
     n_with_spare = sum(len(row.cells) == len(names) + 1 and not row.cells[-1].strip() for row in data)
     form = draft_form(
@@ -67,20 +67,28 @@ def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple
 def _read_head(path: Path, chunks: Iterator[bytes]) -> tuple[bytes, list[bytes]]:
     """The bytes taken from `chunks`, without a byte-order mark, and the first whole lines among them."""
     start = b""
-    while len(start) <= _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+    for chunk in chunks:
         start += chunk
+        if len(start) > _HEAD_BYTES:
+            break
     start = start.removeprefix(codecs.BOM_UTF8)
     # Growing the window spares a file of short lines from being split into a million.
-    size = 1 << 16
-    while len(lines := start[:size].splitlines(keepends=True)) <= HEAD_ROWS and size < min(len(start), _HEAD_BYTES):
+    size = _FIRST_WINDOW_BYTES
+    while True:
+        lines = start[:size].splitlines(keepends=True)
+        if len(lines) > HEAD_ROWS or size >= min(len(start), _HEAD_BYTES):
+            break
         size *= 2
     for number, line in enumerate(lines[:HEAD_ROWS], 1):
         if len(line) > MAX_ROW_BYTES:
             raise _too_long(path, number)
-    return start, (lines[:-1] if size < len(start) else lines)[:HEAD_ROWS]
+    if size < len(start):  # The window may have cut its last line short.
+        lines = lines[:-1]
+    return start, lines[:HEAD_ROWS]
 
 
 def _rows(lines: list[str], separator: str) -> list[Row]:
+    """Split the file's first lines into rows of cells."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[Row] = []
     line = 1
@@ -105,7 +113,9 @@ def _find_separator(lines: list[str], dataset: Dataset) -> Separator:
     best = max(_SEPARATORS, key=agreeing.__getitem__)
     n_filled = sum(bool(line.strip()) for line in lines)
     # Spaces are in every title and in many cells, so they separate only where nothing else does.
-    if 2 * agreeing[" "] > n_filled and 4 * agreeing[best] < n_filled:
+    spaces_fit_most = 2 * agreeing[" "] > n_filled
+    others_fit_few = 4 * agreeing[best] < n_filled
+    if spaces_fit_most and others_fit_few:
         return " "
     return best if agreeing[best] else ","
 
@@ -122,12 +132,14 @@ def _names_of_all_cells(header: Header, data: list[Row], lines: list[str]) -> li
     row_names = [row.cells[0] for row in data]
     are_numbers = len(data) > 2 and row_names == [str(number + 1) for number in range(len(data))]
     are_quoted = all(lines[row.line - 1].startswith('"') for row in data) and len(set(row_names)) == len(data)
-    if width == len(names) + 1 and any(row.cells[-1].strip() for row in data) and (are_numbers or are_quoted):
+    has_extra_column = width == len(names) + 1 and any(row.cells[-1].strip() for row in data)
+    if has_extra_column and (are_numbers or are_quoted):
         return ["", *names]
     return names
 
 
 def batches(path: Path, form: Form) -> Iterator[Cells]:
+    """The file's rows under a settled form, a batch at a time."""
     with closing(utf8_chunks(path, form.encoding or "")) as chunks:
         start, raw_lines = _read_head(path, chunks)
         n_lines = _check_header(path, form, raw_lines)
@@ -136,7 +148,7 @@ def batches(path: Path, form: Form) -> Iterator[Cells]:
 
 
 def _check_header(path: Path, form: Form, raw_lines: list[bytes]) -> int:
-    """The number of lines before the data."""
+    """Refuse a file whose header is not the form's, and return the number of lines before the data."""
 
     def row_at(line: int) -> tuple[list[str], int]:
         """The cells of the row that starts on this line, and the line on which it ends."""
@@ -172,12 +184,14 @@ def _whole_lines(path: Path, form: Form, chunks: Iterator[bytes]) -> Iterator[tu
 
 
 def _split(path: Path, form: Form, chunks: Iterator[bytes], line: int) -> Iterator[Cells]:
+    """Split the data's bytes into batches of cells. `line` is the number of their first line in the file."""
     n_columns = len(form.columns)
     separator = ord(form.separator or "")
     pending = b""  # The start of a row that has a line break inside quotes.
     for text, unterminated in _whole_lines(path, form, chunks):
         if b"\0" in text:
-            number = line + (pending + text[: text.index(b"\0")]).count(b"\n")
+            before_zero = pending + text[: text.index(b"\0")]
+            number = line + before_zero.count(b"\n")
             raise DataError(f"{path}: line {number} has zero bytes, so the file is damaged or half-written")
         data = np.frombuffer(pending + text, np.uint8)
         while len(data):
@@ -190,7 +204,8 @@ def _split(path: Path, form: Form, chunks: Iterator[bytes], line: int) -> Iterat
             if fault != scanning.FINE:
                 raise _fault(path, form, fault, line + n_lines, n_cells)
             if n_rows:
-                too_long = np.flatnonzero(ends[-1, :n_rows] - starts[0, :n_rows] > MAX_ROW_BYTES)
+                row_bytes = ends[-1, :n_rows] - starts[0, :n_rows]
+                too_long = np.flatnonzero(row_bytes > MAX_ROW_BYTES)
                 if len(too_long):
                     raise _too_long(path, line + lines[too_long[0]])
                 columns = [SpanColumn(data, starts[at, :n_rows], ends[at, :n_rows]) for at in range(n_columns)]
@@ -207,6 +222,7 @@ def _split(path: Path, form: Form, chunks: Iterator[bytes], line: int) -> Iterat
 
 
 def _fault(path: Path, form: Form, fault: int, line: int, n_cells: int) -> DataError:
+    """The error for the reason why `split_rows` stopped."""
     if fault == scanning.RAGGED:
         return DataError(
             f"{path}: line {line} has {n_cells} cell(s), but the header has {len(form.columns)}; "

@@ -36,6 +36,13 @@ _LABEL_COLUMNS = 3  # A summary's word is at the left, after at most a group's a
 _WITNESS_COLUMNS = 8  # The columns of numbers that are added up. Each costs every read a pass.
 _MAX_SUSPECTS = 1_000  # Beyond these, a word is evidently a category.
 _UNLABELLED_ROWS = 10  # A last row without a word is a total only if it is the sum of at least these many rows.
+_MAX_DECIMALS = 4  # A total that is shown with more is within `_TOLERANCE` of the exact one, unless it is small.
+_TOLERANCE = 1e-6  # Relative. It covers a sum taken in another order, or in float32.
+_LARGEST_TERM = 1e150  # No sum of smaller numbers can overflow.
+_MATCHED_LETTERS = 200  # Of a label. It bounds the patterns' work.
+# What a message shows.
+_SHOWN_LETTERS = 40
+_SHOWN_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class _Suspect:
 
 
 def refusing_totals(source: str, form: Form, batches: Iterable[Cells]) -> Iterator[Cells]:
-    """The batches, with a `DataError` at the latest after the last if they hold a row of totals."""
+    """Pass the batches on, and after the last raise a `DataError` if they held a row of totals."""
     if form.kind not in ("text", "workbook"):
         yield from batches
         return
@@ -61,25 +68,30 @@ def refusing_totals(source: str, form: Form, batches: Iterable[Cells]) -> Iterat
 
 
 class _TotalsCheck:
+    """Looks for summary rows, batch by batch. It adds up a few columns of numbers, which are called witnesses."""
+
     def __init__(self, source: str, form: Form) -> None:
         self._source = source
         self._form = form
         numeric = [position for position, kind in enumerate(form.types) if kind == "number"]
         half = _WITNESS_COLUMNS // 2
         self._witnesses = sorted({*numeric[:half], *numeric[-half:]})
-        self._ordinary = np.zeros((2, len(self._witnesses)))
+        self._ordinary = np.zeros((2, len(self._witnesses)))  # The sums and the counts of the rows with no such word.
         self._suspects: list[_Suspect] = []
-        self._certain: list[tuple[str, str]] = []
-        self._last: tuple[str, Floats] | None = None
+        self._certain: list[tuple[str, str]] = []  # The label and place of each row whose word cannot be a value.
+        self._last: tuple[str, Floats] | None = None  # The last row's place and values, if it is ordinary.
 
     def add(self, cells: Cells) -> None:
+        """Note the next batch's rows that have a summary's word, and add up its other rows."""
         n_rows = len(cells.places)
         cells.parse_numbers(self._witnesses)
         values = np.empty((len(self._witnesses), n_rows))
         for number, position in enumerate(self._witnesses):
-            values[number] = by_decimal_mark(cells.columns[position].numbers, self._form)[0]
+            values[number], _ = by_decimal_mark(cells.columns[position].numbers, self._form)
         start = 0
-        for row, label in sorted(self._labels(cells).items())[: _MAX_SUSPECTS - len(self._suspects)]:
+        labelled_rows = sorted(self._labels(cells).items())
+        room = _MAX_SUSPECTS - len(self._suspects)
+        for row, label in labelled_rows[:room]:
             self._ordinary = self._ordinary + _sum_and_count(values[:, start:row])
             self._suspects.append(_Suspect(label, cells.place(row), values[:, row].copy(), self._ordinary))
             start = row + 1
@@ -91,19 +103,22 @@ class _TotalsCheck:
         labels: dict[int, str] = {}
         blank_so_far = np.ones(len(cells.places), bool)
         for column, kind in zip(cells.columns[:_LABEL_COLUMNS], self._form.types, strict=False):
-            rows = np.flatnonzero(column.scanned[1] == OTHER)
+            rows = np.flatnonzero(column.scanned.shapes == OTHER)
             text = column.text_at(rows)
             # The spare word makes polars take the same steps whether or not a row has one.
-            found = text.clone().extend_constant("total", 1).str.contains(_LABEL).arg_true()[:-1][:_MAX_SUSPECTS]
+            with_spare = text.clone().extend_constant("total", 1)
+            found = with_spare.str.contains(_LABEL).arg_true()[:-1]
+            found = found[:_MAX_SUSPECTS]
             for row, label in zip(rows[found.to_numpy()].tolist(), text.gather(found).to_list(), strict=True):
-                labels.setdefault(row, label[:40])
+                labels.setdefault(row, label[:_SHOWN_LETTERS])
                 impossible = _NO_NUMBER if kind == "number" else _NO_NAME
-                if kind != "category" and blank_so_far[row] and impossible.fullmatch(label[:200]):
-                    self._certain.append((label[:40], cells.place(row)))
-            blank_so_far &= column.scanned[1] == BLANK
+                if kind != "category" and blank_so_far[row] and impossible.fullmatch(label[:_MATCHED_LETTERS]):
+                    self._certain.append((label[:_SHOWN_LETTERS], cells.place(row)))
+            blank_so_far &= column.scanned.shapes == BLANK
         return labels
 
     def finish(self) -> None:
+        """Raise a `DataError` if any row of all the batches is a summary."""
         adding_up = [suspect for number, suspect in enumerate(self._suspects) if self._adds_up(number)]
         # Among many patients of one category, some will match by chance.
         n_labelled = Counter(suspect.label for suspect in self._suspects)
@@ -116,29 +131,39 @@ class _TotalsCheck:
             found |= {one.place for one in below}
         names = [f"{one.place} ({one.label!r})" for one in self._suspects if one.place in found]
         names = names or [f"{place} ({label!r})" for label, place in self._certain]
-        if self._last is not None and self._is_sum_of_all(self._last[1]):
-            names.append(self._last[0])
+        if self._last is not None:
+            place, values = self._last
+            if self._is_sum_of_all(values):
+                names.append(place)
         if names:
-            raise DataError(
-                f"{self._source} has a row of totals or other summaries in {', '.join(names[:5])}; remove such rows"
-            )
+            shown = ", ".join(names[:_SHOWN_ROWS])
+            raise DataError(f"{self._source} has a row of totals or other summaries in {shown}; remove such rows")
 
     def _adds_up(self, number: int) -> bool:
+        """Whether a suspect summarises all ordinary rows, all above it, or those up to the next suspect either way."""
         suspect = self._suspects[number]
         previous = self._suspects[number - 1].above if number else np.zeros_like(self._ordinary)
         following = self._suspects[number + 1].above if number + 1 < len(self._suspects) else self._ordinary
-        blocks = (self._ordinary, suspect.above, suspect.above - previous, following - suspect.above)
+        block_above = suspect.above - previous
+        block_below = following - suspect.above
+        blocks = (self._ordinary, suspect.above, block_above, block_below)
         return any(_summarises(suspect, *block) for block in blocks)
 
     def _is_sum_of_all(self, values: Floats) -> bool:
+        """Whether most of the last row's numbers are the sums of all other ordinary rows."""
         sums, counts = self._ordinary - _sum_and_count(values[:, None])
         # Sparse flags and counts can add up to a patient's own by chance, so the sum must be large.
         matches = _close(values, sums) & (counts >= _UNLABELLED_ROWS) & (values > counts)
-        return bool(2 * np.count_nonzero(matches) > np.count_nonzero(np.isfinite(values)))
+        return _are_most(matches, among=np.isfinite(values))
+
+
+def _are_most(matches: Array, among: Array) -> bool:
+    return bool(2 * np.count_nonzero(matches) > np.count_nonzero(among))
 
 
 def _sum_and_count(values: Floats) -> Floats:
-    present = np.abs(values) < 1e150  # Leaves out NaN, and whatever could overflow.
+    """Each column's sum and count of numbers, as (2, columns). `values` is (columns, rows)."""
+    present = np.abs(values) < _LARGEST_TERM  # This also leaves out NaN.
     return np.array([np.where(present, values, 0).sum(axis=1), np.count_nonzero(present, axis=1)])
 
 
@@ -152,10 +177,11 @@ def _summarises(suspect: _Suspect, sums: Floats, counts: Floats) -> bool:
             return False  # A patient may well be of the mean age.
     else:
         matches = telling & _close(values, sums)
-    return bool(2 * np.count_nonzero(matches) > np.count_nonzero(telling))
+    return _are_most(matches, among=telling)
 
 
 def _close(shown: Floats, exact: Floats) -> Array:
     """Whether each shown number is the exact one, rounded to some number of decimals."""
-    roundings = np.array([exact.round(n_decimals) for n_decimals in range(5)] + [exact])
-    return np.asarray(np.isclose(roundings, shown, rtol=1e-6, atol=0).any(axis=0))
+    roundings = [exact.round(n_decimals) for n_decimals in range(_MAX_DECIMALS + 1)]
+    matches = np.isclose(np.array([*roundings, exact]), shown, rtol=_TOLERANCE, atol=0)
+    return np.asarray(matches.any(axis=0))

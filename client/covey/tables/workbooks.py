@@ -18,27 +18,34 @@ from .headers import HEAD_ROWS, Head, Row, check_header, draft_form, find_header
 from .loaders import STRAY_CELL_ADVICE, Sheet, load_sheets
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_START_BYTES = 512  # The headers of both a zip archive and an old Excel file have zero bytes within these.
+_MAX_COVER_ROWS = 10  # A cover sheet has a few dates and counts too, but neither a header above them nor many rows.
 
 
 def is_text(path: Path) -> bool:
     """Whether it is text under a workbook's name, as many systems export. Any real one has early zero bytes."""
     with path.open("rb") as file:
-        start = file.read(512)
+        start = file.read(_START_BYTES)
     return start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" not in start
 
 
 def examine(path: Path, dataset: Dataset, known_names: Collection[str]) -> tuple[Form, Iterator[Cells]]:
-    sheet = _choose(path, load_capped(load_sheets, path, dataset.sheet, advice=STRAY_CELL_ADVICE))
+    """Find the table's sheet and header, and return the form and the batches under it."""
+    sheets = load_capped(load_sheets, path, dataset.sheet, advice=STRAY_CELL_ADVICE)
+    sheet = _choose(path, sheets)
     header = find_header(f"{path}, sheet {sheet.name!r},", _head(sheet), dataset, known_names, "row")
     form = draft_form(path, "workbook", header.names, sheet=sheet.name, **header_keys(header, dataset))
     return form, _cells(path, sheet, form)
 
 
 def batches(path: Path, form: Form) -> Iterator[Cells]:
-    return _cells(path, load_capped(load_sheets, path, form.sheet, advice=STRAY_CELL_ADVICE)[0], form)
+    """The sheet's rows under a settled form, as one batch."""
+    sheets = load_capped(load_sheets, path, form.sheet, advice=STRAY_CELL_ADVICE)
+    return _cells(path, sheets[0], form)
 
 
 def _head(sheet: Sheet) -> list[Row]:
+    """The sheet's first rows that are not blank."""
     rows = sheet.texts.head(HEAD_ROWS).fill_null("").rows()
     return [Row(number, list(cells)) for number, cells in enumerate(rows, 1) if trimmed(cells)]
 
@@ -57,12 +64,14 @@ def _choose(path: Path, sheets: list[Sheet]) -> Sheet:
 
 
 def _is_table(rows: list[Row]) -> bool:
+    """Whether a sheet's first rows look like a table's."""
     head = Head(rows)
-    # A cover sheet has a few dates and counts too, but neither a header above them nor many rows.
-    return len(rows) > 1 and bool(head.candidates() or (head.number_columns and len(rows) > 10))
+    has_many_numbers = bool(head.number_columns) and len(rows) > _MAX_COVER_ROWS
+    return len(rows) > 1 and (bool(head.candidates()) or has_many_numbers)
 
 
 def _cells(path: Path, sheet: Sheet, form: Form) -> Iterator[Cells]:
+    """The rows below the header as one batch. The header must be the form's."""
     n_columns = len(form.columns)
     head = {row.line: row.cells for row in _head(sheet)}
     check_header(path, form, lambda line: head.get(line, []))
@@ -81,5 +90,6 @@ def _cells(path: Path, sheet: Sheet, form: Form) -> Iterator[Cells]:
 
 
 def _column(texts: pl.Series, numbers: pl.Series) -> Column:
+    """One column, from its cells as texts and as numbers. A number's text is made afresh, to keep all its digits."""
     is_number = numbers.is_not_null() & ~texts.is_in(["true", "false"]).fill_null(False)
     return TextColumn(number_texts(numbers).zip_with(is_number, texts), numbers)
