@@ -34,6 +34,8 @@ from .tables.sources import Source, open_source
 
 
 class SiteTable(NamedTuple):
+    """One simulated site's rows, as a study reads them."""
+
     values: Floats
     reading: Reading
     unit: Unit
@@ -59,6 +61,7 @@ def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None 
 def read_sites(
     study: Study, sources: Mapping[str, Source], person: str | None, id_column: str | None = None
 ) -> SiteRows:
+    """Read each site's table for the study, by the site's name."""
     tables = {}
     for name, source in sources.items():
         opened = open_source(source, person=person, id_column=id_column)
@@ -68,7 +71,7 @@ def read_sites(
 
 
 def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
-    """A file's site is called by its stem, and by its folder too where stems are alike."""
+    """The sources by their sites' names: a file's stem, with its folder where stems are alike."""
     if not 1 <= len(sources) <= MAX_SITES:
         raise DataError(f"give one table per site, for 1 to {MAX_SITES:,} sites")
     paths = {n: Path(source).absolute() for n, source in enumerate(sources) if isinstance(source, str | os.PathLike)}
@@ -89,6 +92,7 @@ def name_sites(sources: Sequence[Source]) -> dict[str, Source]:
 def run_in_process(
     study: Study, readings: SiteRows, on_progress: OnProgress | None = None, *, pinned: bool = True
 ) -> ResultFile:
+    """Run a study over tables in memory, with a gate and a ledger for each site."""
     if problem := too_heavy_to_read(study):
         raise StudyFailed(problem)
     study_alone = study.replace(federation={})  # Its sites and quorum are about a real federation.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal, and the function that gives it a stage and a share done."""
     console = Console(stderr=True)
     columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -28,6 +29,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numbers: bool = False) -> None:
+    """Print aligned columns; with `numbers`, all but the first are aligned to the right."""
     table = Table(box=None, pad_edge=False)
     for position, title in enumerate(header):
         table.add_column(Text(title), justify="right" if numbers and position else "left", overflow="fold")
@@ -38,6 +40,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numb
 
 
 def print_trials(trials: Sequence["Trial"]) -> None:
+    """Print a comparison of values of epsilon, a column each."""
+
     def span(values: Sequence[float], form: str) -> str:
         return " to ".join(dict.fromkeys(format(end(values), form) for end in (min, max))) if values else ""
 

@@ -93,7 +93,8 @@ def simulate(
 
     from .display import progress_bar
 
-    study, sites = load_study(study_file), name_sites(files)
+    study = load_study(study_file)
+    sites = name_sites(files)
     _prepare(out, sites)
     readings = read_sites(study, sites, person, id_column)
     if epsilon:

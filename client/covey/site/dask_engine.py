@@ -109,7 +109,8 @@ def _call(function: _Opaque, *arguments: Any) -> Any:
 
 class _Cluster:
     def __init__(self, address: str) -> None:
-        self._distributed, self._address = import_extra("distributed", "dask"), address
+        self._distributed = import_extra("distributed", "dask")
+        self._address = address
         with self._reachable():
             self.client = self._distributed.Client(address, timeout=10, set_as_default=False)
 
@@ -178,8 +179,11 @@ def _merge(queries: list[Query], *answers: list[Integers]) -> list[Integers]:
 
 
 class DaskRows:
+    """The engine of a snapshot whose rows stay on the workers."""
+
     def __init__(self, folder: Path, counted: Array, device: Device, blinding: Blinding | None) -> None:
-        self._manifest, self._counted = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes()), counted
+        self._manifest = _Manifest.model_validate_json((folder / _MANIFEST).read_bytes())
+        self._counted = counted
         self._device = device
         self._blinding = blinding
         self._cluster: _Cluster | None = None
@@ -199,14 +203,17 @@ class DaskRows:
             raise Refusal("unreadable", str(error)) from None
 
     def _submit_loads(self, cluster: _Cluster) -> Iterator[Any]:
-        manifest, start, first_row = self._manifest, 0, 0
+        manifest = self._manifest
+        start = 0
+        first_row = 0
         converter = Converter(manifest.dataset, manifest.study, explain=False)
         for partition, digest in zip(manifest.partitions, manifest.digests, strict=True):
             counted = self._counted[start : start + partition.length]
             blinding = self._blinding and self._blinding.for_part(start)
             bits = np.packbits(counted)
             yield cluster.submit(_load, partition, converter, digest, bits, first_row, self._device, blinding)
-            start, first_row = start + partition.length, first_row + int(counted.sum())
+            start = start + partition.length
+            first_row = first_row + int(counted.sum())
 
     def answer(self, queries: list[Query]) -> list[Integers]:
         with self._loaded() as cluster:
@@ -224,4 +231,5 @@ class DaskRows:
     def close(self) -> None:
         if self._cluster:
             self._cluster.client.close()
-        self._cluster, self._rows = None, []
+        self._cluster = None
+        self._rows = []

@@ -66,6 +66,7 @@ class Gate:
         return True
 
     def offer_key(self, study_id: str, attempt: int) -> KeyOffer:
+        """This site's fresh, signed key for an attempt's masks, with the terms on which it takes part."""
         study = self._open_entry(study_id).proposal.study
         _require(study.private or attempt == 1, "an exact study has only one attempt")
         self._ledger.begin_attempt(study_id, attempt)
@@ -119,7 +120,9 @@ class Gate:
         if entry.roster_digest is not None:
             _require(roster.digest == entry.roster_digest, "the roster changed within an attempt")
             return
-        members, proposal, pins = roster.members, entry.proposal, self._ledger.pins()
+        members = roster.members
+        proposal = entry.proposal
+        pins = self._ledger.pins()
         _require(self._own_member(entry) in members, "the roster lacks this site's key")
         for part in ("site", "identity_key", "mask_key"):
             _require(len({getattr(member, part) for member in members}) == len(members), "the roster repeats a site")
@@ -157,7 +160,7 @@ class Gate:
 
 
 def _seems_misread(reading: Reading, study: Study) -> bool:
-    """One row moves `excess` by less than ROWS_PER_ODD_CELL."""
+    """Whether too many cells of one column are odd, with noise. One row moves `excess` by under ROWS_PER_ODD_CELL."""
     excess = ROWS_PER_ODD_CELL * reading.n_odd - reading.n_checked
     if not study.private:
         return excess > 0
@@ -166,6 +169,7 @@ def _seems_misread(reading: Reading, study: Study) -> bool:
 
 
 def _describe(request: RoundRequest, private: bool) -> str:
+    """A round's line in the audit log."""
     kinds = dict.fromkeys(f"{query.statistic.words} {query.grouping.words}" for query in request.queries)
     what = f"{request.n_entries:,} number(s): {'; '.join(kinds)}"
     noise = (

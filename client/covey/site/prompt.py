@@ -31,7 +31,7 @@ _MISSING_VALUES = {
 
 
 def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms, reading: Reading | None) -> str:
-    """Without `reading` it leaves out the two lines about the rows."""
+    """The prompt's text. Without `reading` it leaves out the two lines about the rows."""
     study = proposal.study
     lines = {
         "data set": _data(config, study, reading),
@@ -145,7 +145,8 @@ def _noise(proposal: Proposal, terms: Terms) -> str:
 
 
 def _budget(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms) -> str:
-    policy, study = config.policy, proposal.study
+    policy = config.policy
+    study = proposal.study
     used = ledger.committed(terms.account)
 
     def epsilon(rho: Fraction) -> str:

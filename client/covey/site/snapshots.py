@@ -36,6 +36,8 @@ CACHE_BYTES = 400 << 20  # Per study. Beyond it, blocks are encoded afresh in ea
 
 
 class Engine(Protocol):
+    """Where an open study's rows are summed and labelled."""
+
     def answer(self, queries: list[Query]) -> list[Integers]: ...
 
     def label(self, model: ModelFile) -> Groups: ...

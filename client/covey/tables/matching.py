@@ -21,6 +21,7 @@ class Match:
 
 
 def match_columns(dataset: Dataset, study: Study) -> Match:
+    """Find each of the study's columns in the data set."""
     form = dataset.settled_form
     if study.method.needs_features and all(dataset.map_of(name).absent for name in study.features):
         return Match({}, dict.fromkeys(study.features, "records none of the study's features"))

@@ -36,6 +36,7 @@ def people_in(column: Column, dataset: Dataset) -> pl.Series:
 
 
 def no_person_error(dataset: Dataset) -> DataError:
+    """The error for a table in which no row has a person."""
     return DataError(
         f"{dataset.source_name}: no row has a person, since every cell of column {dataset.person!r} is empty or a "
         "missing code; name another column as `person`"

@@ -125,6 +125,7 @@ def _expected(feature: Feature) -> str:
 
 
 def about_cohort(notes: Notes, study: Study, n_selected: int, n_usable: int) -> Iterator[str]:
+    """Remarks on conditions that match nothing, and on rows that cannot be clustered."""
     for name, condition in study.cohort.items():
         levels = condition.levels or condition.not_levels or []
         if unseen := [level for number, level in enumerate(levels) if (name, number) not in notes.matched]:

@@ -30,6 +30,8 @@ class Summary(Document):
 
 
 class Column(Document):
+    """One column in every cluster."""
+
     name: Name
     edges: list[float] = []  # Of the histograms' bins.
     clusters: list[Summary]
@@ -45,6 +47,8 @@ class Map(Document):
 
 
 class Description(Document):
+    """Table 1, the outcomes, the map and the sites' shares, as numbers."""
+
     shares: list[Estimate | None]  # Per cluster, of all rows.
     distances: list[float | None]  # Per cluster: the median from a row to the centre.
     columns: list[Column]  # The features, then the described columns.
@@ -52,6 +56,7 @@ class Description(Document):
     site_shares: dict[Name, list[float | None]]  # Per cluster: the share of its rows that are this site's.
 
     def check(self, study: Study, n_clusters: int) -> None:
+        """Raise ValueError unless it fits the study and has so many clusters."""
         per_cluster: list[Sized] = [
             self.shares,
             self.distances,

@@ -34,14 +34,15 @@ def safe_counts(counts: Floats, min_count: int) -> tuple[Floats, float]:
 def dense_counts(counts: Floats, noise: float, min_count: int) -> Integers:
     """The cells of a histogram that are neither small nor noise, in multiples of `min_count`."""
     dense = (counts >= min_count) & (counts > significance(counts.size, 0.5) * noise)
-    shown: Integers = (dense * (counts / min_count).round() * min_count).astype(np.int64)
+    shown: Integers = np.where(dense, (counts / min_count).round() * min_count, 0).astype(np.int64)
     return shown
 
 
 def shares_of(counts: Floats, others: float, noise: float, min_count: int) -> list[Estimate | None]:
     """Each count's share of them all, as Wilson's interval with the noise counted as a loss of rows."""
     safe, rounding = safe_counts(np.append(counts, others) if others >= 1 else counts, min_count)
-    counts, total = safe[: len(counts)], safe[: len(counts)].sum()
+    counts = safe[: len(counts)]
+    total = counts.sum()
     if total < max(min_count, 3 * noise):
         return [None] * len(counts)
     estimates: list[Estimate | None] = []
@@ -50,7 +51,8 @@ def shares_of(counts: Floats, others: float, noise: float, min_count: int) -> li
         middle = (share + Z**2 / (2 * total)) / (1 + Z**2 / total)
         sampling = (share * (1 - share) / total + Z**2 / (4 * total**2)) / (1 + Z**2 / total) ** 2
         half = Z * math.sqrt(sampling + blur)
-        low, high = max(0, min(middle - half, share)), min(1, max(middle + half, share))
+        low = max(0, min(middle - half, share))
+        high = min(1, max(middle + half, share))
         step = _FINEST_SHARE
         if min_count > 1 and not noise:
             step = max(step, float(power_of_ten_below(half / Z)))
@@ -60,16 +62,15 @@ def shares_of(counts: Floats, others: float, noise: float, min_count: int) -> li
 
 
 def quantile_of(counts: Floats, edges: Floats, level: float, noise: float, min_count: int) -> float | None:
-    """Hidden unless `min_count` rows lie on each side of it."""
+    """A histogram's quantile. It is hidden unless `min_count` rows lie on each side of it."""
     total = counts.sum()
     if total * min(level, 1 - level) < min_count or noise * math.sqrt(len(counts)) / 2 > _MAX_RANK_ERROR * total:
         return None
     running = _running_counts(counts)
     at = int(np.searchsorted(running, level * total)) - 1
     beside = np.pad(counts, 1)[[at, at + 2]].max()
-    if (
-        beside < counts[at] / 5 and edges[at] == round(edges[at]) > edges[at + 1] - 1
-    ):  # A whole number, alone in its bin.
+    holds_one_whole_number = edges[at] == round(edges[at]) and edges[at] > edges[at + 1] - 1
+    if holds_one_whole_number and beside < counts[at] / 5:
         return float(edges[at])
     return float(np.interp(level * total, running[at : at + 2], edges[at : at + 2]))
 
@@ -102,6 +103,7 @@ def _missing_share(present: float, missing: float, noise: float, min_count: int)
 
 
 def level_summary(counts: Floats, missing: float, noise: float, min_count: int) -> Summary:
+    """One cluster's summary of a categorical column, from its count of each level."""
     return Summary(
         missing=_missing_share(counts.sum(), missing, noise, min_count),
         shares=shares_of(counts, missing, noise, min_count),
@@ -111,6 +113,7 @@ def level_summary(counts: Floats, missing: float, noise: float, min_count: int) 
 def number_summary(
     counts: Floats, missing: float, quartiles: Floats, shown: Integers, noise: float, min_count: int
 ) -> Summary:
+    """One cluster's summary of a numeric column. `quartiles` and `shown` have been made safe already."""
     first, median, third = (None if math.isnan(value) else value for value in quartiles)
     return Summary(
         missing=_missing_share(counts.sum(), missing, noise, min_count),

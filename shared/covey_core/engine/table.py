@@ -29,7 +29,8 @@ class Room:
     """The bytes that a table's blocks may keep from one round to the next."""
 
     def __init__(self, n_bytes: float) -> None:
-        self._free, self._lock = n_bytes, threading.Lock()
+        self._free = n_bytes
+        self._lock = threading.Lock()
 
     def exchange(self, held: int, wanted: int) -> int:
         """Give back what was held, and get what is wanted or nothing."""
@@ -106,13 +107,13 @@ class Block:
 
 
 class Table:
-    """One float column per feature and then per described column: a transformed value, a level's number, or NaN.
+    """A site's rows, cut into blocks.
 
+    It has one float column per feature and then per described column: a transformed value, a level's number, or NaN.
     A study that counts the rows outside its cohort has one more column, with each row's stage in the cohort's flow.
 
     Only the `counted` rows are in its blocks. `values` may be mapped from a file, and is never copied whole.
     There is always a block, if an empty one, so that a query's set-up is done whatever the rows.
-
     With `blinding`, one more row adds at most one tile to one block.
     """
 

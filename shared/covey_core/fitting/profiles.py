@@ -29,6 +29,7 @@ def level_grid(columns: Array, depth: int) -> Grid:
 
 
 def level_depth(encoding: FeatureEncoding) -> int:
+    """The depth of a grid that has a bin for every level of every feature."""
     return max(1, int(encoding.n_levels.max() - 1).bit_length())
 
 
@@ -58,10 +59,8 @@ def _measure(
     stage: str,
     progress: float,
 ) -> Steps[Profiles]:
-    numeric, categorical = (
-        np.flatnonzero(encoding.numeric & ranges.usable),
-        np.flatnonzero(~encoding.numeric & ranges.usable),
-    )
+    numeric = np.flatnonzero(encoding.numeric & ranges.usable)
+    categorical = np.flatnonzero(~encoding.numeric & ranges.usable)
     per_column = share * (1 - _COUNT_SHARE) / (2 * len(numeric) + len(categorical))
     queries = [Query(grouping=grouping, statistic=Count(), cost=budget.spend(share * _COUNT_SHARE))]
     if len(numeric):
@@ -73,13 +72,15 @@ def _measure(
     sizes, *totals = yield Round(stage, progress, queries)
 
     shape = grouping.n_groups, len(encoding.feature_of)
-    observed, (means, errors, variances) = np.zeros(shape), np.full((3, *shape), np.nan)
+    observed = np.zeros(shape)
+    (means, errors, variances) = np.full((3, *shape), np.nan)
     if len(numeric):
         at = encoding.starts[numeric]
         observed[:, at], means[:, at], errors[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
     for position, feature in enumerate(categorical):
         histograms = totals[-1].values.reshape(grouping.n_groups, len(categorical), -1)
-        counts, at_levels = (histograms[:, position, : encoding.n_levels[feature]].clip(0), encoding.levels_of(feature))
+        counts = histograms[:, position, : encoding.n_levels[feature]].clip(0)
+        at_levels = encoding.levels_of(feature)
         observed[:, at_levels] = counts.sum(axis=1, keepdims=True)
         means[:, at_levels] = counts / np.maximum(observed[:, at_levels], 1)
         others = (encoding.n_levels[feature] - 1) * means[:, at_levels] ** 2
@@ -93,10 +94,12 @@ def _measure(
 
 def _moments_around_bulk(ranges: ColumnRanges, columns: Array, private: bool) -> Moments:
     """Noise grows with the clipping range, so under noise the range stays close to the bulk."""
-    low, high = ranges.floor, ranges.ceiling
+    low = ranges.floor
+    high = ranges.ceiling
     if private:
         margin = (ranges.high - ranges.low) / 10
-        low, high = np.maximum(low, ranges.low - margin), np.minimum(high, ranges.high + margin)
+        low = np.maximum(low, ranges.low - margin)
+        high = np.minimum(high, ranges.high + margin)
     reach = np.maximum((high - low)[columns] / 2, 1e-90)
     return Moments(columns=columns, middle=(low + high)[columns] / 2, reach=reach)
 

@@ -18,7 +18,7 @@ from .steps import Steps
 
 @dataclass(frozen=True)
 class Scaling:
-    """The mean of all rows is the space's origin."""
+    """The space in which rows are compared. Its origin is the mean of all rows."""
 
     space: Space
     used: Integers  # Which of `Study.columns` its coordinates are.
@@ -45,7 +45,9 @@ class Scaling:
 
 
 def fit_scaling(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[Scaling]:
-    encoding, standard = study.encoding, study.scale == "standard"
+    """Measure each feature's mean and spread over all rows, and make the space in which rows are compared."""
+    encoding = study.encoding
+    standard = study.scale == "standard"
     wanted = budget.share_for(ranges.n_rows / (400 if standard else 60), 2 * int(ranges.usable.sum()))
     share = float(np.clip(wanted, 0.005, 0.15 if standard else 0.06))
     overall = yield from profile(encoding, ranges, AllRows(), budget, share, "scaling columns", 0.15)

@@ -1,4 +1,4 @@
-"""A model's tables, as text. Each has a column per cluster."""
+"""A model's tables, and lines for them, as text. Each has a column per cluster, and is named after what it shows."""
 
 from collections.abc import Iterable, Iterator
 
