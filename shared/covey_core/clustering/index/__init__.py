@@ -1,1 +1,1 @@
-"""`index`: Index Clustering, which finds the groups that gaps in single columns set apart."""
+"""`index`: Index Clustering, which finds the groups that gaps in single columns set apart. Start at steps.py."""

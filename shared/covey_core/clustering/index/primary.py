@@ -1,4 +1,4 @@
-"""Primary clusters: runs of adjacent dense bins, column by column."""
+"""Step 2: each column's primary clusters, which are runs of adjacent dense bins."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,141 +11,151 @@ from covey_core.disclosure.rules import widened_run
 from covey_core.disclosure.significance import significance
 from covey_core.kernels.cpu.fingerprints import MAX_PRIMARY_CLUSTERS
 
-Runs = list[tuple[int, int]]  # [start, end) in half bins, so that two runs can share a one-bin gap.
+from . import tuning
+from .background import Background, Chance, find_backgrounds
+from .densities import BinDensities
+from .valleys import cut_at_valleys
 
-_VALLEY_DEPTH = 4  # A valley is at most a quarter as dense as the lower of its two peaks.
-_VALLEY_WIDTHS = (2, 4, 8)  # In bins. Narrower dips come from values that were rounded.
-_ENOUGH_GAPS = 6  # columns
-_MAX_BACKGROUND = 0.4  # An even floor that holds more of the rows than this is a cluster, not noise.
+Runs = list[tuple[int, int]]  # [start, end) in half bins, so that two runs can share a one-bin gap.
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnRuns:
+    """One column's primary clusters, in order, and the background under them."""
+
     runs: Runs
     span: float  # The half bins over which background rows would spread.
-    background: float = 0.0  # How many rows seem to be spread evenly.
+    n_background_rows: float = 0.0
+
+    @property
+    def bins(self) -> list[slice]:
+        """For each run, the whole bins that it reaches into."""
+        return [slice(start // 2, (end + 1) // 2) for start, end in self.runs]
 
 
-def level_runs(counts: Floats, threshold: float) -> Column:
-    """Levels have no order, so each dense one stands alone."""
+def find_runs(densities: BinDensities, min_density: float | None, min_count: int) -> list[ColumnRuns]:
+    """Every column's primary clusters. Numeric ones follow the paper's rule if the study sets `min_density`."""
+    numeric_counts = densities.counts[densities.numeric]
+    if min_density is None and len(numeric_counts):
+        numeric_runs = iter(automatic_runs(numeric_counts, densities.noise, min_count))
+    else:
+        numeric_runs = (threshold_runs(counts, min_density or 0, min_count) for counts in numeric_counts)
+
+    z = significance(int(densities.n_levels.sum()) + 1, tuning.LEVEL_FALSE_ALARMS)
+    level_threshold = max(min_density or 0, min_count - 1, z * densities.noise)
+    return [
+        level_runs(counts[:n_levels], level_threshold) if n_levels else next(numeric_runs)
+        for counts, n_levels in zip(densities.counts, densities.n_levels, strict=True)
+    ]
+
+
+def level_runs(counts: Floats, threshold: float) -> ColumnRuns:
+    """A categorical column's primary clusters. Levels have no order, so each dense one stands alone."""
     dense = np.flatnonzero(counts > threshold).tolist()
-    return Column([(2 * level, 2 * level + 2) for level in dense], 2 * max(len(dense), 1))
+    runs = [(2 * level, 2 * level + 2) for level in dense]
+    return ColumnRuns(runs, span=2 * max(len(dense), 1))
 
 
-def threshold_runs(counts: Floats, min_density: float, min_count: int) -> Column:
-    """The paper's rule: merge adjacent bins with more than `min_density` rows. A thinner end would show an extreme."""
-    dense = (counts > min_density) & (counts >= min_count)
-    bounds = np.flatnonzero(np.diff(dense, prepend=False, append=False)).reshape(-1, 2).tolist()
-    by_size = sorted(bounds, key=lambda run: -counts[run[0] : run[1]].sum())[:MAX_PRIMARY_CLUSTERS]
-    runs = [(2 * start, 2 * end) for start, end in sorted(by_size)]
-    return Column(runs, 2 * len(counts))
+def threshold_runs(counts: Floats, min_density: float, min_count: int) -> ColumnRuns:
+    """The paper's Algorithm 2: merge adjacent bins that hold more than `min_density` rows."""
+    dense = (counts > min_density) & (counts >= min_count)  # A thinner end would show an extreme.
+    changes = np.flatnonzero(np.diff(dense, prepend=False, append=False))
+    bounds = changes.reshape(-1, 2).tolist()
+    largest = sorted(bounds, key=lambda run: -counts[run[0] : run[1]].sum())[:MAX_PRIMARY_CLUSTERS]
+    runs = [(2 * start, 2 * end) for start, end in sorted(largest)]
+    return ColumnRuns(runs, span=2 * len(counts))
 
 
-def automatic_runs(counts: Floats, noise: float, min_count: int) -> list[Column]:
-    """Cut each column at its valleys, then trim each part to where it rises above the background."""
-    z = significance(counts.size, 0.02)
-    counts = np.array([_fill_comb(column, z * noise) for column in counts])
-    floors, spans = np.array([_floor(column, z * noise) for column in counts]).T
-    # Background rows lie under every column alike; a higher floor in one column is a wide cluster.
-    backgrounds = np.minimum(floors, 1.25 * np.quantile(floors * spans, 0.25) / spans)
-    thresholds = 1.5 * backgrounds + z * np.sqrt(backgrounds + noise**2)
-    cuts = _cut_at_valleys(counts, backgrounds, noise, z)
+def automatic_runs(counts: Floats, noise: float, min_count: int) -> list[ColumnRuns]:
+    """Cut each column at its valleys, then trim each part to where it rises above the background.
+
+    `counts` is (columns, bins), and `noise` the standard deviation of the privacy noise in each.
+    """
+    chance = Chance(noise, z=significance(counts.size, tuning.FALSE_ALARMS))
+    counts = np.array([smooth_comb(column, chance.noise_floor) for column in counts])
+    backgrounds = find_backgrounds(counts, chance)
+    cuts = _choose_cuts(counts, backgrounds, chance)
+    columns = []
+    for column_counts, column_cuts, background in zip(counts, cuts, backgrounds, strict=True):
+        cores = _dense_cores(column_counts, column_cuts, background, chance, min_count)
+        runs = _padded_runs(cores, background, len(column_counts))
+        n_background_rows = background.per_bin * background.n_bins
+        columns.append(ColumnRuns(runs, span=2 * background.n_bins, n_background_rows=n_background_rows))
+    return columns
+
+
+def smooth_comb(counts: Floats, noise_floor: float) -> Floats:
+    """The histogram, smoothed if it is a comb.
+
+    Whole numbers fill every few bins and none between. Unless they are spread out, each would be a primary cluster.
+    """
+    teeth = np.flatnonzero(counts > noise_floor)
+    spacings = np.diff(teeth)
+    if len(teeth) < tuning.COMB_MIN_TEETH or (spacings == 1).mean() > tuning.COMB_MAX_TOUCHING:
+        return counts
+    usual = int(np.median(spacings))
+    if (abs(spacings - usual) <= 1).mean() < tuning.COMB_MIN_REGULAR:
+        return counts
+    return np.convolve(counts, np.full(usual, 1 / usual), "same")
+
+
+def _choose_cuts(counts: Floats, backgrounds: list[Background], chance: Chance) -> Array:
+    """Whether each bin starts a new part: at every valley, or only at the gaps if enough columns have some."""
+    valleys = cut_at_valleys(counts, np.array([background.per_bin for background in backgrounds]), chance)
+    min_densities = np.array([background.min_density for background in backgrounds])
+    gaps = valleys & (counts <= min_densities[:, None] + chance.z)  # A few stray rows do not close a gap.
     # A dip may be a wide cluster under two narrow ones. With enough real gaps, that risk is not worth taking.
-    gaps = cuts & (counts <= thresholds[:, None] + z)
-    if gaps.any(axis=1).sum() >= _ENOUGH_GAPS:
-        cuts = gaps
-    least = max(min_count, z * noise)
-    coarse = min_count > 1 and not noise
-    return [
-        Column(
-            _trim(column, np.flatnonzero(cut), threshold, background, least, min_count, coarse),
-            2 * span,
-            background * span,
-        )
-        for column, cut, threshold, background, span in zip(counts, cuts, thresholds, backgrounds, spans, strict=True)
-    ]
+    return gaps if gaps.any(axis=1).sum() >= tuning.ENOUGH_COLUMNS_WITH_GAPS else valleys
 
 
-def _fill_comb(counts: Floats, threshold: float) -> Floats:
-    """Whole numbers fill every few bins and none between. Spread them, or each would be a cluster."""
-    steps = np.diff(np.flatnonzero(counts > threshold))
-    if len(steps) < 7 or (steps == 1).mean() > 0.25:
-        return counts
-    spacing = int(np.median(steps))
-    if (abs(steps - spacing) <= 1).mean() < 0.75:
-        return counts
-    return np.convolve(counts, np.full(spacing, 1 / spacing), "same")
+@dataclass(frozen=True)
+class _Core:
+    """The bins [start, end) that hold nearly all of a part's dense rows."""
+
+    start: int
+    end: int
+    n_rows: float
 
 
-def _cut_at_valleys(counts: Floats, backgrounds: Floats, noise: float, z: float) -> Array:
-    """Marks the bins that start a new part. Each pass cuts every column's deepest remaining valley."""
-    cuts = np.zeros(counts.shape, bool)
-    running = np.pad(counts.cumsum(axis=1), [(0, 0), (1, 0)])
-    bins, active = np.arange(counts.shape[1]), np.arange(len(counts))
-    windows = {
-        width: (running[:, (bins + width // 2).clip(max=len(bins))] - running[:, (bins - width // 2).clip(0)]).clip(0)
-        for width in _VALLEY_WIDTHS
-    }
-    for _ in range(MAX_PRIMARY_CLUSTERS - 1):
-        part, depth = cuts[active].cumsum(axis=1), np.zeros((len(active), len(bins)))
-        for width, all_sums in windows.items():
-            sums = all_sums[active]
-            lift = part * (sums.max() + 1)  # Keeps a running maximum from crossing a cut.
-            left = np.maximum.accumulate(sums + lift, axis=1) - lift
-            right = np.maximum.accumulate((sums - lift)[:, ::-1], axis=1)[:, ::-1] + lift
-            peak = np.minimum(left, right).clip(0)
-            clear = peak - sums > z * np.sqrt(peak + sums + 2 * width * noise**2 + 1)
-            floor = width * backgrounds[active, None]
-            deep = (sums - floor) * _VALLEY_DEPTH <= peak - floor
-            depth += np.where(clear & deep & (2 * sums <= peak), 1 - sums / (peak + 1), 0)
-        found = depth.max(axis=1) > 0
-        if not found.any():
-            break
-        active, depth = active[found], depth[found]
-        # The middle of a flat valley, not its first bin.
-        deepest = (depth == depth.max(axis=1, keepdims=True)).cumsum(axis=1)
-        cuts[active, (2 * deepest > deepest[:, -1:]).argmax(axis=1)] = True
-    return cuts
-
-
-def _floor(counts: Floats, threshold: float) -> tuple[float, int]:
-    """The rows per bin in the emptiest tenth of the column's span, and that span in bins."""
-    filled = np.flatnonzero(counts > threshold)
-    inside = counts[filled[0] + 1 : filled[-1]] if len(filled) else filled
-    if len(inside) < 8:
-        return 0.0, len(inside) + 2
-    width = max(2, len(inside) // 10)
-    floor = max(0.0, np.convolve(inside, np.ones(width), "valid").min() / width)
-    # A tail that sinks into the privacy noise also ends at about the threshold.
-    return (floor if floor > 2.5 * threshold and floor * len(inside) <= _MAX_BACKGROUND * counts.sum() else 0.0), len(
-        inside
-    ) + 2
-
-
-def _trim(
-    counts: Floats, cuts: Array, threshold: float, background: float, least: float, min_count: int, coarse: bool
-) -> Runs:
-    """Each part's dense core, with room for its tails. With `coarse`, no run's end shows a row's value."""
-    cores, margins = [], []
-    for start, end in pairwise([0, *cuts.tolist(), len(counts)]):
-        part = counts[start:end]
-        running = np.where(part > min(threshold, background + part.max() / _VALLEY_DEPTH), part, 0).cumsum()
-        mass = running[-1]
-        if mass < least:
+def _dense_cores(counts: Floats, cuts: Array, background: Background, chance: Chance, min_count: int) -> list[_Core]:
+    """The core of each of a column's parts that has enough rows."""
+    ends_show_values = min_count > 1 and not chance.noise
+    cores = []
+    for start, end in pairwise([0, *np.flatnonzero(cuts).tolist(), len(counts)]):
+        rows_so_far = _dense_rows(counts[start:end], background).cumsum()
+        n_rows = rows_so_far[-1]
+        if n_rows < max(min_count, chance.noise_floor):
             continue
-        spare = spare_rows(mass, min_count)
-        first, last = int(np.searchsorted(running, spare, "right")), int(np.searchsorted(running, mass - spare))
-        if coarse:
-            first, last = widened_run(start + first, start + last)
-            first = max(first - start, 0)
-            last = min(last - start, len(part) - 1)
-        cores.append((2 * (start + first), 2 * (start + last + 1)))
-        # Room for the tails: half the core's width, unless that would let in much of the background.
-        room = min(last + 1 - first, 0.01 * mass / background) if background else last + 1 - first
-        margins.append(max(1, int(room)))
-    middles = [(before[1] + after[0]) // 2 for before, after in pairwise(cores)]
-    limits = pairwise([0, *middles, 2 * len(counts)])
-    return [
-        (int(max(start - margin, lowest)), int(min(end + margin, highest)))
-        for (start, end), margin, (lowest, highest) in zip(cores, margins, limits, strict=False)
-    ]
+        spare = spare_rows(n_rows, min_count)
+        first = start + int(np.searchsorted(rows_so_far, spare, "right"))
+        last = start + int(np.searchsorted(rows_so_far, n_rows - spare))
+        if ends_show_values:
+            first, last = widened_run(first, last)
+        cores.append(_Core(max(first, start), min(last + 1, end), n_rows))
+    return cores
+
+
+def _dense_rows(counts: Floats, background: Background) -> Floats:
+    """A part's counts, with 0 in the bins that are not dense. A low part is measured against its own peak."""
+    valley_height = background.per_bin + counts.max() / tuning.PEAK_OVER_VALLEY
+    return np.where(counts > min(background.min_density, valley_height), counts, 0)
+
+
+def _padded_runs(cores: list[_Core], background: Background, n_bins: int) -> Runs:
+    """The cores in half bins, each with padding for its tails that stops halfway to the next core."""
+    if not cores:
+        return []
+    halfway = [before.end + after.start for before, after in pairwise(cores)]  # Twice the mean, so in half bins.
+    runs = []
+    for core, (lowest, highest) in zip(cores, pairwise([0, *halfway, 2 * n_bins]), strict=True):
+        padding = _padding(core, background)
+        runs.append((max(2 * core.start - padding, lowest), min(2 * core.end + padding, highest)))
+    return runs
+
+
+def _padding(core: _Core, background: Background) -> int:
+    """The half bins on each side of a core: half its width, unless that would let in much of the background."""
+    padding: float = core.end - core.start
+    if background.per_bin:
+        padding = min(padding, tuning.PADDING_IMPURITY * core.n_rows / background.per_bin)
+    return max(1, int(padding))

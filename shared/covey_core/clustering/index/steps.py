@@ -1,165 +1,122 @@
-"""Index Clustering (Chen and Estrada, 2017): bin densities, primary clusters, fingerprints."""
+"""Index Clustering (Chen and Estrada, 2017), from sums over the sites' rows.
+
+1. Count each column's values in 2^depth bins (the paper's section 3.1.1; densities.py).
+2. Merge each column's dense bins into primary clusters (3.1.2; primary.py). A row's fingerprint is its primary cluster
+   in every column.
+3. The frequent fingerprints are the clusters (3.1.3; fingerprints.py). Rows that match none are noise.
+
+Unlike in the paper, the thresholds come from the data unless the study sets them, no site lists its fingerprints, and
+a row may stray from its cluster's fingerprint in a few columns (strays.py).
+"""
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
 from covey_core.base.errors import StudyFailed
-from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.disclosure.rules import rounded_scales
-from covey_core.disclosure.significance import significance
 from covey_core.fitting.budget import Budget
-from covey_core.fitting.profiles import level_depth, profile
+from covey_core.fitting.profiles import profile
 from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.sampling import choose_sample, on_some_rows
-from covey_core.fitting.steps import Round, Steps
-from covey_core.kernels.cpu.fingerprints import MISSING
-from covey_core.queries.grid import Grid, primary_clusters
-from covey_core.queries.groupings import AllRows
-from covey_core.queries.query import MAX_ENTRIES, MAX_NOISY_ENTRIES, Query
-from covey_core.queries.statistics import Histograms
+from covey_core.fitting.steps import Steps
 
-from .fingerprints import Columns, automatic_tolerance, drop_satellites, resolve
-from .primary import Column, automatic_runs, level_runs, threshold_runs
-from .rule import FingerprintRule, PrimaryColumn
+from . import tuning
+from .densities import BinDensities, measure_densities
+from .fingerprints import FingerprintSearch
+from .primary import ColumnRuns, find_runs
+from .rule import FingerprintRule
 from .settings import IndexSettings
 from .stability import fingerprint_stabilities
-
-_SAMPLE_ROWS = 500_000
+from .strays import automatic_tolerance, without_strays
+from .summary import summarise
+from .tuning import LevelTuning
 
 
 @dataclass(frozen=True)
-class _Resolved:
+class _Found:
+    """The rule that the three steps found, with what it was found from."""
+
     ranges: ColumnRanges
+    densities: BinDensities
+    columns: list[ColumnRuns]
+    fingerprints: Array  # (clusters, columns)
     rule: FingerprintRule
-    fingerprints: Array
-    runs: list[Column]
-    densities: Floats
 
 
 def index(study: Study, method: IndexSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
-    # Thresholds that the study sets are counts over all rows.
-    automatic = (method.min_density, method.min_cluster_size, method.depth) == (None,) * 3 and not budget.private
-    sample = yield from choose_sample(n_rows, _SAMPLE_ROWS if automatic else n_rows, budget)
-    resolved = yield from on_some_rows(_resolve(study, method, n_rows / 2**sample, budget), sample)
-    ranges, fingerprints = replace(resolved.ranges, n_rows=n_rows), resolved.fingerprints
+    """Find the clusters' fingerprints, in a sample if the rows are many, and then measure the clusters in all rows."""
+    tuned = tuning.PRIVATE if budget.private else tuning.EXACT
+    sample = yield from choose_sample(n_rows, _rows_needed(method, tuned), budget)
+    found = yield from on_some_rows(_find_rule(study, method, n_rows / 2**sample, budget, tuned), sample)
+    return (yield from _measure_clusters(study, method, found, n_rows, budget))
 
-    encoding, (grouping, _) = study.encoding, resolved.rule.grouping(study)
-    clusters = yield from profile(encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
-    standard = encoding.numeric[encoding.feature_of] & (study.scale == "standard")
-    scale = np.where(standard, clusters.pooled_variances.clip(1e-200) ** -0.5, 1 + 0 * clusters.pooled_variances)
-    if ranges.screened:
-        scale = rounded_scales(scale, n_rows)
-    findings = UnpublishedClusters.of_groups(clusters, resolved.rule, ranges, scale, len(fingerprints))
-    sizes = np.where(findings.sizes < (method.min_cluster_size or 0), 0, findings.sizes)
-    unclustered = findings.unclustered + (findings.sizes - sizes).sum()
-    clustered = fingerprints[sizes >= study.privacy.min_rows]
+
+def _find_rule(study: Study, method: IndexSettings, n_rows: float, budget: Budget, tuned: LevelTuning) -> Steps[_Found]:
+    """The paper's three steps."""
+    min_count = study.privacy.min_rows
+
+    # 1. Bin densities.
+    ranges = yield from find_feature_ranges(study, n_rows, budget, tail=tuning.TAIL_SHARE)
+    densities = yield from measure_densities(study.encoding, ranges, method.depth, budget, tuned)
+
+    # 2. Primary clusters.
+    columns = find_runs(densities, method.min_density, min_count)
+    if not any(column.runs for column in columns):
+        raise StudyFailed("no column has a dense bin; lower method.min_density or method.depth")
+    summary = summarise(densities, columns)
+
+    # 3. Frequent fingerprints.
+    search = FingerprintSearch(summary, method.min_cluster_size, min_count, tuned)
+    candidates = yield from search.run(budget, np.random.default_rng(study.seed))
+    if not len(candidates.fingerprints):
+        raise StudyFailed("no fingerprint is frequent enough to be a cluster; use fewer features, or give k")
+    candidates = without_strays(summary, candidates)
+    tolerance = automatic_tolerance(summary, candidates) if method.tolerance is None else method.tolerance
+
+    runs = [column.runs for column in columns]
+    rule = FingerprintRule.of(study, summary.primaries.grid, runs, candidates.fingerprints, tolerance)
+    return _Found(ranges, densities, columns, candidates.fingerprints, rule)
+
+
+def _measure_clusters(
+    study: Study, method: IndexSettings, found: _Found, n_rows: float, budget: Budget
+) -> Steps[UnpublishedClusters]:
+    """Spend the rest of the budget on the clusters' sizes and centres. One that proves too small becomes noise."""
+    ranges = replace(found.ranges, n_rows=n_rows)
+    grouping, _ = found.rule.grouping(study)
+    groups = yield from profile(study.encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
+    scale = _scales(study, ranges, groups.pooled_variances)
+    clusters = UnpublishedClusters.of_groups(groups, found.rule, ranges, scale, len(found.fingerprints))
+
+    sizes = np.where(clusters.sizes < (method.min_cluster_size or 0), 0, clusters.sizes)
+    unclustered = clusters.unclustered + (clusters.sizes - sizes).sum()
+    large_enough = found.fingerprints[sizes >= study.privacy.min_rows]
     return replace(
-        findings,
+        clusters,
         sizes=sizes,
-        stabilities=fingerprint_stabilities(resolved.densities, resolved.runs, fingerprints, clustered),
-        structured=bool(len(clustered) > 1 or unclustered > n_rows / 10),
+        stabilities=fingerprint_stabilities(found.densities.counts, found.columns, found.fingerprints, large_enough),
+        structured=bool(len(large_enough) > 1 or unclustered > n_rows / tuning.STRUCTURE_ONE_ROW_IN),
         unclustered=unclustered,
         notes=ranges.notes,
     )
 
 
-def _resolve(study: Study, method: IndexSettings, n_rows: float, budget: Budget) -> Steps[_Resolved]:
-    encoding, min_count = study.encoding, study.privacy.min_rows
-    ranges = yield from find_feature_ranges(study, n_rows, budget, tail=0.005)
-
-    share = budget.left * 0.45
-    grid = _grid(encoding, ranges, method, budget, share)
-    query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
-    (total,) = yield Round("bin densities", 0.3, [query])
-    histograms = total.values.reshape(len(grid.columns), -1)
-    runs = _primary_runs(encoding, grid, histograms[:, :-1], total.noise, method, min_count)
-    if not any(column.runs for column in runs):
-        raise StudyFailed("no column has a dense bin; lower method.min_density or method.depth")
-    columns = _summarise(encoding, grid, runs, histograms, total.noise, ranges.n_rows)
-
-    rng = np.random.default_rng(study.seed)
-    fingerprints, counts = yield from resolve(columns, method.min_cluster_size, min_count, budget, rng)
-    if not len(fingerprints):
-        raise StudyFailed("no fingerprint is frequent enough to be a cluster; use fewer features, or give k")
-    fingerprints, counts = drop_satellites(columns, fingerprints, counts)
-    tolerance = automatic_tolerance(columns, fingerprints, counts) if method.tolerance is None else method.tolerance
-    rule = _rule(encoding, columns.primaries.grid, runs, fingerprints, tolerance)
-    return _Resolved(ranges, rule, fingerprints, runs, histograms[:, :-1])
+def _rows_needed(method: IndexSettings, tuned: LevelTuning) -> float:
+    """The fewest rows that a sample may have. Thresholds that the study sets are meant for counts over all rows."""
+    thresholds = (method.depth, method.min_density, method.min_cluster_size)
+    return tuned.sample_rows if all(threshold is None for threshold in thresholds) else math.inf
 
 
-def _grid(encoding: FeatureEncoding, ranges: ColumnRanges, method: IndexSettings, budget: Budget, share: float) -> Grid:
-    features = np.flatnonzero(ranges.usable)
-    deepest = int(math.log2((MAX_NOISY_ENTRIES if budget.private else MAX_ENTRIES) / len(features) - 1))
-    depth = method.depth
-    if depth is None:
-        # About 2√n bins, but none so fine that an average one drowns in the noise.
-        n_bins = min(2 * ranges.n_rows**0.5, ranges.n_rows / (2 * budget.noise(share, len(features)) + 1))
-        depth = min(max(round(math.log2(max(n_bins, 1))), 4), 10, deepest - 2)
-    depth = max(depth, level_depth(encoding))
-    if depth > deepest:
-        raise StudyFailed(f"depth {depth} over {len(features)} features is too large a query; the limit is {deepest}")
-    margin = (ranges.high - ranges.low) / (4 if budget.private else 10)
-    low, high = np.maximum(ranges.low - margin, ranges.floor), np.minimum(ranges.high + margin, ranges.ceiling)
-    grid, numeric = Grid.covering(features, low[features], high[features], depth), encoding.numeric[features]
-    return grid.replace(first=grid.first * numeric, exponent=grid.exponent * numeric)
-
-
-def _primary_runs(
-    encoding: FeatureEncoding, grid: Grid, counts: Floats, noise: float, method: IndexSettings, min_count: int
-) -> list[Column]:
-    numeric, n_levels = encoding.numeric[grid.columns], encoding.n_levels[grid.columns]
-    if method.min_density is None and numeric.any():
-        numeric_runs = iter(automatic_runs(counts[numeric], noise, min_count))
-    else:
-        numeric_runs = (threshold_runs(column, method.min_density or 0, min_count) for column in counts[numeric])
-    threshold = max(method.min_density or 0, min_count - 1, significance(int(n_levels.sum()) + 1, 0.05) * noise)
-    return [
-        level_runs(column[:levels], threshold) if levels else next(numeric_runs)
-        for column, levels in zip(counts, n_levels, strict=True)
-    ]
-
-
-def _summarise(
-    encoding: FeatureEncoding, grid: Grid, runs: list[Column], histograms: Floats, noise: float, n_rows: float
-) -> Columns:
-    coverage = np.ones((len(runs), MISSING + 1))
-    touches_next = np.zeros(coverage.shape, bool)
-    for chances, touches, column in zip(coverage, touches_next, runs, strict=True):
-        touches[: max(0, len(column.runs) - 1)] = [a[1] == b[0] for a, b in pairwise(column.runs)]
-        chances[: len(column.runs)] = [min(1, (end - start) / column.span) for start, end in column.runs]
-    missing = np.where(histograms[:, -1] > 2 * noise, histograms[:, -1], 0)
-    return Columns(
-        primaries=primary_clusters(grid.halved(), [column.runs for column in runs]),
-        n_rows=n_rows,
-        masses=[
-            np.array([counts[start // 2 : (end + 1) // 2].sum() for start, end in column.runs]).clip(0)
-            for counts, column in zip(histograms, runs, strict=True)
-        ],
-        present=(1 - missing / n_rows).clip(0),
-        coverage=coverage,
-        touches_next=touches_next & encoding.numeric[grid.columns, None],
-        background=float(np.median([column.background for column in runs])),
-    )
-
-
-def _rule(
-    encoding: FeatureEncoding, grid: Grid, runs: list[Column], fingerprints: Floats, tolerance: int
-) -> FingerprintRule:
-    settings = zip(grid.columns, grid.first.tolist(), grid.exponent.tolist(), runs, strict=True)
-    return FingerprintRule(
-        depth=grid.depth,
-        columns=[
-            PrimaryColumn(feature=encoding.names[feature], first=first, exponent=exponent, runs=column.runs)
-            for feature, first, exponent, column in settings
-        ],
-        fingerprints=[[None if id_ == MISSING else id_ for id_ in row] for row in fingerprints.tolist()],
-        clusters=list(range(len(fingerprints))),
-        tolerance=tolerance,
-    )
+def _scales(study: Study, ranges: ColumnRanges, variances: Floats) -> Floats:
+    """The model's scale for each of the study's columns, which the rule itself does not use. NaN leaves one out."""
+    encoding = study.encoding
+    standardised = encoding.numeric[encoding.feature_of] & (study.scale == "standard")
+    unscaled = np.where(np.isfinite(variances), 1.0, np.nan)
+    scales = np.where(standardised, variances.clip(1e-200) ** -0.5, unscaled)
+    return rounded_scales(scales, ranges.n_rows) if ranges.screened else scales
