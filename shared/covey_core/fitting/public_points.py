@@ -22,9 +22,10 @@ def public_points(
     used = np.flatnonzero(ranges.usable[encoding.feature_of])
     groups = yield from profile(encoding, ranges, nearest, budget, 0, stage, progress)
     means = groups.means
-    if study.missing_values == "mean":
+    if study.missing_values == "mean":  # Distances count a missing value as the fill, so the means must too.
         fill = np.full(len(encoding.feature_of), np.nan)
         fill[used] = space.fill
         means = with_filled_rows(encoding, groups, fill, study.privacy.min_rows)
     points = (means[:, used] - space.fill) * space.scale
-    return PublicPoints(groups.sizes.values[:, 0], np.where(groups.untypical, np.nan, means), points)
+    centers = np.where(groups.untypical, np.nan, means)
+    return PublicPoints(sizes=groups.sizes.values[:, 0], centers=centers, points=points)

@@ -1,4 +1,4 @@
-"""The first rounds of every study: how many rows there are, and where the bulk of each column lies."""
+"""The early rounds that find each column's central range and clipping bounds."""
 
 import numpy as np
 
@@ -18,15 +18,16 @@ from .budget import Budget
 from .steps import Round, Steps
 from .sufficiency import what_is_enough
 
-_MAX_ZOOMS = 4
-_MAX_ZOOM_SHARE = 0.1
-_ZOOM_SIGNIFICANCE = 2.5  # Low, since a false alarm only keeps a bound as wide as it was.
-_MAX_MAGNITUDES_SHARE = 0.3
+_MAX_ZOOMS = 4  # Arbitrary: at the exact level. Each one takes a round.
+_MAX_ZOOM_BUDGET_SHARE = 0.1  # Arbitrary: a zoom that would cost more is left out.
+_ZOOM_SIGNIFICANCE = 2.5  # Arbitrary: low, since a false alarm only keeps a bound as wide as it was.
+_MAX_MAGNITUDES_BUDGET_SHARE = 0.3  # Arbitrary: more finds sparser columns, and leaves less for the clusters.
 
 
 def find_feature_ranges(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[ColumnRanges]:
+    """`find_ranges` for a study's features. Raises StudyFailed if none has enough values."""
     ranges = yield from find_ranges(study.encoding, n_rows, study.privacy, budget, tail, refine_declared)
     if not ranges.usable.any():
         raise StudyFailed(_no_values(study, budget, n_rows))
@@ -41,7 +42,11 @@ def find_ranges(
     tail: float = 0.0,
     refine_declared: bool = True,
 ) -> Steps[ColumnRanges]:
-    """The bulk may leave out a share `tail` at each end."""
+    """Find each column's central range: first its orders of magnitude, unless it is declared, and then by zooming in.
+
+    A central range may leave out a share `tail` at each end. Zooming in on declared ranges costs budget, so under
+    noise it is done only with `refine_declared`.
+    """
     declared = np.array([feature.bounds or (np.nan, np.nan) for feature in encoding.features])
     declared[~encoding.numeric] = 0, 1
     low, high = declared.T.copy()
@@ -50,20 +55,19 @@ def find_ranges(
         magnitudes = Magnitudes(columns=encoding.in_table[unknown])
         z = significance(magnitudes.width)
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
-        cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_SHARE))
+        cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_BUDGET_SHARE))
         (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
         low[unknown], high[unknown] = central_ranges(total, z, magnitudes.edges, tail, privacy)
 
-    coarse = np.flatnonzero(
-        ~np.isnan(low) & encoding.numeric & (refine_declared | (not budget.private) | np.isnan(declared[:, 0]))
-    )
+    may_zoom = np.isnan(declared[:, 0]) | (refine_declared or not budget.private)
+    coarse = np.flatnonzero(~np.isnan(low) & encoding.numeric & may_zoom)
     unzoomed = low.copy(), high.copy()
     yield from _zoom(encoding, budget, n_rows, low, high, coarse, tail, privacy)
 
     usable = ~np.isnan(low)
-    # Under noise a zoom sees only a column's core, which would set the fences too close.
-    bulk = unzoomed if budget.private else (low, high)
-    floor, ceiling = clipping_bounds(*bulk, privacy)
+    # Under noise a zoom sees only a column's core, which would set the clipping bounds too close.
+    central = unzoomed if budget.private else (low, high)
+    floor, ceiling = clipping_bounds(*central, privacy)
     floor = np.fmax(floor, declared[:, 0])
     ceiling = np.fmin(ceiling, declared[:, 1])
     notes = [f"{encoding.names[feature]!r} was left out: it has too few values." for feature in np.flatnonzero(~usable)]
@@ -71,9 +75,9 @@ def find_ranges(
         f"{encoding.names[feature]!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
         for feature in np.flatnonzero(usable & (high - low <= 2.0**-62))
     ]
-    return ColumnRanges(
-        n_rows, np.maximum(low, floor), np.minimum(high, ceiling), floor, ceiling, usable, notes, privacy
-    )
+    low = np.maximum(low, floor)
+    high = np.minimum(high, ceiling)
+    return ColumnRanges(n_rows, low, high, floor, ceiling, usable, notes, privacy)
 
 
 def _zoom(
@@ -86,7 +90,7 @@ def _zoom(
     tail: float,
     privacy: Privacy,
 ) -> Steps[None]:
-    """Narrow `low` and `high` in place, for as long as a column's bulk fills little of its histogram."""
+    """Narrow `low` and `high` in place, while a `coarse` column's central range fills little of its histogram."""
     for _ in range(2 if budget.private else _MAX_ZOOMS):
         if not len(coarse):
             return
@@ -95,19 +99,21 @@ def _zoom(
         grid = Grid.covering(encoding.in_table[coarse], low[coarse], top[coarse], 4 if budget.private else 8)
         histograms = Histograms(grid=grid)
         needed = budget.share_for(n_rows / 12 / _ZOOM_SIGNIFICANCE, len(coarse))
-        if needed > _MAX_ZOOM_SHARE:
+        if needed > _MAX_ZOOM_BUDGET_SHARE:
             return
-        cost = budget.spend(min(max(4 * needed, min(100 * needed, 0.02)), _MAX_ZOOM_SHARE))
+        cost = budget.spend(min(max(4 * needed, min(100 * needed, 0.02)), _MAX_ZOOM_BUDGET_SHARE))
         (total,) = yield Round("narrowing bounds", 0.1, [Query(grouping=AllRows(), statistic=histograms, cost=cost)])
         edges = grid.edges
         new_low, new_high = central_ranges(total, _ZOOM_SIGNIFICANCE, edges, tail, privacy)
         found = ~np.isnan(new_low) | (not budget.private)  # Without noise, finding nothing is final.
-        low[coarse[found]], high[coarse[found]] = new_low[found], new_high[found]
+        low[coarse[found]] = new_low[found]
+        high[coarse[found]] = new_high[found]
         coarse = coarse[new_high - new_low <= (edges[:, -1] - edges[:, 0]) / 8]
 
 
 def _no_values(study: Study, budget: Budget, n_rows: float) -> str:
+    """The message for a study in which no feature has enough values."""
     if not budget.private:
         return f"fewer than {study.privacy.min_rows} rows (privacy.min_count) have values"
-    rows_needed = max(2 * n_rows, 50 * budget.noise(_MAX_MAGNITUDES_SHARE, len(study.features)))
+    rows_needed = max(2 * n_rows, 50 * budget.noise(_MAX_MAGNITUDES_BUDGET_SHARE, len(study.features)))
     return f"no feature's values stand out from the noise; declare ranges. {what_is_enough(study, rows_needed, n_rows)}"

@@ -15,14 +15,16 @@ from covey_core.queries.statistics import Distances, Histograms
 from .means import distances_from
 from .steps import Round, Steps
 
-# A histogram has 2^depth bins between a column's fences.
-_FINEST_DEPTH = 12  # About a thousand bins across the bulk.
-_USUAL_DEPTH = 8  # With fewer bins, most tight clusters need a closer look.
-_COARSEST_DEPTH = 4  # Only for so many groups and columns that the usual depth would pass a round's limit.
-_CHEAP_CELLS = 1 << 19  # An answer of 4 MB.
+# A histogram has 2^depth bins between a column's clipping bounds.
+_FINEST_DEPTH = 12  # Arbitrary: about a thousand bins across the central range. More make a longer answer.
+_USUAL_DEPTH = 8  # Arbitrary: with fewer bins, most tight clusters need a closer look.
+_COARSEST_DEPTH = 4  # Arbitrary: only for so many groups and columns that the usual depth would pass a round's limit.
+_CHEAP_ENTRIES = 1 << 19  # Arbitrary: bins are finer than usual only while the answer stays within this, 4 MB.
 
-_SHORTEST_DISTANCE = 2.0**-22  # Of the distance between the fences. Rows are compared in float32.
-_CLOSER_LOOK_BYTES = 16 << 20  # Each column's query repeats the grouping. Columns past this keep fewer digits.
+# Derived: two steps of float32, in which rows are compared. It is a share of the distance between the clipping bounds.
+_SHORTEST_DISTANCE = 2.0**-22
+# Arbitrary: bounds a request, in which each column's query repeats the grouping. Columns past this keep fewer digits.
+_CLOSER_LOOK_BYTES = 16 << 20
 
 
 def screen_numbers(
@@ -34,7 +36,11 @@ def screen_numbers(
     stage: str,
     progress: float,
 ) -> Steps[dict[int, Screened]]:
-    """Per usable numeric feature, its groups' figures. `means` and `variances` are (groups, study columns)."""
+    """Put every group's mean and variance through the dominance rule. The result is by usable numeric feature.
+
+    `means` and `variances` are (groups, study columns). Histograms show which rows dominate. Where a group is too
+    tight for their bins, one more round takes a closer look.
+    """
     screened = {}
     for features, grid in _grids(encoding, ranges, grouping.n_groups):
         (total,) = yield Round(stage, progress, [Query(grouping=grouping, statistic=Histograms(grid=grid))])
@@ -48,10 +54,7 @@ def screen_numbers(
     if not tight:
         return screened
     statistics = [_deviations(encoding, ranges, feature, screened[feature].means) for feature in tight[:MAX_QUERIES]]
-    room = min(
-        _CLOSER_LOOK_BYTES // len(grouping.model_dump_json()), MAX_ENTRIES // (grouping.n_groups * statistics[0].n_bins)
-    )
-    queries = [Query(grouping=grouping, statistic=statistic) for statistic in statistics[: max(1, room)]]
+    queries = _one_round_of(grouping, statistics)
     totals = yield Round(stage, progress, queries)
     for feature, statistic, total in zip(tight, statistics, totals, strict=False):
         counts = total.values.copy()
@@ -62,15 +65,24 @@ def screen_numbers(
     return screened
 
 
+def _one_round_of(grouping: Grouping, statistics: list[Distances]) -> list[Query]:
+    """Queries for the first of these statistics, as many as fit into one request and one answer."""
+    fit_request = _CLOSER_LOOK_BYTES // len(grouping.model_dump_json())
+    fit_answer = MAX_ENTRIES // (grouping.n_groups * statistics[0].n_bins)
+    n_queries = max(1, min(fit_request, fit_answer))
+    return [Query(grouping=grouping, statistic=statistic) for statistic in statistics[:n_queries]]
+
+
 def _grids(encoding: FeatureEncoding, ranges: ColumnRanges, n_groups: int) -> list[tuple[Integers, Grid]]:
-    """The numeric features, as many at a time as fit into a round, each time with a grid between their fences."""
+    """The numeric features in batches that fit into a round, each with a grid between their clipping bounds."""
     numeric = np.flatnonzero(encoding.numeric & ranges.usable)
     if not len(numeric):
         return []
     n_histograms = n_groups * len(numeric)
-    cheap = int(np.log2(_CHEAP_CELLS / n_histograms))
-    fitting = int(np.log2(max(MAX_ENTRIES / n_histograms - 1, 1)))
-    depth = max(min(max(cheap, _USUAL_DEPTH), _FINEST_DEPTH, fitting), _COARSEST_DEPTH)
+    cheap_depth = int(np.log2(_CHEAP_ENTRIES / n_histograms))
+    wanted_depth = min(max(cheap_depth, _USUAL_DEPTH), _FINEST_DEPTH)
+    depth_for_one_round = int(np.log2(max(MAX_ENTRIES / n_histograms - 1, 1)))
+    depth = max(min(wanted_depth, depth_for_one_round), _COARSEST_DEPTH)
     per_round = max(1, MAX_ENTRIES // (n_groups * (2**depth + 1)))
     batches = np.split(numeric, range(per_round, len(numeric), per_round))
     return [
@@ -80,7 +92,7 @@ def _grids(encoding: FeatureEncoding, ranges: ColumnRanges, n_groups: int) -> li
 
 
 def _clipped(counts: Floats, edges: Floats, floor: float, ceiling: float) -> Floats:
-    """The histograms of the values as the moments saw them, since a grid reaches beyond the fences."""
+    """The histograms of the values as the moments saw them, since a grid reaches beyond the clipping bounds."""
     first, last = np.searchsorted(edges[1:-1], [floor, ceiling], "right")
     clipped = np.zeros(counts.shape)
     clipped[:, first : last + 1] = counts[:, first : last + 1]
