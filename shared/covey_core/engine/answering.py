@@ -12,7 +12,10 @@ from .table import Block, Table
 
 
 def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
-    """Every query works on a block while that block is in the cache. A round's queries have one sample."""
+    """Each query's sums over the table's rows, without noise or masks. The queries must all have the same sample.
+
+    Each thread takes some blocks, and runs every query on a block while that block is in the processor's cache.
+    """
 
     def add_blocks(blocks: Sequence[Block]) -> list[Integers]:
         answers = [np.zeros(query.shape, np.int64) for query in queries]
@@ -27,4 +30,6 @@ def answer_exactly(queries: Sequence[Query], table: Table) -> list[Integers]:
                 block.settle()
         return answers
 
-    return merge_answers(queries, map_shares(add_blocks, table.sampled(queries[0].sample).blocks))
+    blocks = table.sampled(queries[0].sample).blocks
+    answers_by_thread = map_shares(add_blocks, blocks)
+    return merge_answers(queries, answers_by_thread)

@@ -21,7 +21,7 @@ from .table import Table
 
 Device = Literal["auto", "cpu", "cuda"]
 
-_WORTH_A_CARD = 1 << 22  # values
+_WORTH_A_CARD = 1 << 22  # The fewest values for which "auto" takes the card.
 
 
 def open_table(
@@ -32,7 +32,7 @@ def open_table(
     room: float = math.inf,
     blinding: Blinding | None = None,
 ) -> Table:
-    """`room` is what the CPU may keep between rounds."""
+    """A table of these values that sums on the chosen device. `room` is the bytes that the CPU keeps between rounds."""
     check_device(device)
     if device == "cuda" or (device == "auto" and values.size >= _WORTH_A_CARD and not _card_problem()):
         from .card import CardTable
@@ -42,6 +42,7 @@ def open_table(
 
 
 def check_device(device: str) -> None:
+    """Raise ConfigError unless this is a device's name, and that device can be used."""
     if device not in ("auto", "cpu", "cuda"):
         raise ConfigError(f'device must be "auto", "cpu" or "cuda", not {device!r}')
     if device == "cuda" and (problem := _card_problem()):
@@ -50,6 +51,7 @@ def check_device(device: str) -> None:
 
 @cache
 def _card_problem() -> str | None:
+    """Why the card cannot be used, or None if it can. It warns if there is a card that fails its check."""
     if not find_spec("numba_cuda"):
         return "numba-cuda is missing; in Covey's folder, run pip install '.[gpu]'"
     try:
@@ -59,17 +61,19 @@ def _card_problem() -> str | None:
             return "no NVIDIA card with a working driver was found"
         problem = None if _card_agrees() else "the card's sums differ from the CPU's"
     except Exception as error:  # Drivers and toolkits fail in many ways.
-        problem = f"the card failed its check: {str(error).strip().partition(chr(10))[0]}"
+        first_line = str(error).strip().partition("\n")[0]
+        problem = f"the card failed its check: {first_line}"
     if problem:
         warnings.warn(f"the GPU is not used: {problem}", stacklevel=2)
     return problem
 
 
 def _card_agrees() -> bool:
-    """Run every kernel on a made-up table before any is trusted with real rows."""
+    """Whether the card gives the CPU's sums on a made-up table, which is checked before it is given real rows."""
     from .card import CardTable
 
-    rows, ones = np.random.default_rng(0).integers(-8, 8, (200, 3)) / 4, np.ones(3)
+    rows = np.random.default_rng(0).integers(-8, 8, (200, 3)) / 4
+    ones = np.ones(3)
     space = Space(columns=np.arange(3), levels=-ones, low=-9 * ones, high=9 * ones, fill=ones / 8, scale=ones)
     grid = Grid.covering(np.arange(3), -2 * ones, 1.9 * ones, 2)
     primaries = PrimaryClusters(grid=grid, ids=np.tile([0, 0, 1, 2], (3, 1)))
@@ -85,4 +89,6 @@ def _card_agrees() -> bool:
         (listed, statistics.Histograms(grid=grid)),
     ]
     queries = [Query(grouping=grouping, statistic=statistic) for grouping, statistic in pairs]
-    return all(map(np.array_equal, answer_exactly(queries, CardTable(rows)), answer_exactly(queries, Table(rows))))
+    on_card = answer_exactly(queries, CardTable(rows))
+    on_cpu = answer_exactly(queries, Table(rows))
+    return all(map(np.array_equal, on_card, on_cpu))

@@ -14,15 +14,24 @@ from .roster import Member
 
 
 def mask(size: int, site: str, mask_secret: bytes, members: Sequence[Member], context: bytes) -> Integers:
-    """Two sites' masks cancel only if both used the same `context`."""
+    """The `size` integers that a site adds to its answer to hide it.
+
+    Every two sites derive the same random stream, which one adds and the other subtracts. So their masks cancel, but
+    only if both used the same `context`.
+    """
     own_key = X25519PrivateKey.from_private_bytes(mask_secret)
-    total, zeros = np.zeros(size, np.int64), bytes(8 * size)
+    total = np.zeros(size, np.int64)
+    zeros = bytes(8 * size)
     for peer in members:
         if peer.site == site:
             continue
         secret = own_key.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(peer.mask_key)))
         key = HKDF(SHA256(), length=32, salt=None, info=b"covey mask " + context).derive(secret)
         # Each key makes one stream, so a fixed counter is safe.
-        stream = Cipher(algorithms.AES256(key), modes.CTR(bytes(16))).encryptor().update(zeros)
-        (np.add if site < peer.site else np.subtract)(total, np.frombuffer(stream, "<i8"), out=total)
+        cipher = Cipher(algorithms.AES256(key), modes.CTR(bytes(16)))
+        stream = np.frombuffer(cipher.encryptor().update(zeros), "<i8")
+        if site < peer.site:
+            total += stream
+        else:
+            total -= stream
     return total

@@ -1,5 +1,8 @@
 """Discrete Gaussian noise, sampled exactly by OpenDP from a generator that the operating system seeds."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from opendp.domains import atom_domain, vector_domain
 from opendp.measurements import make_gaussian
@@ -15,9 +18,17 @@ _DRAWS_PER_CALL = 256
 
 
 def add_noise(answer: Integers, noise: Noise) -> Integers:
-    """The sampler sees only zeros, so neither its errors nor its saturation can depend on the rows."""
+    """The answer times the gain, plus a fresh draw of noise in each entry.
+
+    The sampler sees only zeros, so neither its errors nor its saturation can depend on the rows.
+    """
     enable_features("contrib")
     sampler = make_gaussian(vector_domain(atom_domain(T="i64")), l2_distance(T="i64"), scale=noise.sigma)
-    parts = np.array_split(np.zeros(answer.size, np.int64), -(-answer.size // _DRAWS_PER_CALL))
-    draws: Integers = np.concatenate(map_shares(lambda share: np.concatenate([sampler(part) for part in share]), parts))
+
+    def draw(batches: Sequence[Integers]) -> Integers:
+        return np.concatenate([sampler(zeros) for zeros in batches])
+
+    n_calls = math.ceil(answer.size / _DRAWS_PER_CALL)
+    batches = np.array_split(np.zeros(answer.size, np.int64), n_calls)
+    draws: Integers = np.concatenate(map_shares(draw, batches))
     return answer * noise.gain + draws.reshape(answer.shape)

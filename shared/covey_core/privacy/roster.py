@@ -9,8 +9,8 @@ from covey_core.base.documents import Document, Name
 from covey_core.base.limits import MAX_SITES
 from covey_core.design.privacy import Unit
 
-MIN_SITES_TO_SHARE_NOISE = 3
-Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+MIN_SITES_TO_SHARE_NOISE = 3  # With two, each would have to add the whole noise anyway.
+Key = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]  # A public key, in hexadecimal.
 
 
 class Member(Document):
@@ -26,22 +26,26 @@ class KeyOffer(Document):
     """A site's key for an attempt, and the terms on which it takes part."""
 
     member: Member
-    pins: Annotated[dict[Name, Key], Field(max_length=MAX_SITES)]
+    pins: Annotated[dict[Name, Key], Field(max_length=MAX_SITES)]  # The identity keys that it expects of other sites.
     unit: Unit | None = None
-    shared_noise: bool = False
+    shared_noise: bool = False  # Whether it agrees to share the noise.
 
 
 class Roster(Document):
+    """The sites of one attempt, and whether they share the noise."""
+
     members: Annotated[list[Member], Field(min_length=1, max_length=MAX_SITES)]
     shared_noise: bool
 
 
 def may_share_noise(site: str, pins: Mapping[str, str], members: Collection[Member]) -> bool:
+    """Whether a site may rely on the others' noise: they must be enough, and it must have pinned all their keys."""
     pinned = all(pins.get(member.site) == member.identity_key for member in members if member.site != site)
     return pinned and len(members) >= MIN_SITES_TO_SHARE_NOISE
 
 
 def make_roster(offers: Iterable[KeyOffer]) -> Roster:
+    """The roster of these sites, by name. The noise is shared only if every site agrees to it and may do so."""
     offers = sorted(offers, key=lambda offer: offer.member.site)
     members = [offer.member for offer in offers]
     shared = all(offer.shared_noise and may_share_noise(offer.member.site, offer.pins, members) for offer in offers)
@@ -49,4 +53,5 @@ def make_roster(offers: Iterable[KeyOffer]) -> Roster:
 
 
 def stated_units(offers: Iterable[KeyOffer]) -> dict[str, Unit]:
+    """What each site's guarantee is about, a person or a row, for the sites that have said."""
     return dict(sorted((offer.member.site, offer.unit) for offer in offers if offer.unit))

@@ -20,6 +20,8 @@ _SCHEMA = WithJsonSchema(
 
 
 def _reader(dtype: str, n_axes: int, limit: float) -> PlainValidator:
+    """A validator for arrays with so many axes, none of them empty, whose values lie within ±`limit`."""
+
     def read(value: Any) -> Array:
         try:
             if isinstance(value, dict):
@@ -35,13 +37,14 @@ def _reader(dtype: str, n_axes: int, limit: float) -> PlainValidator:
 
 
 def _write(array: Array) -> dict[str, Any]:
+    """An array as it goes on the wire."""
     return {"shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}
 
 
 _WRITER = PlainSerializer(_write)
 
-Reals = Annotated[Array, _reader("<f8", 1, 1e100), _WRITER, _SCHEMA]
-Whole = Annotated[Array, _reader("<i8", 1, 2**53), _WRITER, _SCHEMA]
-Points = Annotated[Array, _reader("<f4", 2, 2 * COORDINATE_LIMIT), _WRITER, _SCHEMA]
-ByteTable = Annotated[Array, _reader("u1", 2, 255), _WRITER, _SCHEMA]
+Reals = Annotated[Array, _reader("<f8", 1, 1e100), _WRITER, _SCHEMA]  # A vector of float64.
+Whole = Annotated[Array, _reader("<i8", 1, 2**53), _WRITER, _SCHEMA]  # A vector of int64, each exact as a float.
+Points = Annotated[Array, _reader("<f4", 2, 2 * COORDINATE_LIMIT), _WRITER, _SCHEMA]  # (points, dims) of float32.
+ByteTable = Annotated[Array, _reader("u1", 2, 255), _WRITER, _SCHEMA]  # A matrix of uint8.
 Seed = Annotated[int, Field(ge=0, lt=2**63)]

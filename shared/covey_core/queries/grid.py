@@ -1,4 +1,4 @@
-"""getindex bins, and the primary clusters made from them."""
+"""Equal bins for each column, which the Index Clustering paper calls getindex, and primary clusters made of them."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,7 +21,10 @@ _MAX_EXPONENT = 200
 
 
 class Grid(Document):
-    """2^depth bins per column. Bin b starts at (first + b) × 2^exponent."""
+    """2^depth equal bins for each of some columns. Bin b starts at (first + b) × 2^exponent.
+
+    Edges are multiples of a power of two, so that no rounding can move a value into another bin.
+    """
 
     columns: Whole
     first: Whole
@@ -38,50 +41,57 @@ class Grid(Document):
     @classmethod
     def covering(cls, columns: Array, low: Array, high: Array, depth: int) -> Self:
         """The finest grid that holds [low, high], centred on it."""
-        finest = np.maximum(np.maximum(abs(low), abs(high)) * 2.0**-48, 2.0 ** (2 - _MAX_EXPONENT))
-        exponent = np.floor(np.log2(np.maximum((high - low) / 2**depth, finest)))
-        for _ in range(3):
-            first, last = np.floor(low / 2**exponent), np.floor(high / 2**exponent)
-            spare = 2**depth - (last - first + 1)
-            exponent += spare < 0
-        return cls(columns=columns, first=first - spare // 2, exponent=exponent, depth=depth)
+        # Bins any narrower would have numbers too large to be exact as floats.
+        magnitude = np.maximum(abs(low), abs(high))
+        narrowest = np.maximum(magnitude * 2.0**-48, 2.0 ** (2 - _MAX_EXPONENT))
+        width = np.maximum((high - low) / 2**depth, narrowest)
+        exponent = np.floor(np.log2(width))
+        for _ in range(3):  # Rounding the width down, and the ends outward, can each make it need doubling.
+            first = np.floor(low / 2**exponent)
+            last = np.floor(high / 2**exponent)
+            n_spare_bins = 2**depth - (last - first + 1)
+            exponent = np.where(n_spare_bins < 0, exponent + 1, exponent)
+        return cls(columns=columns, first=first - n_spare_bins // 2, exponent=exponent, depth=depth)
 
     @property
     def reads(self) -> Reads:
+        """The columns that it bins."""
         return Reads.of(self.columns)
 
     @property
     def n_bins(self) -> int:
+        """The number of bins in each column."""
         return 1 << self.depth
 
     @property
     def edges(self) -> Floats:
-        """(columns, bins + 1)."""
+        """The bins' edges, as (columns, bins + 1)."""
         edges: Floats = np.ldexp(self.first[:, None] + np.arange(self.n_bins + 1.0), self.exponent[:, None])
         return edges
 
     @cached_property
     def settings(self) -> Floats:
-        """Each column's 1 / bin width, and below that its `first`."""
+        """What a kernel needs to bin a value, as (2, columns): 1 / bin width, and `first`."""
         return np.array([np.ldexp(1.0, -self.exponent), self.first])
 
     @cached_property
     def _narrow_settings(self) -> Array:
-        """In float32, of which a vector holds twice as many, where that is as exact."""
+        """The settings in float32, of which a vector holds twice as many, if that is as exact."""
         narrow = abs(self.first).max() < 2**23 and self.exponent.min() >= -100 and self.exponent.max() <= 20
         return self.settings.astype(np.float32) if narrow else self.settings
 
     def kernel_settings(self, values: Array) -> tuple[Array, Array]:
+        """The two rows of `settings`, in the precision that suits these values."""
         scale, first = self._narrow_settings if values.dtype == np.float32 else self.settings
         return scale, first
 
     def halved(self) -> Self:
-        """The same ranges, one level deeper."""
+        """The same ranges, with every bin cut in two."""
         return self.replace(first=2 * self.first, exponent=self.exponent - 1, depth=self.depth + 1)
 
 
 class PrimaryClusters(Document):
-    """ids[column, bin] is that bin's primary cluster, or GAP."""
+    """Each column's primary clusters, as sets of bins: ids[column, bin] is that bin's primary cluster, or GAP."""
 
     grid: Grid
     ids: ByteTable
@@ -94,16 +104,18 @@ class PrimaryClusters(Document):
 
     @property
     def work(self) -> Work:
-        """Of looking up a row's fingerprint."""
+        """The work of looking up a row's fingerprint."""
         return Work(lane_steps=len(self.ids), set_up_bytes=2 * self.ids.size)
 
     @cached_property
     def per_column(self) -> Integers:
+        """Each column's number of primary clusters."""
         counts: Integers = np.where(self.ids == GAP, 0, self.ids + 1).max(axis=1).astype(np.int64)
         return counts
 
     @cached_property
     def table(self) -> Array:
+        """`ids` with one more bin, for missing values."""
         return np.pad(self.ids, [(0, 0), (0, 1)], constant_values=MISSING)
 
     def of(self, values: Array) -> Array:
@@ -114,6 +126,7 @@ class PrimaryClusters(Document):
 
 
 def primary_clusters(grid: Grid, runs: Sequence[Sequence[tuple[int, int]]]) -> PrimaryClusters:
+    """The primary clusters that are these runs of bins. `runs` has each column's [start, end) pairs."""
     ids: Array = np.full((len(runs), grid.n_bins), GAP, np.uint8)
     for column, column_runs in zip(ids, runs, strict=True):
         for number, (start, end) in enumerate(column_runs):

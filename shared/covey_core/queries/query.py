@@ -21,7 +21,7 @@ from .rows import Rows
 from .statistics import ListedStatistic
 from .work import Work
 
-BUDGET_PARTS = 1_000_000
+BUDGET_PARTS = 1_000_000  # A study's budget is counted in whole parts, so that costs add up exactly.
 CHECK_PARTS = 10_000  # For a site's own check of whether the study misreads its data.
 TIMING_PARTS = 10_000  # For what the times of a site's replies still show.
 SITE_PARTS = CHECK_PARTS + TIMING_PARTS  # Charged at approval, so no round can spend them.
@@ -32,14 +32,17 @@ MAX_SET_UP_BYTES = 512 << 20  # per round
 
 
 class Completeness(Document):
-    """A row counts only if it has values in at least `least` of the columns."""
+    """A filter on rows: one counts only if it has values in at least `least` of the columns."""
 
     columns: Whole
     least: Annotated[int, Field(ge=1, le=MAX_FEATURES)]
 
     def restrict(self, rows: Rows, groups: Groups) -> Groups:
+        """The rows' groups, with -1 for each row that has too few values."""
+
         def derive() -> Array:
-            sparse: Array = np.isnan(rows.take(self.columns)).sum(axis=1) > len(self.columns) - self.least
+            n_missing = np.isnan(rows.take(self.columns)).sum(axis=1)
+            sparse: Array = n_missing > len(self.columns) - self.least
             return sparse
 
         return np.where(rows.remember("sparse", self.digest, derive), np.int32(-1), groups)
@@ -56,7 +59,7 @@ class Query(Document):
 
     @property
     def permissions(self) -> set[Permission]:
-        """What the study must allow."""
+        """The permissions that a study must have for a site to answer this."""
         needed = {self.grouping.permission, self.statistic.permission}
         if self.sample:  # At the exact level, a hash of a row's values decides whether it is in the sample.
             needed.add("values")
@@ -64,26 +67,32 @@ class Query(Document):
 
     @property
     def reads(self) -> Reads:
+        """Every column that answering it looks at."""
         completeness = Reads.of(self.needs.columns) if self.needs else Reads()
         return self.grouping.reads + completeness + self.statistic.reads
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The shape of its answer."""
         return self.statistic.shape(self.grouping.n_groups)
 
     @property
     def size(self) -> int:
+        """The number of entries in its answer."""
         return math.prod(self.shape)
 
     @property
     def work(self) -> Work:
+        """The most that one row adds to the time of answering it, and the memory that it sets up."""
         completeness = Work(lane_steps=len(self.needs.columns)) if self.needs else Work()
         return self.grouping.work + completeness + self.statistic.work(self.grouping.n_groups)
 
 
 def total_work(queries: Sequence[Query]) -> Work:
+    """The work of a round of these queries."""
     return sum((query.work for query in queries), Work())
 
 
 def merge_answers(queries: Sequence[Query], answers: Sequence[Sequence[Integers]]) -> list[Integers]:
+    """Each query's answer over several sets of rows together. `answers` is by set of rows, and then by query."""
     return [reduce(query.statistic.merge, parts) for query, *parts in zip(queries, *answers, strict=True)]

@@ -19,17 +19,21 @@ from .work import Work
 
 
 class Projection(Document):
-    """A Johnson-Lindenstrauss projection."""
+    """A random linear map to `dims` dimensions that roughly keeps distances (Johnson-Lindenstrauss)."""
 
     dims: Annotated[int, Field(ge=1, le=1_000)]
     seed: Seed
 
 
 class Space(Document):
-    """One entry per coordinate; `kernels.tiles.encode` gives the formula."""
+    """How a row becomes a point. Each array has an element per coordinate.
+
+    A coordinate is (value − fill) × scale, and 0 if the value is missing. The value is a column's number clipped to
+    [low, high], or else 1 or 0 for whether the column holds a level.
+    """
 
     columns: Whole
-    levels: Whole
+    levels: Whole  # NUMERIC for a number.
     low: Reals
     high: Reals
     fill: Reals
@@ -48,24 +52,27 @@ class Space(Document):
 
     @classmethod
     def over(cls, study: Study, used: Array, low: Array, high: Array, fill: Array, scale: Array) -> Self:
-        """The space over some of `study.columns`."""
+        """The space over those of `study.columns` whose numbers are in `used`."""
         encoding = study.encoding
         used = used.astype(np.int64)
-        columns, levels = encoding.feature_of[used], encoding.level_of[used]
+        columns = encoding.feature_of[used]
+        levels = encoding.level_of[used]
         skip = study.missing_values == "skip"
         return cls(columns=columns, levels=levels, low=low, high=high, fill=fill, scale=scale, skip_missing=skip)
 
     @property
     def n_dims(self) -> int:
+        """A point's number of coordinates, after any projection."""
         return self.projection.dims if self.projection else len(self.columns)
 
     @property
     def reads(self) -> Reads:
+        """The columns that a point is made from, and the most coordinates that it has on the way."""
         return Reads(tuple(self.columns.tolist()), n_coordinates=max(len(self.columns), self.n_dims))
 
     @property
     def work(self) -> Work:
-        """Of making points."""
+        """The work of making a row into a point."""
         encoding = Work(lane_steps=len(self.columns))
         if not self.projection:
             return encoding
@@ -74,11 +81,13 @@ class Space(Document):
 
     @cached_property
     def matrix(self) -> Array:
+        """The projection, as (dimensions after, dimensions before). Every party derives it from the seed."""
         assert self.projection
         matrix = public_random.normal(self.projection.seed, "projection", (self.n_dims, len(self.columns)))
         return np.asarray(matrix / self.n_dims**0.5, np.float32)
 
     def points(self, values: Array) -> Tiles:
+        """The points of these rows. `values` is (rows, all the table's columns)."""
         points = tiles.empty_tiles(len(values), len(self.columns))
         tiles.encode(values, self.columns, self.levels, self.low, self.high, self.fill, self.scale, points)
         if not self.projection:

@@ -13,6 +13,8 @@ _LANE_STEP_SECONDS = 100e-9  # One value of each row of a tile in turn, or one m
 
 @dataclass(frozen=True)
 class Work:
+    """A bound on the steps that one more row adds to a query, and on the memory that the query sets up."""
+
     vector_steps: int = 0
     lane_steps: int = 0
     set_up_bytes: int = 0  # Tables that are built once, whatever the rows.
@@ -31,7 +33,7 @@ class Work:
 
 
 def distances_work(n_centers: int, n_dims: int) -> Work:
-    """Of the distances from a tile's rows to some centres.
+    """The work of finding the distances from a tile's rows to some centres.
 
     Each centre also has a line of scratch memory to touch, which costs as much as 16 more coordinates.
     """

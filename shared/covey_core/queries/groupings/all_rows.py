@@ -15,6 +15,7 @@ from .base import Grouping
 
 @cache
 def _zeros(size: int) -> Groups:
+    """Zeros that all blocks share, so nothing may write to them."""
     return np.zeros(size, np.int32)
 
 
@@ -38,4 +39,6 @@ class AllRows(Grouping):
         return Work()
 
     def assign(self, rows: Rows) -> Groups:
-        return _zeros(1 << len(rows).bit_length())[: len(rows)]
+        """Group 0 for every row."""
+        size = 1 << len(rows).bit_length()  # A power of two, so that few arrays are ever kept.
+        return _zeros(size)[: len(rows)]

@@ -18,13 +18,16 @@ from .base import Grouping
 
 
 class FingerprintList(Grouping):
-    """A group per listed fingerprint, and a last one for noise. A row joins the first that is closest to its own."""
+    """A group per listed fingerprint, and a last one for the rows that match none.
+
+    A row joins the first fingerprint that differs from its own in the fewest columns, if in at most `tolerance`.
+    """
 
     words = "per listed fingerprint"
     permission = "values"
     kind: Literal["fingerprint_list"] = "fingerprint_list"
     primaries: PrimaryClusters
-    fingerprints: ByteTable
+    fingerprints: ByteTable  # (fingerprints, columns). MISSING matches anything.
     tolerance: Annotated[int, Field(ge=0, le=MAX_FEATURES)]
 
     @model_validator(mode="after")
@@ -43,7 +46,7 @@ class FingerprintList(Grouping):
 
     @property
     def work(self) -> Work:
-        """Each fingerprint clears the kernel's counters, however few the rows."""
+        # Each fingerprint clears the kernel's counters, however few the rows.
         return self.primaries.work + Work(vector_steps=2 * self.fingerprints.size, lane_steps=2 * self.n_groups)
 
     def _assign(self, rows: Rows, groups: Groups) -> None:

@@ -47,16 +47,19 @@ class _Hashed(Grouping):
 
     @property
     @abstractmethod
-    def _hashing_work(self) -> Work: ...
+    def _hashing_work(self) -> Work:
+        """The most that one row adds to the time of `_hash`."""
 
     @cached_property
     def group_of_slot(self) -> Groups:
+        """Each slot's position in `listed`, or -1."""
         groups = np.full(self.slots + 1, -1, np.int32)  # The extra entry serves slot -1.
         groups[self.listed] = np.arange(self.n_groups)
         return groups
 
     @abstractmethod
-    def _hash(self, rows: Rows, slots: Groups) -> None: ...
+    def _hash(self, rows: Rows, slots: Groups) -> None:
+        """Write each row's slot into `slots`; -1 is none."""
 
     def _assign(self, rows: Rows, groups: Groups) -> None:
         self._hash(rows, groups)
@@ -67,7 +70,8 @@ class _Hashed(Grouping):
 class Buckets(_Hashed):
     """The buckets of a product locality-sensitive hash, with ℓ = `hashes`, t = `hash_dims` and w = `width`.
 
-    A row's bucket follows from its own values and the public seed.
+    Each of the ℓ hashes projects a point to t dimensions, and finds the first of some shifted grids that has a ball
+    of radius w around it. So a row's bucket follows from its own values and the public seed.
     """
 
     words = "per hash bucket"
@@ -85,19 +89,22 @@ class Buckets(_Hashed):
 
     @cached_property
     def directions(self) -> Array:
+        """The hashes' projections, as (ℓ × t, dimensions), in units of the grids' spacing of 4w."""
         matrix = public_random.normal(self.seed, "directions", (self.hashes * self.hash_dims, self.space.n_dims))
         return (matrix / (4 * self.width)).astype(np.float32)
 
     @property
     def _n_grids(self) -> int:
-        """So many grids that their balls miss about one point in a billion."""
+        """The number of grids per hash: so many that their balls miss about one point in a billion."""
         t = self.hash_dims
-        share_covered = math.pi ** (t / 2) / math.gamma(t / 2 + 1) / 4**t
+        ball_volume = math.pi ** (t / 2) / math.gamma(t / 2 + 1)
+        share_covered = ball_volume / 4**t
         return math.ceil(math.log(1e-9) / math.log1p(-share_covered))
 
     @cached_property
     def shifts(self) -> Array:
-        shape = self.hashes, self._n_grids, self.hash_dims
+        """Each grid's random shift, as (ℓ, grids, t), in units of its spacing."""
+        shape = (self.hashes, self._n_grids, self.hash_dims)
         return public_random.uniform(self.seed, "shifts", shape).astype(np.float32)
 
     @property
@@ -111,7 +118,10 @@ class Buckets(_Hashed):
 
 
 class FingerprintSlots(_Hashed):
-    """The slots of a hash of each row's own fingerprint, over the columns whose multiplier is not 0."""
+    """The slots of a hash of each row's own fingerprint: the sum of id × multiplier, modulo `slots`.
+
+    A row has no slot unless it has a primary cluster in every column whose multiplier is not 0.
+    """
 
     words = "per hashed fingerprint"
     permission = "values"

@@ -47,9 +47,11 @@ class Nearest(Grouping):
         return self.space.work + distances_work(*self.centers.shape)
 
     def _assign(self, rows: Rows, groups: Groups) -> None:
-        points, penalties = rows.points(self.space), np.empty(0) if self.penalties is None else self.penalties
+        points = rows.points(self.space)
+        penalties = np.empty(0) if self.penalties is None else self.penalties
         nearest.nearest_centers(points, self.centers, self._factors, penalties, self.space.skip_missing, groups)
 
     @cached_property
     def _factors(self) -> Array:
+        """The centres in the form in which the kernel ranks them by dot products."""
         return nearest.score_factors(self.centers)

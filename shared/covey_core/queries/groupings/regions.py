@@ -17,16 +17,19 @@ from covey_core.queries.work import Work, distances_work
 
 from .base import Grouping
 
-MAX_CENTERS = 1_000  # Of cells. Margins need a table of every two.
+MAX_CENTERS = 1_000  # Of cells. Boundary histograms need a table of every two.
 
 
 class CutTree(Document):
-    """One entry per cut, and two in `branches`; `kernels.cuts.follow_cuts` gives their meaning."""
+    """A decision tree that leads each row to a leaf, starting at cut 0.
+
+    A row passes a cut if its value in that column is at least the threshold or, for a category, is the level.
+    """
 
     columns: Whole
-    levels: Whole
+    levels: Whole  # NUMERIC for a cut at a threshold.
     thresholds: Reals
-    branches: Whole
+    branches: Whole  # Two per cut: where a row goes if it fails, and if it passes. Numbers past the cuts are leaves.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -40,9 +43,10 @@ class CutTree(Document):
 
 
 class Regions(Grouping):
-    """The group of the nearest cell in the row's leaf, or in any leaf if it lacks a value that a cut needs.
+    """Groups that are sets of Voronoi cells, within the leaves of a tree of cuts.
 
-    The leaf and the cell both follow from the row's own values.
+    A row joins the group of the nearest cell in its leaf, or in any leaf if it lacks a value that a cut needs. The
+    leaf and the cell both follow from the row's own values.
     """
 
     words = "per region"
@@ -67,7 +71,8 @@ class Regions(Grouping):
 
     @property
     def reads(self) -> Reads:
-        return self.space.reads + Reads(tuple(self.tree.columns.tolist()) if self.tree else ())
+        cut_columns = tuple(self.tree.columns.tolist()) if self.tree else ()
+        return self.space.reads + Reads(cut_columns)
 
     @property
     def n_groups(self) -> int:
@@ -79,15 +84,24 @@ class Regions(Grouping):
         return cutting + self.space.work + distances_work(*self.centers.shape)
 
     def _assign(self, rows: Rows, groups: Groups) -> None:
+        # `groups` holds each row's leaf, then its cell, and at last its group.
         if tree := self.tree:
             values = rows.values_holding(tree.columns)
             cuts.follow_cuts(values, tree.columns, tree.levels, tree.thresholds, tree.branches, groups)
-        cuts.nearest_in_leaf(
-            rows.points(self.space), self.centers, self.space.skip_missing, self.leaf_of_cell, self._sole_cells, groups
-        )
+        points = rows.points(self.space)
+        cuts.nearest_in_leaf(points, self.centers, self.space.skip_missing, self.leaf_of_cell, self._sole_cells, groups)
         groups[:] = self.group_of_cell.take(groups)
 
     @cached_property
     def _sole_cells(self) -> Array:
-        leaves = [np.flatnonzero(self.leaf_of_cell == leaf) for leaf in range(self.leaf_of_cell.max() + 1)]
-        return np.array([*(cells[0] if np.ptp(self.group_of_cell[cells]) == 0 else -1 for cells in leaves), -1])
+        """Per leaf, a cell that can stand for all its cells since they are in one group, or else -1.
+
+        One more -1 at the end serves the rows that have no leaf.
+        """
+        n_leaves = self.leaf_of_cell.max() + 1
+        sole_cells = np.full(n_leaves + 1, -1)
+        for leaf in range(n_leaves):
+            cells = np.flatnonzero(self.leaf_of_cell == leaf)
+            if np.ptp(self.group_of_cell[cells]) == 0:
+                sole_cells[leaf] = cells[0]
+        return sole_cells

@@ -38,12 +38,16 @@ class _Anchored(Statistic):
 
 
 class ClippedSums(_Anchored):
-    """Each group's count, in `count_unit`s, and its sum of offsets from the anchor, in UNITs of the radius."""
+    """Each group's count and its sum of offsets from the anchor, from which its mean follows.
+
+    A row adds `count_unit` to the first entry. To the others it adds its offset, clipped to the radius, on a scale on
+    which that radius is UNIT.
+    """
 
     words = "sums of clipped offsets"
     permission = "values"
     kind: Literal["offsets"] = "offsets"
-    radii: Reals
+    radii: Reals  # One for each group, or one for all.
     count_unit: Annotated[int, Field(ge=1, le=UNIT)]
 
     @model_validator(mode="after")
@@ -90,13 +94,15 @@ class Distances(_Anchored):
 
     @property
     def upper_edges(self) -> Floats:
-        """The first bin also holds all shorter distances, and the last all longer ones."""
+        """Each bin's longest distance. The first bin also holds all shorter ones, and the last all longer ones."""
+        # Squared distances are cut at 1 and 1.5 times each power of two.
         octave, half = np.divmod(self.first_bin + 1 + np.arange(self.n_bins), 2)
         edges: Floats = np.sqrt(np.ldexp(1 + half / 2, octave))
         return edges
 
     def shape(self, n_groups: int) -> tuple[int, int]:
-        return 1 if self.pooled else n_groups, self.width
+        n_histograms = 1 if self.pooled else n_groups
+        return n_histograms, self.width
 
     def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
         points = rows.points(self.space)

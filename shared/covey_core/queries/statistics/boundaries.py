@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -20,6 +20,15 @@ from covey_core.queries.work import Work, distances_work
 from .base import Statistic
 
 
+class _Tables(NamedTuple):
+    """What the kernel looks up about cells and parts."""
+
+    starts: Integers  # Each part's first cell, and then the number of cells.
+    gaps: Floats  # (cells, cells): the distance between two centres.
+    fronts: Integers  # (cells, parts): the part's cell that is nearest to this cell.
+    pair_of: Integers  # (parts, parts): the pair's position in `pairs`, or -1.
+
+
 class BoundaryHistograms(Statistic):
     """For listed pairs of parts, a histogram of rows' signed distances to the boundary between the two.
 
@@ -34,8 +43,8 @@ class BoundaryHistograms(Statistic):
     inflation: Reals  # Per cell: a factor on the squared distance of the rows nearest to it.
     parts: Whole  # Per cell: 0, 0, 1, 2, 2, ...
     pairs: Whole  # Lower part × number of parts + higher part.
-    units: Reals  # Per pair.
-    edges: Reals
+    units: Reals  # Per pair: the distance that counts as 1 in its histogram.
+    edges: Reals  # The bins' far edges on each side of a boundary, in the pair's unit.
     ranks: Annotated[int, Field(ge=1, le=16)]
 
     @model_validator(mode="after")
@@ -65,13 +74,14 @@ class BoundaryHistograms(Statistic):
         return self.ranks
 
     @cached_property
-    def _tables(self) -> tuple[Integers, Floats, Integers, Integers]:
+    def _tables(self) -> _Tables:
         n_parts = int(self.parts[-1]) + 1
-        starts, gaps = np.searchsorted(self.parts, np.arange(n_parts + 1)), margins.center_gaps(self.centers)
+        starts = np.searchsorted(self.parts, np.arange(n_parts + 1))
+        gaps = margins.center_gaps(self.centers)
         fronts = np.column_stack([start + gaps[:, start:end].argmin(axis=1) for start, end in pairwise(starts)])
         pair_of = np.full((n_parts, n_parts), -1)
         pair_of.flat[self.pairs] = np.arange(len(self.pairs))
-        return starts, gaps, fronts, np.maximum(pair_of, pair_of.T)
+        return _Tables(starts, gaps, fronts, np.maximum(pair_of, pair_of.T))
 
     def work(self, n_groups: int) -> Work:
         n_cells, n_dims = self.centers.shape
@@ -81,5 +91,20 @@ class BoundaryHistograms(Statistic):
         return self.space.work + distances_work(n_cells, n_dims) + ranking + binning + tables
 
     def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
-        settings = self.centers, self.inflation, self.parts, *self._tables, self.units, self.edges, self.ranks
-        margins.add_margins(rows.points(self.space), groups, self.space.skip_missing, *settings, sums)
+        tables = self._tables
+        margins.add_margins(
+            rows.points(self.space),
+            groups,
+            self.space.skip_missing,
+            self.centers,
+            self.inflation,
+            self.parts,
+            tables.starts,
+            tables.gaps,
+            tables.fronts,
+            tables.pair_of,
+            self.units,
+            self.edges,
+            self.ranks,
+            sums,
+        )

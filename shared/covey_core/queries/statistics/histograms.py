@@ -19,7 +19,7 @@ from .base import Statistic
 
 
 class Histograms(Statistic):
-    """A histogram of each column, on getindex bins. Each ends with a bin for missing values."""
+    """A histogram of each column, on a grid's bins. Each ends with a bin for missing values."""
 
     words = "histograms of columns"
     permission = "values"
@@ -40,12 +40,12 @@ class Histograms(Statistic):
         return len(self.grid.columns)
 
     def work(self, n_groups: int) -> Work:
-        """One row can change how the kernel counts the thousand values around it."""
+        # One row can change how the kernel counts the thousand values around it.
         return Work(lane_steps=len(self.grid.columns), vector_steps=getindex.CHUNK)
 
     def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
-        grid, values = self.grid, rows.take(self.grid.columns)
-        getindex.add_histograms(values, groups, *grid.kernel_settings(values), grid.n_bins, sums)
+        values = rows.take(self.grid.columns)
+        getindex.add_histograms(values, groups, *self.grid.kernel_settings(values), self.grid.n_bins, sums)
 
 
 class PrimaryCounts(Statistic):
@@ -71,6 +71,7 @@ class PrimaryCounts(Statistic):
 
     @property
     def starts(self) -> Integers:
+        """Where each column's bins start among a group's entries."""
         return np.cumsum(self.primaries.per_column) - self.primaries.per_column
 
     def work(self, n_groups: int) -> Work:
@@ -103,6 +104,7 @@ class Magnitudes(Statistic):
 
     @property
     def edges(self) -> Floats:
+        """The bins' edges, as (columns, bins + 1). The middle bin holds 0."""
         positive = np.ldexp(1.0, np.arange(-columns.OCTAVES, columns.OCTAVES + 1))
         return np.tile(np.concatenate([-positive[::-1], positive]), (len(self.columns), 1))
 

@@ -19,7 +19,8 @@ from .base import Statistic
 class Moments(Statistic):
     """Sums for each column's mean and variance, of values that are clipped to middle ± reach.
 
-    With u = (value − middle) / reach, a group has the missing values, the sums of u and of 2u² − 1, all in UNITs.
+    With u = (value − middle) / reach, a group has three sums for each column: the number of missing values, the sum
+    of u, and the sum of 2u² − 1. All are multiplied by UNIT.
     """
 
     words = "sums for means and variances"
@@ -53,9 +54,9 @@ class Moments(Statistic):
         return UNIT
 
     def work(self, n_groups: int) -> Work:
-        """One row can make the kernel unpack the sums of every group once more."""
-        n_cells = n_groups * (len(self.columns) + 4)
-        return Work(lane_steps=len(self.columns), vector_steps=columns.CHUNK + 4 * n_cells, set_up_bytes=8 * n_cells)
+        # One row can make the kernel unpack the sums of every group once more.
+        n_sums = n_groups * (len(self.columns) + 4)
+        return Work(lane_steps=len(self.columns), vector_steps=columns.CHUNK + 4 * n_sums, set_up_bytes=8 * n_sums)
 
     def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
         columns.add_moments(rows.take(self.columns), groups, self.middle, self.reach, sums)

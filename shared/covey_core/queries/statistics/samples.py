@@ -17,7 +17,11 @@ from .base import Statistic, Total
 
 
 class SampledRows(Statistic):
-    """Real rows, uniform over each group at all sites. Not a sum: it can be neither noised nor masked."""
+    """A uniform sample of each group's real rows, over all sites. It is not a sum, so it cannot be noised or masked.
+
+    Each row draws a ticket, and each group keeps its `per_group` highest. A kept row is its ticket, which is 0 for an
+    empty place, and then the float32 bits of its point.
+    """
 
     words = "REAL SAMPLED ROWS"
     permission = "sampled_rows"
@@ -37,6 +41,7 @@ class SampledRows(Statistic):
 
     @property
     def l2_sensitivity_squared(self) -> int:
+        """Raises ValueError, so that no private study can ask for sampled rows."""
         raise ValueError("no noise can hide sampled rows")
 
     def work(self, n_groups: int) -> Work:
@@ -47,6 +52,7 @@ class SampledRows(Statistic):
         samples.keep_samples(rows.points(self.space), groups, rows.first_row, self.seed, kept)
 
     def merge(self, a: Integers, b: Integers) -> Integers:
+        """The sample of two sets of rows together: in each group, the rows with the highest tickets."""
         both = np.hstack([a, b]).reshape(len(a), 2 * self.per_group, -1)
         winners = np.argsort(-both[:, :, :1], axis=1, kind="stable")[:, : self.per_group]
         return np.take_along_axis(both, winners, axis=1).reshape(a.shape)
@@ -56,4 +62,7 @@ class SampledRows(Statistic):
         kept = total.values.reshape(len(total.values), self.per_group, -1)
         kept = np.take_along_axis(kept, np.argsort(-kept[:, :, :1], axis=1), axis=1)  # However they were merged.
         filled = kept[:, :, 0] > 0
-        return kept[filled][:, 1:].astype(np.int32).view(np.float32).astype(np.float64), filled.nonzero()[0]
+        bits = kept[filled][:, 1:].astype(np.int32)
+        points = bits.view(np.float32).astype(np.float64)
+        groups, _ = filled.nonzero()
+        return points, groups
