@@ -16,20 +16,26 @@ from covey_core.tasks.cluster.result import ModelFile
 
 from .simulation import OnProgress, SiteRows, run_in_process
 
-RUNS = 5
+RUNS = 5  # For each epsilon, since the noise differs from run to run.
 
 
 @dataclass(frozen=True)
 class Trial:
+    """The runs of a study at one epsilon."""
+
     epsilon: float | None  # None is the study without noise.
     models: list[ModelFile]
     agreements: list[float]  # Per model: its labels' adjusted Rand index against those of the study without noise.
-    failures: list[str]
+    failures: list[str]  # The cause, for each run that gave no model.
 
 
 def compare_epsilons(
     study: Study, readings: SiteRows, epsilons: Sequence[float], pinned: bool, on_progress: OnProgress
 ) -> Iterator[Trial]:
+    """Run the study without noise and then at each epsilon, and yield each trial as it ends.
+
+    With `pinned`, the sites have pinned each other's keys and agree to share the noise.
+    """
     settings = dict(study.privacy)
     privacies = [
         Privacy.parse(settings | {"level": "private", "epsilon": one}, "--epsilon", StudyError) for one in epsilons
@@ -47,16 +53,17 @@ def compare_epsilons(
         return result
 
     exact = model_of(study.replace(privacy=settings | {"level": "exact"}))
-    yield Trial(None, [exact], [1.0], [])
+    yield Trial(epsilon=None, models=[exact], agreements=[1.0], failures=[])
     reference = labels_by(exact)
     for number, noisy in enumerate(studies):
-        trial = Trial(noisy.privacy.epsilon, [], [], [])
+        trial = Trial(epsilon=noisy.privacy.epsilon, models=[], agreements=[], failures=[])
         for run in range(RUNS):
             on_progress(f"epsilon {trial.epsilon:g}", (number + run / RUNS) / len(studies))
             try:
-                trial.models.append(model_of(noisy))
+                model = model_of(noisy)
             except StudyFailed as failure:
                 trial.failures.append(str(failure))
             else:
-                trial.agreements.append(adjusted_rand_score(reference, labels_by(trial.models[-1])))
+                trial.models.append(model)
+                trial.agreements.append(adjusted_rand_score(reference, labels_by(model)))
         yield trial

@@ -13,6 +13,7 @@ from .errors import CoveyError, where_it_failed
 
 
 def new_app(description: str) -> typer.Typer:
+    """A program or group of commands, with plain help text."""
     # Typer's own tracebacks can show local variables, which may hold patients' rows.
     return typer.Typer(
         help=description,
@@ -24,22 +25,23 @@ def new_app(description: str) -> typer.Typer:
 
 
 class _JsonLines(logging.Formatter):
-    """A traceback's message is left out, since it could quote data."""
+    """Formats a log record as one line of JSON. An exception's message is left out, since it could quote data."""
 
     def format(self, record: logging.LogRecord) -> str:
+        error = record.exc_info[1] if record.exc_info else None
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
             "study": getattr(record, "study", None),
             "message": record.getMessage(),
-            "error": where_it_failed(record.exc_info[1]) if record.exc_info and record.exc_info[1] else None,
+            "error": where_it_failed(error) if error else None,
         }
         return json.dumps({key: value for key, value in line.items() if value})
 
 
 def log_to_stderr() -> None:
-    """One JSON object per line."""
+    """Send the log, warnings included, to standard error as one JSON object per line."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler])

@@ -7,6 +7,7 @@ from .errors import ConfigError
 
 
 def import_extra(module: str, extra: str) -> Any:
+    """Import an optional library. If it is missing, raise ConfigError with the extra that installs it."""
     try:
         return import_module(module)
     except ImportError:

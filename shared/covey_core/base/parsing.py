@@ -87,12 +87,14 @@ def check_json(content: bytes, source: object, error: type[CoveyError]) -> None:
 
 def check_nesting(content: Any, source: object, error: type[CoveyError]) -> None:
     """Refuse Python values that are nested too deeply, or that hold themselves."""
-    level = [content]
+    values = [content]  # All those at one depth.
     for _ in range(MAX_NESTING + 1):
-        containers = {id(one): one for one in level if isinstance(one, Mapping | list | tuple)}
+        containers = {id(one): one for one in values if isinstance(one, Mapping | list | tuple)}
         if not containers:
             return
-        level = [item for one in containers.values() for item in (one.values() if isinstance(one, Mapping) else one)]
+        values = []
+        for container in containers.values():
+            values.extend(container.values() if isinstance(container, Mapping) else container)
     raise error(f"{source} {_TOO_DEEP}")
 
 
@@ -117,7 +119,8 @@ def _toml_excess(text: str) -> str | None:
     """Which limit the text is past, if any."""
     if len(text) > MAX_TOML_BYTES:
         return _too_large(MAX_TOML_BYTES)
-    punctuation = _NOT_TOML_PUNCTUATION.sub("", _TOML_STRING_OR_COMMENT.sub("", text))
+    outside_strings = _TOML_STRING_OR_COMMENT.sub("", text)
+    punctuation = _NOT_TOML_PUNCTUATION.sub("", outside_strings)
     if "." * MAX_KEY_PARTS in punctuation:
         return f"has a dotted key of more than {MAX_KEY_PARTS} parts"
     changes = (1 if bracket[0] in "[{" else -1 for bracket in re.finditer(r"[\[\]{}]", punctuation))
@@ -138,17 +141,18 @@ def _json_excess(content: bytes) -> str | None:
     content = content.replace(b"\\\\", b"").replace(b'\\"', b"")  # Now every quote starts or ends a string.
     n_quotes = depth = n_containers = n_commas = 0
     for start in range(0, len(content), _SCANNED_BYTES):
-        marks = np.frombuffer(content[start : start + _SCANNED_BYTES].translate(None, _NOT_JSON_PUNCTUATION), np.uint8)
-        quotes = marks == ord('"')
-        marks = marks[(n_quotes + quotes.cumsum()) % 2 == 0]
-        opening = (marks == ord("[")) | (marks == ord("{"))
-        closing = (marks == ord("]")) | (marks == ord("}"))
+        piece = content[start : start + _SCANNED_BYTES]
+        punctuation = np.frombuffer(piece.translate(None, _NOT_JSON_PUNCTUATION), np.uint8)
+        quotes = punctuation == ord('"')
+        outside_strings = punctuation[(n_quotes + quotes.cumsum()) % 2 == 0]
+        opening = (outside_strings == ord("[")) | (outside_strings == ord("{"))
+        closing = (outside_strings == ord("]")) | (outside_strings == ord("}"))
         if depth + (opening.cumsum() - closing.cumsum()).max(initial=0) > MAX_NESTING:
             return _TOO_DEEP
         n_quotes += int(quotes.sum())
         depth += int(opening.sum() - closing.sum())
         n_containers += int(opening.sum())
-        n_commas += int((marks == ord(",")).sum())
+        n_commas += int((outside_strings == ord(",")).sum())
         if n_containers > MAX_JSON_CONTAINERS:
             return f"has more than {MAX_JSON_CONTAINERS:,} lists and objects"
         if n_commas >= MAX_JSON_VALUES:

@@ -5,8 +5,10 @@ import secrets
 
 
 def new_token() -> str:
+    """A token of 256 random bits, with a prefix that shows what it is."""
     return f"covey_{secrets.token_hex(32)}"
 
 
 def hash_token(token: str) -> str:
+    """What is stored in a token's place."""
     return hashlib.sha256(token.encode()).hexdigest()

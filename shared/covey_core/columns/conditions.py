@@ -13,7 +13,10 @@ _SomeLevels = Annotated[list[LevelName], Field(min_length=1, max_length=MAX_LEVE
 
 
 class Condition(Document):
-    """A row with no value meets only `present = false`. Bounds are inclusive, and in the data's units."""
+    """What a row's value in one column must be, for that row to be in the cohort.
+
+    A row with no value meets only `present = false`. Bounds are inclusive, and in the data's units.
+    """
 
     min: Bound | None = None
     max: Bound | None = None
@@ -32,12 +35,16 @@ class Condition(Document):
 
     @property
     def numeric(self) -> bool:
+        """Whether it compares numbers."""
         return self.min is not None or self.max is not None
 
     def __str__(self) -> str:
+        """The condition in words, to follow the column's name."""
         if self.present is not None:
             return "is recorded" if self.present else "is not recorded"
-        if not self.numeric:
-            return f"is {'one' if self.levels else 'none'} of {', '.join(self.levels or self.not_levels or ())}"
+        if self.levels:
+            return f"is one of {', '.join(self.levels)}"
+        if self.not_levels:
+            return f"is none of {', '.join(self.not_levels)}"
         bounds = {"at least": self.min, "at most": self.max}
         return "is " + " and ".join(f"{words} {bound:.12g}" for words, bound in bounds.items() if bound is not None)

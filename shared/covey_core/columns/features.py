@@ -9,16 +9,20 @@ from covey_core.base.documents import Document, Name
 from covey_core.base.limits import MAX_LEVELS, MAX_MAGNITUDE
 
 Bound = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
-LevelName = Annotated[Name, BeforeValidator(lambda v: str(v) if isinstance(v, int | float) else v)]
+# A study file may give a level as a number, as in `levels = [0, 1]`.
+LevelName = Annotated[Name, BeforeValidator(lambda level: str(level) if isinstance(level, int | float) else level)]
 MissingCodes = Annotated[list[float | Name], Field(max_length=100)]
 
 TRANSFORMS = {"log": math.log, "log1p": math.log1p}
+_DEFINED_ABOVE = {"log": 0, "log1p": -1}
 
 
 class Feature(Document):
-    range: tuple[Bound, Bound] | None = None
+    """A column that a study reads. It is categorical if it has `levels`, and otherwise numeric."""
+
+    range: tuple[Bound, Bound] | None = None  # In the data's units.
     levels: Annotated[list[LevelName], Field(min_length=2, max_length=MAX_LEVELS)] | None = None
-    missing: MissingCodes = []
+    missing: MissingCodes = []  # Codes that stand for no value, such as -999.
     transform: Literal["log", "log1p"] | None = None
     weight: Annotated[float, Field(ge=0.001, le=1_000)] = 1.0  # Multiplies its squared distances.
 
@@ -30,13 +34,17 @@ class Feature(Document):
             raise ValueError("a level is listed twice")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("a range is [low, high] with low below high")
-        if self.range and self.transform and self.range[0] <= (floor := -(self.transform == "log1p")):
-            raise ValueError(f"with the {self.transform} transform the range must start above {floor}")
+        if self.range and self.transform:
+            floor = _DEFINED_ABOVE[self.transform]
+            if self.range[0] <= floor:
+                raise ValueError(f"with the {self.transform} transform the range must start above {floor}")
         return self
 
     @property
     def bounds(self) -> tuple[float, float] | None:
         """The declared range after the transform."""
         if self.range and self.transform:
-            return TRANSFORMS[self.transform](self.range[0]), TRANSFORMS[self.transform](self.range[1])
+            transform = TRANSFORMS[self.transform]
+            low, high = self.range
+            return transform(low), transform(high)
         return self.range

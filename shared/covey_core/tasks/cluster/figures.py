@@ -14,15 +14,21 @@ from covey_core.sections.svg import INK, LETTER, MUTED, RULE, Canvas, cluster_co
 
 from .result import ModelFile
 
-MAX_CLUSTERS, _MAX_COLUMNS, _MAX_LEVELS = 100, 60, 6
-_BLUE, _RED = np.array([33, 102, 172]), np.array([178, 24, 43])
+# The most that the figures show.
+MAX_CLUSTERS = 100
+_MAX_COLUMNS = 60
+_MAX_LEVELS = 6
+
+_BLUE = np.array([33, 102, 172])
+_RED = np.array([178, 24, 43])
 
 
 def _deviations(model: ModelFile) -> Floats:
     """Each centre's distance from the overall mean, in the column's standard deviations as far as they are known."""
     encoding = model.study.encoding
     centers = encoding.from_data_units(model.centers)
-    weights = np.array([[one.size + 1e-9] for one in model.clusters]) * ~np.isnan(centers)
+    sizes = np.array([[one.size + 1e-9] for one in model.clusters])
+    weights = np.where(np.isnan(centers), 0.0, sizes)
     weights /= weights.sum(axis=0).clip(1e-30)
     mean = np.nansum(centers * weights, axis=0)
     variances = np.where(encoding.level_of < 0, np.nansum((centers - mean) ** 2 * weights, axis=0), mean * (1 - mean))
@@ -36,14 +42,17 @@ def _deviations(model: ModelFile) -> Floats:
 
 
 def _transformed(model: ModelFile, name: str, values: Floats) -> Floats:
+    """A feature's values after its transform, if it has one."""
     transform = model.study.all_features[name].transform
-    result: Floats = (
-        FORWARD[transform](values.clip(1e-300 if transform == "log" else 1e-15 - 1)) if transform else values
-    )
+    if not transform:
+        return values
+    lowest = 1e-300 if transform == "log" else 1e-15 - 1
+    result: Floats = FORWARD[transform](values.clip(lowest))
     return result
 
 
 def _shade(deviation: float) -> str:
+    """The colour for so many standard deviations: blue below the mean, red above it, and grey if hidden."""
     if np.isnan(deviation):
         return "#eceff1"
     strength = min(abs(deviation) / 2, 1)
@@ -51,11 +60,16 @@ def _shade(deviation: float) -> str:
 
 
 def heat_map(model: ModelFile) -> Iterator[Figure]:
-    deviations, k = _deviations(model), min(len(model.clusters), MAX_CLUSTERS)
+    """The centres as a coloured table, of the columns in which they lie farthest from the mean."""
+    deviations = _deviations(model)
+    k = min(len(model.clusters), MAX_CLUSTERS)
     shown = sorted(np.argsort(-np.nan_to_num(abs(deviations)).max(axis=0), kind="stable")[:_MAX_COLUMNS])
-    columns, with_values = model.study.columns, k <= 14
+    columns = model.study.columns
+    with_values = k <= 14
     names = [shortened(columns[j]) for j in shown]
-    left, width, top = 16 + LETTER * max(7, *map(len, names)), 62 if with_values else 18, 30
+    left = 16 + LETTER * max(7, *map(len, names))
+    width = 62 if with_values else 18
+    top = 30
     canvas = Canvas("Cluster profiles", left + max(k * width, 230) + 20, top + 22 * len(shown) + 52)
     canvas.text(left - 8, 13, "cluster", "end", MUTED)
     for c in range(k):
@@ -79,26 +93,30 @@ def heat_map(model: ModelFile) -> Iterator[Figure]:
 
 
 def cluster_map(model: ModelFile) -> Iterator[Figure]:
-    if not (model.description and (plane := model.description.map)):
+    """The rows' density on a plane, coloured by cluster."""
+    plane = model.description.map if model.description else None
+    if not plane:
         return
-    side, left = 480, 30
-    canvas, cell = Canvas("A map of the clusters", side + left + 12, side + 44), side / plane.n_bins
+    side = 480
+    left = 30
+    canvas = Canvas("A map of the clusters", side + left + 12, side + 44)
+    bin_side = side / plane.n_bins
     canvas.box(left, 10, side, side, "white", stroke=RULE)
     densest = {(x, y): (cluster, rows) for cluster, x, y, rows in sorted(plane.cells, key=lambda one: one[3])}
     most = max((rows for _, rows in densest.values()), default=1) or 1
     for (x, y), (cluster, rows) in densest.items():
         opacity = 0.15 + 0.85 * (rows / most) ** 0.6
         canvas.box(
-            left + x * cell,
-            10 + side - (y + 1) * cell,
-            cell,
-            cell,
+            left + x * bin_side,
+            10 + side - (y + 1) * bin_side,
+            bin_side,
+            bin_side,
             cluster_colour(cluster),
             fill_opacity=opacity,
             shape_rendering="crispEdges",
         )
     for cluster, (across, up) in reversed(list(enumerate(plane.centers))):
-        at = left + across * cell, 10 + side - up * cell
+        at = left + across * bin_side, 10 + side - up * bin_side
         canvas.add("circle", cx=at[0], cy=at[1], r=9, fill="white", stroke=cluster_colour(cluster), stroke_width=2)
         canvas.text(*at, str(cluster), "middle", font_size=11)
     horizontal, vertical = (_direction(model.study.columns, np.array(axis)) for axis in plane.axes)
@@ -112,23 +130,27 @@ def cluster_map(model: ModelFile) -> Iterator[Figure]:
 
 
 def _direction(columns: list[str], axis: Floats) -> str:
+    """A label for one of the map's axes, from the columns that weigh most in it."""
     strongest = [j for j in np.argsort(-abs(axis), kind="stable")[:3] if abs(axis[j]) > abs(axis).max() / 3]
     return ", ".join(f"{'more' if axis[j] > 0 else 'less'} {shortened(columns[j], 17)}" for j in strongest) + " →"
 
 
 def histograms(model: ModelFile) -> Iterator[Figure]:
+    """A histogram of each numeric feature, stacked by cluster."""
     columns = [one for one in model.description.columns if one.edges] if model.description else []
     for position, column in enumerate([one for one in columns if one.name in model.study.features][:_MAX_COLUMNS]):
         yield Figure(f"histogram-{position + 1}-{file_stem(column.name)}".strip("-"), _histogram(model, column))
 
 
 def _histogram(model: ModelFile, column: Column) -> str:
-    edges, counts = (
-        _transformed(model, column.name, np.array(column.edges)),
-        np.array([one.histogram for one in column.clusters]),
-    )
-    canvas, base, tallest = Canvas(f"Histogram of {column.name}", 320, 180), 150, counts.sum(axis=0).max()
-    x, height = linear(edges[0], edges[-1], 20, 300), linear(0, tallest, 0, 105)
+    """One feature's histogram as SVG, with the marks of the model's rule."""
+    edges = _transformed(model, column.name, np.array(column.edges))
+    counts = np.array([one.histogram for one in column.clusters])
+    canvas = Canvas(f"Histogram of {column.name}", 320, 180)
+    base = 150
+    tallest = counts.sum(axis=0).max()
+    x = linear(edges[0], edges[-1], 20, 300)
+    height = linear(0, tallest, 0, 105)
     logarithmic = model.study.features[column.name].transform
     canvas.text(20, 12, shortened(column.name, 22) + (" (log scale)" if logarithmic else ""), font_weight="bold")
     canvas.text(300, 12, f"peak {tallest:,}", "end", MUTED)
@@ -151,9 +173,9 @@ def _histogram(model: ModelFile, column: Column) -> str:
 
 
 def outcomes(model: ModelFile) -> Iterator[Figure]:
-    described = (
-        [one for one in model.description.columns if one.name in model.study.describe] if model.description else []
-    )
+    """Each described column's mean or shares by cluster, with their intervals."""
+    columns = model.description.columns if model.description else []
+    described = [one for one in columns if one.name in model.study.describe]
     plots: list[tuple[str, list[Estimate | None], bool]] = []
     for column in described:
         levels = list(enumerate(model.study.describe[column.name].levels or ()))
@@ -168,7 +190,8 @@ def outcomes(model: ModelFile) -> Iterator[Figure]:
 def _by_cluster(title: str, n_clusters: int) -> tuple[Canvas, list[float], float]:
     """A canvas with a labelled line per cluster, those lines' heights, and the axis's."""
     step = 22 if n_clusters <= 12 else 13
-    heights, base = [38 + step * float(n) for n in range(n_clusters)], 32 + step * n_clusters + 4
+    heights = [38 + step * float(n) for n in range(n_clusters)]
+    base = 32 + step * n_clusters + 4
     canvas = Canvas(title, 320, base + 28)
     canvas.text(8, 12, shortened(title, 42), font_weight="bold")
     for cluster, y in enumerate(heights):
@@ -177,9 +200,11 @@ def _by_cluster(title: str, n_clusters: int) -> tuple[Canvas, list[float], float
 
 
 def _intervals(title: str, estimates: Sequence[Estimate | None], share: bool) -> str:
+    """A plot as SVG, with a point and an interval for each cluster."""
     canvas, heights, base = _by_cluster(title, len(estimates))
     ends = [end for one in estimates if one for end in (one.low, one.high)] or [0, 1]
-    low, high = 0 if share else min(ends), max(ends)
+    low = 0 if share else min(ends)
+    high = max(ends)
     x = linear(low, high, 80, 300)
     canvas.axis({x(t): f"{100 * t:.3g}%" if share else number(t) for t in round_ticks(low, high, 5)}, base, 80, 300, 28)
     for cluster, (estimate, y) in enumerate(zip(estimates, heights, strict=True)):
@@ -192,9 +217,11 @@ def _intervals(title: str, estimates: Sequence[Estimate | None], share: bool) ->
 
 
 def stability(model: ModelFile) -> Iterator[Figure]:
+    """A bar for each cluster's stability."""
     values = [one.stability for one in model.clusters[:MAX_CLUSTERS]]
     if any(value is not None for value in values):
-        (canvas, heights, base), x = _by_cluster("Stability", len(values)), linear(0, 1, 80, 300)
+        canvas, heights, base = _by_cluster("Stability", len(values))
+        x = linear(0, 1, 80, 300)
         canvas.axis({x(tick): f"{tick:g}" for tick in (0, 0.25, 0.5, 0.75, 1)}, base, 80, 300, 28)
         for cluster, (value, y) in enumerate(zip(values, heights, strict=True)):
             if value is None:
@@ -206,10 +233,14 @@ def stability(model: ModelFile) -> Iterator[Figure]:
 
 
 def choice_of_k(model: ModelFile) -> Iterator[Figure]:
-    if not (curve := model.curve):
+    """The score of each number of clusters that was compared."""
+    curve = model.curve
+    if not curve:
         return
-    canvas, best = Canvas("The choice of k", 320, 200), max(curve, key=lambda one: one.score)
-    x, y = linear(curve[0].k, curve[-1].k, 52, 300), linear(0, max(best.score, 1e-9), 160, 36)
+    canvas = Canvas("The choice of k", 320, 200)
+    best = max(curve, key=lambda one: one.score)
+    x = linear(curve[0].k, curve[-1].k, 52, 300)
+    y = linear(0, max(best.score, 1e-9), 160, 36)
     canvas.text(8, 12, "Score by number of clusters", font_weight="bold")
     for tick in round_ticks(0, best.score, 4):
         canvas.line(44, y(tick), 308, y(tick))
