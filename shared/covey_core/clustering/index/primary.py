@@ -41,7 +41,7 @@ def find_runs(densities: BinDensities, min_density: float | None, min_count: int
     else:
         numeric_runs = (threshold_runs(counts, min_density or 0, min_count) for counts in numeric_counts)
 
-    z = significance(int(densities.n_levels.sum()) + 1, tuning.LEVEL_FALSE_ALARMS)
+    z = significance(int(densities.n_levels.sum()) + 1, tuning.FALSE_ALARMS)
     level_threshold = max(min_density or 0, min_count - 1, z * densities.noise)
     return [
         level_runs(counts[:n_levels], level_threshold) if n_levels else next(numeric_runs)

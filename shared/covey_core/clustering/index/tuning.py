@@ -54,8 +54,6 @@ VOTES_BUDGET_SHARE = 0.4
 
 # Arbitrary: how many of a query's entries may stand out by chance, on average. More finds fainter and falser clusters.
 FALSE_ALARMS = 0.02
-# Arbitrary: the same, among the levels of the categorical columns.
-LEVEL_FALSE_ALARMS = 0.05
 
 # Bin densities (densities.py).
 
