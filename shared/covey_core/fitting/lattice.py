@@ -1,4 +1,4 @@
-"""Find the columns that take only a few values. The space between two such values is not a valley."""
+"""Find the columns whose values lie on a lattice, as whole numbers do. The space between two is not a valley."""
 
 import math
 from dataclasses import dataclass
@@ -17,9 +17,37 @@ from covey_core.queries.statistics import Histograms
 from .budget import Budget
 from .steps import Round, Steps
 
-_MAX_SHARE = 0.03
-_MAX_NOISY_COLUMNS = 40
-_IN_SPIKES = 0.8  # A column is discrete if this share of its values is in isolated bins.
+
+@dataclass(frozen=True)
+class _Detail:
+    """How fine the histograms are."""
+
+    depth: int  # A column has 2^depth bins. Arbitrary: more show finer lattices, and each bin has its own noise.
+    max_columns: float  # Arbitrary: the noise grows with the columns, until the round shows nothing.
+
+
+_EXACT = _Detail(depth=10, max_columns=math.inf)
+_PRIVATE = _Detail(depth=7, max_columns=40)
+
+# A grid reaches beyond each end of the central range by its width over this. Arbitrary: rows in the tails against
+# the bins' width.
+_WIDTH_PER_PADDING = 20
+# The histograms aim at this many rows of the study per standard deviation of a bin's noise, for at most this share
+# of the budget. Arbitrary: rare values are seen at the later steps' expense.
+_ROWS_PER_NOISE = 200
+_MAX_BUDGET_SHARE = 0.03
+# A bin is isolated if it exceeds so many standard deviations of the noise, and the bins beside it are empty: within so
+# many standard deviations, or so many times smaller. Arbitrary: false lattices against missed ones.
+_ISOLATED_ERRORS = 3.5
+_EMPTY_ERRORS = 3
+_ISOLATED_PER_EMPTY = 50
+# A column is a lattice if this share of its values is in isolated bins. Arbitrary: it allows for rare values.
+_LEAST_ISOLATED_SHARE = 0.8
+# The step is this quantile of the distances between isolated bins. Arbitrary: low, since a value that is not seen
+# doubles a distance.
+_STEP_QUANTILE = 0.25
+# Derived: rows with different levels differ by 1 in each of two coordinates.
+_LEVEL_STEP = math.sqrt(2)
 
 
 @dataclass(frozen=True)
@@ -29,47 +57,51 @@ class FineHistograms:
     grid: Grid
     edges: Floats  # (columns, bins + 1)
     counts: Floats  # (columns, bins)
-    missing: Floats
-    noise: float
+    missing: Floats  # Per column, the rows without a value.
+    noise: float  # The standard deviation in each count.
 
 
 def grid_over(ranges: ColumnRanges, columns: Array, depth: int) -> Grid:
-    margin = (ranges.high - ranges.low) / 20
-    return Grid.covering(columns, (ranges.low - margin)[columns], (ranges.high + margin)[columns], depth)
+    """2^depth bins for each of these columns, which cover a little more than its central range."""
+    padding = (ranges.high - ranges.low) / _WIDTH_PER_PADDING
+    return Grid.covering(columns, (ranges.low - padding)[columns], (ranges.high + padding)[columns], depth)
 
 
 def fine_histograms(encoding: FeatureEncoding, ranges: ColumnRanges, budget: Budget) -> Steps[FineHistograms | None]:
-    """None if there is no numeric column, or if they are too many for the noise."""
+    """Ask for a fine histogram of each numeric column. None if there is none, or if they are too many for the noise."""
+    detail = _PRIVATE if budget.private else _EXACT
     columns = np.flatnonzero(encoding.numeric & ranges.usable)
-    if not len(columns) or (budget.private and len(columns) > _MAX_NOISY_COLUMNS):
+    if not 0 < len(columns) <= detail.max_columns:
         return None
-    share = min(budget.share_for(ranges.n_rows / 200, len(columns)), _MAX_SHARE)
-    grid = grid_over(ranges, columns, 7 if budget.private else 10)
-    query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(share))
+    budget_share = min(budget.share_for(ranges.n_rows / _ROWS_PER_NOISE, len(columns)), _MAX_BUDGET_SHARE)
+    grid = grid_over(ranges, columns, detail.depth)
+    query = Query(grouping=AllRows(), statistic=Histograms(grid=grid), cost=budget.spend(budget_share))
     (total,) = yield Round("finding discrete columns", 0.18, [query])
     counts = total.values.reshape(len(columns), -1)
-    return FineHistograms(grid, grid.edges, counts[:, :-1], counts[:, -1], total.noise)
+    return FineHistograms(grid, grid.edges, counts=counts[:, :-1], missing=counts[:, -1], noise=total.noise)
 
 
 def lattice_steps(
     encoding: FeatureEncoding, ranges: ColumnRanges, space: Space, histograms: FineHistograms | None
 ) -> Floats:
     """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
-    steps = np.where(encoding.numeric, 0, math.sqrt(2))  # Two levels differ in two coordinates.
+    steps = np.where(encoding.numeric, 0, _LEVEL_STEP)
     if histograms:
         for position, column in enumerate(histograms.grid.columns):
             n_values = ranges.n_rows - histograms.missing[position]
-            in_bins = _step(histograms.counts[position], n_values, histograms.noise)
-            steps[column] = math.ldexp(in_bins, int(histograms.grid.exponent[position]))
+            n_bins = _step_in_bins(histograms.counts[position], n_values, histograms.noise)
+            steps[column] = math.ldexp(n_bins, int(histograms.grid.exponent[position]))
     scaled: Floats = steps[space.columns] * space.scale
     return scaled
 
 
-def _step(counts: Floats, n_values: float, noise: float) -> float:
-    """In bins."""
+def _step_in_bins(counts: Floats, n_values: float, noise: float) -> float:
+    """The usual distance between a histogram's isolated bins; 0 unless they hold most of its values."""
     padded = np.pad(counts, 1)
     beside = np.maximum(padded[:-2], padded[2:])
-    spikes = np.flatnonzero((counts > max(1, 3.5 * noise)) & (beside <= np.maximum(3 * noise, counts / 50)))
-    if len(spikes) < 2 or counts[spikes].sum() < _IN_SPIKES * n_values:
+    stands_out = counts > max(1, _ISOLATED_ERRORS * noise)
+    stands_alone = beside <= np.maximum(_EMPTY_ERRORS * noise, counts / _ISOLATED_PER_EMPTY)
+    isolated = np.flatnonzero(stands_out & stands_alone)
+    if len(isolated) < 2 or counts[isolated].sum() < _LEAST_ISOLATED_SHARE * n_values:
         return 0.0
-    return float(np.quantile(np.diff(spikes), 0.25, method="lower"))
+    return float(np.quantile(np.diff(isolated), _STEP_QUANTILE, method="lower"))

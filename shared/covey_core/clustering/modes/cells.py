@@ -5,82 +5,159 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Floats
-from covey_core.fitting.budget import Budget
+from covey_core.base.arrays import Array, Floats
 from covey_core.fitting.kmeans import split
 from covey_core.fitting.means import clipped_sums, distances_from, quantile, read_means
-from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Nearest
 from covey_core.queries.query import Query
 from covey_core.queries.space import Space
+from covey_core.queries.statistics import Distances, Total
 
+from . import tuning
 from .piles import Piles
-
-_BUDGET_SHARE = 0.36  # Of what is left.
-_USUAL_CELLS = 256  # More only for a large k.
-_SETTLING_ROUNDS = 3
-_FEWEST_ROWS = 6
-_NOISY_VALUES = 6_000  # Per round.
-_EXACT_VALUES = 1 << 18
+from .search import Search
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Each centre is the mean of at least `min_count` rows, or the origin."""
+    """Cells in a space. Those that `grow_cells` returns are centred on `min_count` rows or more, or on the origin."""
 
-    centers: Floats
-    sizes: Floats
-    radii: Floats
+    centers: Floats  # (cells, coordinates)
+    sizes: Floats  # In rows.
+    radii: Floats  # The usual distance from a cell's rows to its centre.
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, which: Array) -> "Cells":
+        return Cells(self.centers[which], self.sizes[which], self.radii[which])
 
 
-def grow_cells(
-    space: Space,
-    scaling: Scaling,
-    k: int,
-    min_count: int,
-    piles: Piles | None,
-    budget: Budget,
-    rng: np.random.Generator,
-) -> Steps[Cells]:
+@dataclass(frozen=True)
+class _Plan:
+    """How many cells to grow, and in which rounds."""
+
+    n_cells: int
+    fewest_rows: float  # A smaller cell is dropped.
+    splitting_rounds: range
+    budget_shares: Floats  # Per round.
+
+
+def grow_cells(search: Search, space: Space, piles: Piles | None) -> Steps[Cells]:
     """Enough cells to trace the shape of the rows, and several for each of k clusters. None spans two piles."""
-    n_rows = scaling.n_rows
-    least = float(max(min_count, _FEWEST_ROWS))
-    growth, per_root = (1.0, 1.3) if budget.private else (0.6, 1.5)  # New cells per cell and round; cells per √row.
-    n_piles = len(piles.sizes) if piles else 1
-    n_spread_dims = max(1, space.n_dims - len(piles.axes)) if piles else space.n_dims
-    wanted = min(per_root * math.sqrt(n_rows), _USUAL_CELLS, n_piles * 32 * n_spread_dims**3)
-    wanted, share = min(max(wanted, 3 * k), n_rows / least), _BUDGET_SHARE * budget.left
-    if budget.private:
-        noise = budget.noise(share / 8)
-        wanted = min(wanted, n_rows / (6 * noise * space.n_dims**0.42))
-        least = max(least, 2 * noise)
-    wanted = min(wanted, (_NOISY_VALUES if budget.private else _EXACT_VALUES) / (space.n_dims + 1))
-    n_cells = max(round(wanted), k, n_piles, 2)
-    n_growing = math.ceil(math.log(n_cells, 1 + growth))
-    shares = np.linspace(0.3, 1, n_growing + _SETTLING_ROUNDS) ** 2
-    shares *= share / shares.sum()
-
-    cells = Cells(
-        ((scaling.space.fill - space.fill) * space.scale)[None], np.array([n_rows]), np.array([scaling.spread])
-    )
-    if piles:
-        cells = Cells(piles.centers, piles.sizes, np.full(n_piles, scaling.spread))
-    for number, round_share in enumerate(shares):
-        n_new = (
-            min(math.ceil(growth * len(cells.sizes)), max(n_cells - len(cells.sizes), 0)) if number <= n_growing else 0
-        )
-        if piles and not number:  # A plane halves a pile only once the centre has moved into it.
-            n_new = 0
-        centers, radii = _split(cells, n_new, 2 * least, rng)
-        progress = 0.2 + 0.3 * number / len(shares)
-        moved = yield from _move(space, centers, radii, n_rows, budget, round_share, progress)
-        kept = moved.sizes >= least
-        if kept.any():
-            cells = Cells(moved.centers[kept], moved.sizes[kept], moved.radii[kept])
+    rng = np.random.default_rng(search.study.seed)
+    plan = _plan(search, space, piles)
+    cells = _first_cells(search, space, piles)
+    for number, budget_share in enumerate(plan.budget_shares):
+        n_new = 0
+        if number in plan.splitting_rounds:
+            n_lacking = max(plan.n_cells - len(cells), 0)
+            n_new = min(math.ceil(search.tuned.cell_growth * len(cells)), n_lacking)
+        centers, radii = _split_widest(cells, n_new, plan.fewest_rows, rng)
+        progress = 0.2 + 0.3 * number / len(plan.budget_shares)
+        moved = yield from _move(search, space, centers, radii, budget_share, progress)
+        large_enough = moved.sizes >= plan.fewest_rows
+        if large_enough.any():
+            cells = moved[large_enough]
         if piles:
-            cells = _with_every_pile(cells, piles, scaling.spread)
+            cells = _with_every_pile(cells, piles, search.scaling.spread)
     return cells
+
+
+def _plan(search: Search, space: Space, piles: Piles | None) -> _Plan:
+    budget_share = tuning.CELLS_BUDGET_SHARE * search.budget.left
+    noise = search.budget.noise(budget_share / tuning.PLANNED_CELL_ROUNDS)
+    n_cells = _n_cells(search, space, piles, noise)
+
+    # One round more than it takes to reach so many cells makes up for those that were dropped.
+    n_splitting = math.ceil(math.log(n_cells, 1 + search.tuned.cell_growth)) + 1
+    first_splitting = 1 if piles else 0  # A plane halves a pile only once the centre has moved into it.
+    weights = np.linspace(tuning.FIRST_ROUND_PRECISION, 1, n_splitting + tuning.SETTLING_ROUNDS) ** 2
+    return _Plan(
+        n_cells=n_cells,
+        fewest_rows=max(_fewest_rows_without_noise(search), tuning.CELL_SIGNIFICANCE * noise),
+        splitting_rounds=range(first_splitting, n_splitting),
+        budget_shares=weights * (budget_share / weights.sum()),
+    )
+
+
+def _n_cells(search: Search, space: Space, piles: Piles | None, noise: float) -> int:
+    """The cells that the rows' shape calls for, as far as the rows, the noise and the size of an answer allow."""
+    n_rows = search.scaling.n_rows
+    k = search.k or 1
+    n_piles = len(piles.sizes) if piles else 1
+    n_piled_dims = len(piles.axes) if piles else 0
+    for_shape = min(search.tuned.cells_per_root * math.sqrt(n_rows), tuning.USUAL_MAX_CELLS)
+    if space.n_dims - n_piled_dims <= 1:
+        for_shape = min(for_shape, n_piles * tuning.CELLS_ON_A_LINE)
+    wanted = max(for_shape, tuning.CELLS_PER_CLUSTER * k)
+
+    limits = [n_rows / _fewest_rows_without_noise(search), search.tuned.max_cell_entries / (space.n_dims + 1)]
+    if noise:
+        limits.append(n_rows / (tuning.CELL_ROWS_PER_NOISE * noise * space.n_dims**tuning.CELL_DIMS_POWER))
+    return max(round(min(wanted, *limits)), k, n_piles, 2)
+
+
+def _fewest_rows_without_noise(search: Search) -> int:
+    return max(search.study.privacy.min_rows, tuning.FEWEST_CELL_ROWS)
+
+
+def _first_cells(search: Search, space: Space, piles: Piles | None) -> Cells:
+    """A cell for each pile, or one at the mean of all rows."""
+    spread = search.scaling.spread
+    if piles:
+        return Cells(piles.centers, piles.sizes, np.full(len(piles.sizes), spread))
+    return Cells(search.mean_in(space)[None], np.array([search.scaling.n_rows]), np.array([spread]))
+
+
+def _split_widest(cells: Cells, n_new: int, fewest_rows: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Halve up to `n_new` cells by random planes, those with most rows × radius. Returns all centres and radii."""
+    gains = np.where(cells.sizes >= 2 * fewest_rows, cells.sizes * cells.radii, 0)
+    n_chosen = min(n_new, np.count_nonzero(gains))
+    chosen = np.argsort(-gains, kind="stable")[:n_chosen]
+    centers = split(cells.centers, chosen, cells.radii[chosen] / tuning.RADIUS_PER_NUDGE, rng)
+    return centers, np.concatenate([cells.radii, cells.radii[chosen]])
+
+
+def _move(
+    search: Search, space: Space, centers: Floats, radii: Floats, budget_share: float, progress: float
+) -> Steps[Cells]:
+    """One step of Lloyd's algorithm, and each cell's new radius. Under noise all cells share one radius."""
+    budget = search.budget
+    n_rows = search.scaling.n_rows
+    nearest = Nearest(space=space, centers=centers)
+    offsets = clipped_sums(space, centers, search.tuned.clip_radii * radii)
+    shortest = max(radii.min() / search.tuned.radius_shrinkage, 1e-12)
+    longest = max(tuning.RADIUS_GROWTH * radii.max(), 1e-11)
+    distances = distances_from(space, centers, shortest, longest, pooled=budget.private)
+    distances_share = min(
+        budget.share_for(n_rows / tuning.RADIUS_ROWS_PER_NOISE), budget_share / tuning.ROUND_PER_RADIUS_BUDGET
+    )
+    queries = [
+        Query(grouping=nearest, statistic=offsets, cost=budget.spend(budget_share - distances_share)),
+        Query(grouping=nearest, statistic=distances, cost=budget.spend(distances_share)),
+    ]
+    sums, histograms = yield Round("growing cells", progress, queries)
+    sizes, means = read_means(offsets, sums)
+    if distances.pooled:
+        return Cells(means, sizes, _common_radii(distances, histograms, n_rows, radii))
+    return Cells(means, sizes, _own_radii(distances, histograms, sizes))
+
+
+def _own_radii(distances: Distances, histograms: Total, sizes: Floats) -> Floats:
+    """Each cell's root mean square distance, from its own exact histogram."""
+    squares = (histograms.values * distances.upper_edges**2).sum(axis=1)
+    radii: Floats = np.sqrt(squares / np.maximum(sizes, 1))
+    return radii
+
+
+def _common_radii(distances: Distances, histogram: Total, n_rows: float, old_radii: Floats) -> Floats:
+    """One radius for every cell, from the noisy histogram of all. The old radii stay if the noise hides most rows."""
+    clear = np.where(histogram.values > tuning.CELL_SIGNIFICANCE * histogram.noise, histogram.values, 0)
+    if clear.sum() <= n_rows / 2:
+        return old_radii
+    return quantile(distances, clear, tuning.RADIUS_QUANTILE).repeat(len(old_radii))
 
 
 def _with_every_pile(cells: Cells, piles: Piles, radius: float) -> Cells:
@@ -91,37 +168,3 @@ def _with_every_pile(cells: Cells, piles: Piles, radius: float) -> Cells:
         np.append(cells.sizes, piles.sizes[lost]),
         np.append(cells.radii, np.full(len(lost), radius)),
     )
-
-
-def _split(cells: Cells, n_new: int, least: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Halve cells by random planes. Returns all centres, and their radii so far."""
-    gains = cells.sizes * cells.radii * (cells.sizes >= least)
-    chosen = np.argsort(-gains, kind="stable")[: min(n_new, np.count_nonzero(gains))]
-    radii = cells.radii[chosen]
-    return split(cells.centers, chosen, radii / 20, rng), np.concatenate([cells.radii, radii])
-
-
-def _move(
-    space: Space, centers: Floats, radii: Floats, n_rows: float, budget: Budget, share: float, progress: float
-) -> Steps[Cells]:
-    """One step of Lloyd's algorithm, and each cell's radius. Under noise all cells share one radius."""
-    nearest = Nearest(space=space, centers=centers)
-    offsets = clipped_sums(space, centers, radii if budget.private else 4 * radii)
-    shortest = radii.min() / (4 if budget.private else 64)
-    distances = distances_from(space, centers, max(shortest, 1e-12), max(4 * radii.max(), 1e-11), pooled=budget.private)
-    watch = min(budget.share_for(n_rows / 100), share / 5)
-    sums, histograms = yield Round(
-        "growing cells",
-        progress,
-        [
-            Query(grouping=nearest, statistic=offsets, cost=budget.spend(share - watch)),
-            Query(grouping=nearest, statistic=distances, cost=budget.spend(watch)),
-        ],
-    )
-    sizes, means = read_means(offsets, sums)
-    clear = np.where(histograms.values > 2 * histograms.noise, histograms.values, 0)
-    if not budget.private:
-        radii = np.sqrt((clear * distances.upper_edges**2).sum(axis=1) / np.maximum(sizes, 1))
-    elif clear.sum() > n_rows / 2:
-        radii = quantile(distances, clear, 0.75).repeat(len(centers))
-    return Cells(means, sizes, radii)

@@ -1,136 +1,184 @@
-"""Replace boundaries by cuts along single columns wherever a cut parts the same rows."""
+"""Replace boundaries by cuts along single columns, wherever a cut separates the same rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Integers
 from covey_core.columns.encoding import FORWARD, FeatureEncoding
-from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.disclosure.rules import without_extremes
-from covey_core.fitting.budget import Budget
 from covey_core.fitting.lattice import grid_over
 from covey_core.fitting.profiles import level_depth
 from covey_core.fitting.steps import Round, Steps
-from covey_core.queries.groupings import Regions
+from covey_core.queries.grid import Grid
 from covey_core.queries.query import Query
 from covey_core.queries.statistics import Histograms
 
-from .rule import Cut
-
-_EXACT_TOLERANCE, _NOISY_TOLERANCE = 0.005, 0.02  # The share of a cluster's rows that a cut may misplace.
-_MAX_MISSING = 0.2
-_MAX_SHARE = 0.08
-_NOISY_VALUES = 8_000
-_EXACT_VALUES = 1 << 22
+from . import tuning
+from .rule import Cut, ModesRule
+from .search import Search
 
 
 @dataclass(frozen=True)
 class _Candidates:
-    """Possible cuts. A level has one, and a numeric column has one per bin edge."""
+    """Possible cuts. A level has one, and a numeric column has one per inner bin edge."""
 
-    columns: Integers
+    # Per cut.
+    columns: Integers  # In `Study.columns`.
     thresholds: Floats
     widths: Floats  # Of a bin; 0 for a level.
-    passing: Floats  # (clusters, cuts): the share of the cluster's rows. So are the next three.
+    # As (clusters, cuts), shares of the cluster's rows. These two decide whether a cut fits.
+    passing: Floats
     missing: Floats
     # These two place a cut. Where figures are screened they leave out a cluster's extremes, which it would else show.
     inner_passing: Floats
     crowding: Floats  # Weighted by closeness to the cut.
 
 
-def find_cuts(
-    encoding: FeatureEncoding, ranges: ColumnRanges, clusters: Regions, sizes: Floats, budget: Budget
-) -> Steps[tuple[list[Cut], Integers]]:
-    """A tree of cuts, and each cluster's leaf. There are no cuts if the noise would hide misplaced rows."""
-    features = np.flatnonzero(ranges.usable)
-    depth = max(5 if budget.private else 7, level_depth(encoding))
-    tolerance = _NOISY_TOLERANCE if budget.private else _EXACT_TOLERANCE
-    share = budget.share_for(tolerance * sizes.min() / 2 ** (depth / 2), len(features))
-    n_values = len(sizes) * len(features) * 2**depth
-    if len(sizes) == 1 or share > _MAX_SHARE or n_values > (_NOISY_VALUES if budget.private else _EXACT_VALUES):
-        return [], np.zeros(len(sizes), np.int64)
-    grid, numeric = grid_over(ranges, features, depth), encoding.numeric[features]
-    grid = grid.replace(first=grid.first * numeric, exponent=grid.exponent * numeric)
-    cost = budget.spend(min(max(4 * share, 0.01), _MAX_SHARE))
-    (total,) = yield Round(
-        "looking for cuts", 0.88, [Query(grouping=clusters, statistic=Histograms(grid=grid), cost=cost)]
-    )
-    counts = total.values.reshape(len(sizes), len(features), -1)
-    inner = counts.copy()
-    if ranges.screened:
-        inner[:, numeric, :-1] = without_extremes(counts[:, numeric, :-1], ranges.privacy.min_rows)
+def with_cuts(search: Search, rule: ModesRule, cluster_sizes: Floats) -> Steps[ModesRule]:
+    """The rule with a tree of cuts before its cells. There are no cuts if the noise would hide misplaced rows."""
+    study = search.study
+    tuned = search.tuned
+    n_clusters = len(cluster_sizes)
+    features = np.flatnonzero(search.ranges.usable)
+    depth = max(tuned.cut_depth, level_depth(study.encoding))
+    # The noise in a sum over all of a column's bins must not exceed the rows that the smallest cluster may lose.
+    bearable_noise = tuned.cut_tolerance * cluster_sizes.min() / 2 ** (depth / 2)
+    needed_share = search.budget.share_for(bearable_noise, len(features))
+    n_entries = n_clusters * len(features) * 2**depth
+    if n_clusters == 1 or needed_share > tuning.MAX_CUT_BUDGET_SHARE or n_entries > tuned.max_cut_entries:
+        return rule
+
+    grid = _grid(search, features, depth)
+    regions, _ = rule.grouping(study)
+    wanted_share = max(tuning.CUT_BUDGET_FACTOR * needed_share, tuning.LEAST_CUT_BUDGET_SHARE)
+    cost = search.budget.spend(min(wanted_share, tuning.MAX_CUT_BUDGET_SHARE))
+    query = Query(grouping=regions, statistic=Histograms(grid=grid), cost=cost)
+    (total,) = yield Round("looking for cuts", 0.88, [query])
+
+    candidates = _candidates(search, grid, total.values.reshape(n_clusters, len(features), -1))
+    cuts, leaf_of_cluster = _grow_tree(study.encoding, candidates, tuned.cut_tolerance)
+    cells = [cell.replace(leaf=leaf_of_cluster[cell.cluster]) for cell in rule.cells]
+    return rule.replace(cuts=cuts, cells=cells)
+
+
+def _grid(search: Search, features: Integers, depth: int) -> Grid:
+    """Bins over each numeric feature's central range, and a bin for each level of the others."""
+    grid = grid_over(search.ranges, features, depth)
+    numeric = search.study.encoding.numeric[features]
+    return grid.replace(first=np.where(numeric, grid.first, 0), exponent=np.where(numeric, grid.exponent, 0))
+
+
+def _candidates(search: Search, grid: Grid, counts: Floats) -> _Candidates:
+    """Every feature's possible cuts. `counts` is (clusters, features, bins), with a last bin for missing values."""
+    encoding = search.study.encoding
+    inner_counts = counts.copy()
+    if search.ranges.screened:
+        numeric = encoding.numeric[grid.columns]
+        inner_counts[:, numeric, :-1] = without_extremes(counts[:, numeric, :-1], search.ranges.privacy.min_rows)
     n_rows = np.maximum(counts.sum(axis=2, keepdims=True), 1)
-    return _grow_tree(encoding, _candidates(encoding, features, grid.edges, counts / n_rows, inner / n_rows), tolerance)
+    shares = counts / n_rows
+    inner_shares = inner_counts / n_rows
 
-
-def _candidates(
-    encoding: FeatureEncoding, features: Integers, edges: Floats, shares: Floats, inner_shares: Floats
-) -> _Candidates:
-    """Both kinds of shares are (clusters, features, bins), with a last bin for missing values."""
-    pieces = []
-    for position, feature in enumerate(features):
-        bins = shares[:, position, :-1]
-        inner_bins = inner_shares[:, position, :-1]
-        start = encoding.starts[feature]
-        if n_levels := encoding.n_levels[feature]:
-            columns, thresholds, width = start + np.arange(n_levels), np.zeros(n_levels), 0.0
-            passing = inner_passing = bins[:, :n_levels]
-            crowding = np.zeros((len(bins), n_levels))
+    per_feature = []
+    for position, (feature, edges) in enumerate(zip(grid.columns, grid.edges, strict=True)):
+        column = encoding.starts[feature]
+        if encoding.numeric[feature]:
+            per_feature.append(_cuts_at_edges(column, edges, shares[:, position], inner_shares[:, position]))
         else:
-            thresholds = edges[position, 1:-1]
-            width = edges[position, 1] - edges[position, 0]
-            columns = np.full(len(thresholds), start)
-            passing, inner_passing = (counts[:, :0:-1].cumsum(axis=1)[:, ::-1] for counts in (bins, inner_bins))
-            closeness = 0.7 ** abs(np.arange(1 - bins.shape[1], bins.shape[1] - 1) + 0.5)
-            crowding = np.array([np.convolve(row, closeness, "valid") for row in inner_bins])
-        missing = shares[:, position, -1:].repeat(len(columns), axis=1)
-        pieces.append((columns, thresholds, np.full(len(columns), width), passing, missing, inner_passing, crowding))
-    return _Candidates(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
+            per_feature.append(_cuts_at_levels(column, encoding.n_levels[feature], shares[:, position]))
+    names = [field.name for field in fields(_Candidates)]
+    return _Candidates(*(np.concatenate([getattr(cuts, name) for cuts in per_feature], axis=-1) for name in names))
 
 
-def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> tuple[int, Array] | None:
-    """The cut with most room around it and fewest missing values, and which of the clusters pass it."""
-    passing, missing = candidates.passing[clusters], candidates.missing[clusters]
-    passes = passing > (1 - missing) / 2
-    misplaced = abs(passing - passes * (1 - missing))
-    fit = (misplaced.max(axis=0) <= tolerance) & (missing.max(axis=0) <= _MAX_MISSING)
-    fit &= passes.any(axis=0) & ~passes.all(axis=0)
-    if not fit.any():
-        return None
-    inner_misplaced = abs(candidates.inner_passing[clusters] - passes * (1 - missing))
-    costs = (inner_misplaced + missing + candidates.crowding[clusters]).sum(axis=0)
-    best = int(np.where(fit, costs, np.inf).argmin())
-    return best, passes[:, best]
+def _cuts_at_edges(column: int, edges: Floats, shares: Floats, inner_shares: Floats) -> _Candidates:
+    """A numeric column's cuts. Both kinds of shares are (clusters, bins), with a last bin for missing values."""
+    thresholds = edges[1:-1]
+    n_cuts = len(thresholds)
+    inner_bins = inner_shares[:, :-1]
+    distances_in_bins = abs(np.arange(-n_cuts, n_cuts) + 0.5)  # From an edge to the middles of the bins around it.
+    closeness = tuning.CROWDING_DECAY**distances_in_bins
+    return _Candidates(
+        columns=np.full(n_cuts, column),
+        thresholds=thresholds,
+        widths=np.full(n_cuts, edges[1] - edges[0]),
+        passing=_above_inner_edges(shares[:, :-1]),
+        missing=shares[:, -1:].repeat(n_cuts, axis=1),
+        inner_passing=_above_inner_edges(inner_bins),
+        crowding=np.array([np.convolve(cluster, closeness, "valid") for cluster in inner_bins]),
+    )
+
+
+def _above_inner_edges(bins: Floats) -> Floats:
+    """Per histogram and edge between two of its bins, the sum of the bins above."""
+    from_the_top = bins[:, :0:-1].cumsum(axis=1)
+    return from_the_top[:, ::-1]
+
+
+def _cuts_at_levels(first_column: int, n_levels: int, shares: Floats) -> _Candidates:
+    """A categorical feature's cuts. `shares` is (clusters, bins), with a last bin for missing values."""
+    passing = shares[:, :n_levels]
+    return _Candidates(
+        columns=first_column + np.arange(n_levels),
+        thresholds=np.zeros(n_levels),
+        widths=np.zeros(n_levels),
+        passing=passing,
+        missing=shares[:, -1:].repeat(n_levels, axis=1),
+        inner_passing=passing,
+        crowding=np.zeros(passing.shape),
+    )
 
 
 def _grow_tree(encoding: FeatureEncoding, candidates: _Candidates, tolerance: float) -> tuple[list[Cut], Integers]:
-    nodes = [np.arange(len(candidates.passing))]
-    splits, leaves = {}, []
+    """Divide the clusters by cuts for as long as one fits. Returns the cuts, and each cluster's leaf."""
+    n_clusters = len(candidates.passing)
+    nodes = [np.arange(n_clusters)]  # The clusters at each.
+    forks = {}  # By node: its cut among the candidates, and the node of the clusters that fail. The next one passes.
+    leaves = []
     for node, clusters in enumerate(nodes):  # The list grows as it is walked.
-        if len(clusters) > 1 and (choice := _best_cut(candidates, clusters, tolerance)):
-            best, passes = choice
-            splits[node] = best, len(nodes)
-            nodes += clusters[~passes], clusters[passes]
-        else:
+        choice = _best_cut(candidates, clusters, tolerance)
+        if choice is None:
             leaves.append(node)
-    number_of = {node: number for number, node in enumerate([*splits, *leaves])}
-    cuts = [
-        Cut(
-            column=candidates.columns[best],
-            threshold=_roundest(
-                encoding, candidates.columns[best], candidates.thresholds[best], candidates.widths[best]
-            ),
-            failed=number_of[child],
-            passed=number_of[child + 1],
-        )
-        for best, child in splits.values()
-    ]
-    leaf_of_cluster = np.empty(len(candidates.passing), np.int64)
+            continue
+        best, passes = choice
+        forks[node] = best, len(nodes)
+        nodes.append(clusters[~passes])
+        nodes.append(clusters[passes])
+
+    number_of = {node: number for number, node in enumerate([*forks, *leaves])}  # The rule numbers leaves after cuts.
+    cuts = []
+    for best, failing in forks.values():
+        column = candidates.columns[best]
+        threshold = _roundest(encoding, column, candidates.thresholds[best], candidates.widths[best])
+        cuts.append(Cut(column=column, threshold=threshold, failed=number_of[failing], passed=number_of[failing + 1]))
+    leaf_of_cluster = np.empty(n_clusters, np.int64)
     for leaf, node in enumerate(leaves):
         leaf_of_cluster[nodes[node]] = leaf
     return cuts, leaf_of_cluster
+
+
+def _best_cut(candidates: _Candidates, clusters: Integers, tolerance: float) -> tuple[int, Array] | None:
+    """The cut with most room around it and fewest missing values, and which of the clusters pass it.
+
+    None unless some cut divides the clusters, and leaves each nearly whole.
+    """
+    passing = candidates.passing[clusters]
+    missing = candidates.missing[clusters]
+    present = 1 - missing
+    passes = passing > present / 2
+    should_pass = np.where(passes, present, 0)
+
+    divides = passes.any(axis=0) & ~passes.all(axis=0)
+    leaves_whole = abs(passing - should_pass).max(axis=0) <= tolerance
+    has_values = missing.max(axis=0) <= tuning.MAX_CUT_MISSING
+    fits = divides & leaves_whole & has_values
+    if not fits.any():
+        return None
+    misplaced = abs(candidates.inner_passing[clusters] - should_pass)
+    costs = (misplaced + missing + candidates.crowding[clusters]).sum(axis=0)
+    best = int(np.where(fits, costs, np.inf).argmin())
+    return best, passes[:, best]
 
 
 def _roundest(encoding: FeatureEncoding, column: int, threshold: float, width: float) -> float:
@@ -138,12 +186,14 @@ def _roundest(encoding: FeatureEncoding, column: int, threshold: float, width: f
 
     Never higher, because whole numbers lie on the bins' lower edges, and must stay on their side.
     """
-    ends = np.array([[threshold - width / 2], [threshold]]).repeat(len(encoding.feature_of), axis=1)
-    low, high = encoding.to_data_units(ends)[:, column]
+    feature = encoding.feature_of[column]
+    low, high = encoding.value_in_data_units(feature, np.array([threshold - width / 2, threshold]))
     if not low < high:
         return threshold
-    digits = -math.ceil(math.log10(max(abs(low), abs(high))))
-    while not low <= (value := round(float(low + high) / 2, digits) + 0.0) <= high:
-        digits += 1
-    transform = encoding.features[encoding.feature_of[column]].transform
+    middle = float(low + high) / 2
+    n_decimals = -math.ceil(math.log10(max(abs(low), abs(high))))
+    while not low <= round(middle, n_decimals) <= high:
+        n_decimals += 1
+    value = round(middle, n_decimals) or 0.0  # Never −0.0, which would be printed with its sign.
+    transform = encoding.features[feature].transform
     return float(FORWARD[transform](value)) if transform else value

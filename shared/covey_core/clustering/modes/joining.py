@@ -1,141 +1,137 @@
-"""Join parts, the most closely tied first, until a valley or a gap lies between every two."""
+"""Join parts, the most strongly tied first, until a valley or empty space lies between every two."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Array, Floats
+from covey_core.base.arrays import Floats
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.steps import Steps
 
-_MAX_EXACT_ROUNDS = 16
-_NOISY_ROUNDS = 6, 14
-_CONFIRMING = 0.7  # The last look at the finished boundaries, in rounds.
-_STRETCH_WEIGHT = 3  # A gap that is wider than the cells' spacing is evidence of a valley too,
-_SCARCITY_WEIGHT = 2.5  # and so is a boundary with far fewer rows than a cell.
-_PRIOR_CONTACT = 10  # Added to every contact, so that chance does not rank the boundaries that are nearly empty.
-_LEAST_CONTACT = 0.3  # Of the lower peak.
-_FAR = 3  # In spacings. In many dimensions, close cells can have an empty side too, and must still be joined.
+from . import tuning
+from .ties import closed_discounts, is_flat, is_open, tie_strengths, valley_evidence
+from .tuning import LevelTuning
 
 
 @dataclass(frozen=True)
-class _Caution:
-    """Noise hides valleys, so under noise less evidence keeps two parts apart."""
+class _Schedule:
+    """The rounds of joining, and the budget that they share."""
 
-    apart: float  # The evidence that keeps two parts apart.
-    structure: float  # The evidence that some pair needs, or all rows of a pile are one cluster.
-    contact_errors: float  # By how many standard errors two parts must touch.
-    part_scarcity_weight: float
+    n_rounds: int
+    budget_share: float
+    noisy: bool
+
+    def share_of(self, n_rounds: float) -> float:
+        """The budget for so many rounds."""
+        return self.budget_share * n_rounds / (self.n_rounds + tuning.CONFIRMING_ROUNDS)
+
+    def growth(self, number: int, n_parts: int) -> float:
+        """About how many parts may become one in this round, counted from 0.
+
+        Added-up histograms are rough, so a part grows only so much before it is measured again.
+        """
+        n_left = self.n_rounds - number
+        if self.noisy:  # Rounds are few, and the last must not be left with most of the joining.
+            return max(tuning.LEAST_GROWTH, tuning.GROWTH_HEADROOM * math.pow(n_parts, 1 / n_left))
+        if n_left == 1:
+            return math.inf
+        return tuning.LEAST_GROWTH + number // tuning.ROUNDS_PER_GROWTH
 
 
-_EXACT = _Caution(apart=0.4, structure=0.6, contact_errors=0, part_scarcity_weight=0)
-_NOISY = _Caution(apart=-0.8, structure=1.2, contact_errors=1.4, part_scarcity_weight=1)
-
-
-def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, share: float) -> Steps[None]:
-    """Given k, stop at k parts, and cross the shallowest valleys if there are more."""
-    n_piles = len(np.unique(boundaries.pile_of_cell))
-    n_rounds, caution = _MAX_EXACT_ROUNDS, _EXACT
-    if budget.private:
-        affordable = 0.9 * math.sqrt(boundaries.sizes.mean() / budget.noise(share))
-        n_rounds, caution = (int(np.clip(round(affordable), *_NOISY_ROUNDS)), _NOISY)
-    for number in range(n_rounds):
-        if boundaries.n_parts == n_piles:
-            return
-        yield from boundaries.measure(budget, share / (n_rounds + _CONFIRMING), 0.85 - 0.35 * 0.75**number)
-        # Added-up histograms are rough, so a part grows only so much before it is measured again.
-        growth = math.inf if number == n_rounds - 1 else 2 + number // 6
-        if budget.private:  # Rounds are few, and the last must not be left with most of the joining.
-            growth = max(2, 1.2 * boundaries.n_parts ** (1 / (n_rounds - number)))
-        if boundaries.n_parts <= (k or 1):
-            break
-        # Where the noise limits the rounds, another look may show a boundary to be open after all.
-        if not _join_open(boundaries, k, growth, caution) and n_rounds >= _NOISY_ROUNDS[1]:
-            break
-    while k and boundaries.n_parts > max(k, n_piles):
-        if not len(boundaries.pairs):
-            boundaries.list_neighbours()
-        boundaries.join(int(_ties(boundaries).argmax()))
-    if budget.private and boundaries.n_parts > n_piles:  # The last joins left only added-up histograms to judge by.
-        yield from boundaries.measure(budget, share * _CONFIRMING / (n_rounds + _CONFIRMING), 0.86)
-        while not k and (level := _level(boundaries, caution)).any():
-            boundaries.join(int((level * _ties(boundaries)).argmax()))
+def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, tuned: LevelTuning) -> Steps[None]:
+    """Join the parts in place into clusters. Given k, stop at k, and cross the shallowest valleys if there are more."""
+    schedule = _schedule(boundaries, budget, tuned)
+    yield from _join_in_rounds(boundaries, k, schedule, budget, tuned)
+    if k:
+        _join_down_to(boundaries, k)
+    # The last joins left only added-up histograms to judge by. Without noise, rounds go on until one joins nothing.
+    if schedule.noisy and boundaries.n_parts > boundaries.n_piles:
+        yield from boundaries.measure(budget, schedule.share_of(tuning.CONFIRMING_ROUNDS), 0.86)
+        if not k:
+            _join_flat(boundaries, tuned)
     if not k:
-        _join_unstructured(boundaries, caution)
+        _join_unstructured(boundaries, tuned)
 
 
-def _join_unstructured(boundaries: Boundaries, caution: _Caution) -> None:
-    """Make one part of each pile, or of all rows, in which no valley is clear."""
-    clear = boundaries.pairs[_evidence(boundaries) > caution.structure]
-    structured = boundaries.pile_of_cell[np.isin(boundaries.parts, clear)]
-    for pile in np.setdiff1d(boundaries.pile_of_cell, structured):
-        boundaries.join_all(boundaries.pile_of_cell == pile)
+def _schedule(boundaries: Boundaries, budget: Budget, tuned: LevelTuning) -> _Schedule:
+    """As many rounds as the noise allows: more rounds have fresher histograms, but each has more noise."""
+    budget_share = tuning.JOINING_BUDGET_SHARE * budget.left
+    if not budget.private:
+        return _Schedule(tuned.max_joining_rounds, budget_share, noisy=False)
+    affordable = tuning.ROUNDS_PER_ROOT * math.sqrt(boundaries.sizes.mean() / budget.noise(budget_share))
+    n_rounds = int(np.clip(round(affordable), tuning.FEWEST_NOISY_ROUNDS, tuned.max_joining_rounds))
+    return _Schedule(n_rounds, budget_share, noisy=True)
 
 
-def _ties(boundaries: Boundaries) -> Floats:
-    """The rows on a boundary, relative to the parts' sizes, and higher for cells that lie close together."""
-    smaller, larger = np.sort(boundaries.sizes[boundaries.pairs], axis=1).T
-    contact = boundaries.verdicts["contact"] + np.hypot(_PRIOR_CONTACT, 1.8 * np.sqrt(boundaries.variances))
-    ties: Floats = contact / boundaries.gaps**2 / smaller**0.65 / larger**0.35
-    return ties
+def _join_in_rounds(
+    boundaries: Boundaries, k: int | None, schedule: _Schedule, budget: Budget, tuned: LevelTuning
+) -> Steps[None]:
+    """Measure the boundaries and join across them, in turns."""
+    # Where the noise limits the rounds, another look may show a boundary to be open after all.
+    looks_again = schedule.n_rounds < tuned.max_joining_rounds
+    for number in range(schedule.n_rounds):
+        n_parts = boundaries.n_parts
+        if n_parts == boundaries.n_piles:
+            return
+        progress = 0.85 - 0.35 * 0.75**number
+        yield from boundaries.measure(budget, schedule.share_of(1), progress)
+        if k and n_parts <= k:
+            return
+        _join_strongest(boundaries, k, schedule.growth(number, n_parts), tuned)
+        if boundaries.n_parts == n_parts and not looks_again:
+            return
 
 
-def _evidence(boundaries: Boundaries) -> Floats:
-    evidence: Floats = boundaries.verdicts["evidence"] + _STRETCH_WEIGHT * np.log(boundaries.stretch)
-    return evidence
-
-
-def _scarcity(boundaries: Boundaries, rows: Array) -> Floats:
-    """How far the contact falls short of the smaller side's `rows`."""
-    scarcity: Floats = np.log(
-        rows[boundaries.pairs].min(axis=1) / (boundaries.verdicts["contact"] + _PRIOR_CONTACT)
-    ).clip(0, 1.5)
-    return scarcity
-
-
-def _touching(boundaries: Boundaries, caution: _Caution, share_of_peak: float) -> Array:
-    verdicts = boundaries.verdicts
-    least = share_of_peak * verdicts["peak"] + caution.contact_errors * np.sqrt(8 * boundaries.variances + 4)
-    # Rows count only toward their nearest parts, so a far part can have a histogram with one side empty.
-    unmeasured = (verdicts["peak"] == 0) & (boundaries.gaps > _FAR * boundaries.finer_spacing)
-    touching: Array = (verdicts["contact"] > least) & (boundaries.prominence == 1) & ~unmeasured
-    return touching
-
-
-def _level(boundaries: Boundaries, caution: _Caution) -> Array:
-    """The pairs across which the density is plainly level. A thin shape's pieces touch too little to seem open."""
-    plain = (boundaries.verdicts["evidence"] < -0.5) & (boundaries.stretch < 1.5)
-    level: Array = plain & _touching(boundaries, caution, 2 * _LEAST_CONTACT)
-    return level
-
-
-def _open(boundaries: Boundaries, caution: _Caution) -> Array:
-    """The pairs with no valley between them, which touch along a fair share of one part's boundary."""
-    sizes = boundaries.sizes
-    rows_per_cell = sizes / np.bincount(boundaries.parts, minlength=len(sizes)).clip(1)
-    evidence = _evidence(boundaries) + _SCARCITY_WEIGHT * _scarcity(boundaries, rows_per_cell)
-    evidence += caution.part_scarcity_weight * _scarcity(boundaries, sizes)
-    is_open: Array = _touching(boundaries, caution, _LEAST_CONTACT) & (evidence < caution.apart)
-    return is_open
-
-
-def _join_open(boundaries: Boundaries, k: int | None, growth: float, caution: _Caution) -> bool:
-    """Returns whether any parts were joined. No new part is made of much more than `growth` present ones."""
-    n_parts, largest = boundaries.n_parts, np.sqrt(boundaries.sizes)
-    grown = largest.copy()
+def _join_strongest(boundaries: Boundaries, k: int | None, growth: float, tuned: LevelTuning) -> None:
+    """One round's joins, strongest tie first. No new part is made of much more than `growth` present ones."""
+    # Per part, the sum and the largest of the weights of the present parts that it is made of.
+    total_weights = np.sqrt(boundaries.sizes)
+    largest_weights = total_weights.copy()
     while boundaries.n_parts > (k or 1):
         pairs = boundaries.pairs
-        ties = _ties(boundaries) * np.where(_open(boundaries, caution), 1, (boundaries.fill + 0.1) / 2 if k else 0)
-        if k:  # The k parts with the weakest ties may be the answer, so they wait.
-            ties *= ties >= np.sort(boundaries.highest(ties))[::-1][boundaries.n_parts - k]
-        # A part whose best partner is busy waits for it.
-        ties *= ties >= boundaries.highest(ties)[pairs].max(axis=1) / 2
-        ties *= grown[pairs].sum(axis=1) <= growth * largest[pairs].max(axis=1)
+        may_grow = total_weights[pairs].sum(axis=1) <= growth * largest_weights[pairs].max(axis=1)
+        ties = np.where(may_grow, _ready_ties(boundaries, k, tuned), 0)
         if not ties.any():
-            break
-        kept, gone = pairs[best := int(ties.argmax())]
-        largest[kept], grown[kept] = max(largest[kept], largest[gone]), grown[kept] + grown[gone]
-        boundaries.join(best)
-    return boundaries.n_parts < n_parts
+            return
+        strongest = int(ties.argmax())
+        kept, gone = pairs[strongest]
+        total_weights[kept] += total_weights[gone]
+        largest_weights[kept] = max(largest_weights[kept], largest_weights[gone])
+        boundaries.join(strongest)
+
+
+def _ready_ties(boundaries: Boundaries, k: int | None, tuned: LevelTuning) -> Floats:
+    """Per pair, its tie, or 0 if it must stay apart or wait. Only given k can a closed boundary be crossed."""
+    discounts = closed_discounts(boundaries) if k else 0
+    ties = tie_strengths(boundaries) * np.where(is_open(boundaries, tuned), 1, discounts)
+    if k:  # The parts with the weakest ties may be the answer, so a tie must reach the kth weakest part's best.
+        strongest_first = np.sort(boundaries.highest_per_part(ties))[::-1]
+        ties = np.where(ties >= strongest_first[boundaries.n_parts - k], ties, 0)
+    # A part whose best partner may grow no more in this round waits for it.
+    best_of_either = boundaries.highest_per_part(ties)[boundaries.pairs].max(axis=1)
+    return np.where(ties >= best_of_either / tuning.STRONGER_TIE, ties, 0)
+
+
+def _join_down_to(boundaries: Boundaries, k: int) -> None:
+    """Join by ties alone, whatever lies between the parts, until there are k."""
+    while boundaries.n_parts > max(k, boundaries.n_piles):
+        if not len(boundaries.pairs):
+            boundaries.list_neighbours()
+        boundaries.join(int(tie_strengths(boundaries).argmax()))
+
+
+def _join_flat(boundaries: Boundaries, tuned: LevelTuning) -> None:
+    """Join across every plainly flat boundary, strongest tie first."""
+    while (flat := is_flat(boundaries, tuned)).any():
+        ties = np.where(flat, tie_strengths(boundaries), 0)
+        boundaries.join(int(ties.argmax()))
+
+
+def _join_unstructured(boundaries: Boundaries, tuned: LevelTuning) -> None:
+    """Make one part of each pile, or of all rows, in which no valley is clear."""
+    beside_valleys = boundaries.pairs[valley_evidence(boundaries) > tuned.evidence_of_structure]
+    structured_piles = boundaries.pile_of_cell[np.isin(boundaries.parts, beside_valleys)]
+    for pile in np.setdiff1d(boundaries.pile_of_cell, structured_piles):
+        boundaries.join_pile(pile)

@@ -15,7 +15,10 @@ from covey_core.queries.groupings import CutTree, Regions
 
 
 class Cut(Document):
-    """A row passes if its value, after the feature's transform, is at least `threshold`, or if it has the level."""
+    """A test of one column.
+
+    A row passes if its value, after the feature's transform, is at least `threshold`, or if it has the level.
+    """
 
     column: int  # In `Study.columns`.
     threshold: float
@@ -25,15 +28,19 @@ class Cut(Document):
     def conditions(self, study: Study) -> tuple[str, str]:
         """What failing and passing say, in the data's units."""
         encoding = study.encoding
-        number, level = encoding.feature_of[self.column], encoding.level_of[self.column]
-        name, levels = encoding.names[number], encoding.features[number].levels
+        feature = encoding.feature_of[self.column]
+        name = encoding.names[feature]
+        levels = encoding.features[feature].levels
         if levels:
-            return f"{name} != {levels[level]}", f"{name} = {levels[level]}"
-        value = encoding.to_data_units(np.full((1, len(encoding.feature_of)), self.threshold))[0, self.column]
+            level = levels[encoding.level_of[self.column]]
+            return f"{name} != {level}", f"{name} = {level}"
+        (value,) = encoding.value_in_data_units(feature, np.array([self.threshold]))
         return f"{name} < {value:.12g}", f"{name} >= {value:.12g}"
 
 
 class Cell(Document):
+    """A cell's centre in the rule's coordinates, the leaf of the tree of cuts that it is in, and its cluster."""
+
     point: list[float]
     leaf: int
     cluster: Annotated[int, Field(ge=0)] | None  # null is noise.
@@ -51,28 +58,20 @@ class ModesRule(Rule):
     cells: list[Cell]
 
     @property
-    def _n_clusters(self) -> int:
-        return len({cell.cluster for cell in self.cells} - {None})
+    def _clusters(self) -> set[int]:
+        return {cell.cluster for cell in self.cells if cell.cluster is not None}
 
     def check(self, study: Study, n_clusters: int) -> None:
-        require({cell.cluster for cell in self.cells} - {None} == set(range(n_clusters)), "needs cells per cluster")
+        require(self._clusters == set(range(n_clusters)), "needs cells per cluster")
         n_columns = len(study.columns)
         require(all(0 <= cut.column < n_columns for cut in self.cuts), "an unknown column is cut")
         targets = sorted(node for cut in self.cuts for node in (cut.failed, cut.passed))
         require(targets == list(range(1, 2 * len(self.cuts) + 1)), "the cuts do not form a tree")
-        self.grouping(study)
+        self.grouping(study)  # Making it checks the rest.
 
     def grouping(self, study: Study) -> tuple[Regions, Sequence[int]]:
-        n_clusters, tree = self._n_clusters, None
-        if cuts := self.cuts:
-            encoding, columns = study.encoding, [cut.column for cut in cuts]
-            branches = [(cut.failed, cut.passed) for cut in cuts]
-            tree = CutTree(
-                columns=encoding.feature_of[columns],
-                levels=encoding.level_of[columns],
-                thresholds=np.array([cut.threshold for cut in cuts]),
-                branches=np.ravel(branches),
-            )
+        n_clusters = len(self._clusters)
+        tree = self._tree(study) if self.cuts else None
         regions = Regions(
             space=space_of(study, self.coordinates),
             tree=tree,
@@ -82,6 +81,15 @@ class ModesRule(Rule):
         )
         return regions, range(n_clusters)
 
+    def _tree(self, study: Study) -> CutTree:
+        columns = [cut.column for cut in self.cuts]
+        return CutTree(
+            columns=study.encoding.feature_of[columns],
+            levels=study.encoding.level_of[columns],
+            thresholds=np.array([cut.threshold for cut in self.cuts]),
+            branches=np.ravel([(cut.failed, cut.passed) for cut in self.cuts]),
+        )
+
     def keeping(self, shown: Sequence[int]) -> Self:
         """Only the `shown` clusters, renumbered in that order. The others' cells stay, to mark rows as noise."""
         number_of: dict[int | None, int] = {cluster: number for number, cluster in enumerate(shown)}
@@ -89,24 +97,35 @@ class ModesRule(Rule):
 
     def describe(self, study: Study) -> list[str]:
         """Each cluster's region in words."""
-        paths: dict[int, list[str]] = {0: []}
-        for node, cut in enumerate(self.cuts):
-            for child, condition in zip((cut.failed, cut.passed), cut.conditions(study), strict=True):
-                # A later bound on the same side of a column is tighter, so it replaces the earlier one.
-                bound = condition.rpartition(" ")[0] if study.encoding.level_of[cut.column] == NUMERIC else None
-                paths[child] = [*(old for old in paths[node] if old.rpartition(" ")[0] != bound), condition]
+        leaf_conditions = self._leaf_conditions(study)
         descriptions = []
-        for cluster in range(self._n_clusters):
-            regions = []
-            for leaf in sorted({cell.leaf for cell in self.cells if cell.cluster == cluster}):
-                owners = [cell.cluster for cell in self.cells if cell.leaf == leaf]
-                conditions, n_own = paths[len(self.cuts) + leaf], owners.count(cluster)
-                if n_own < len(owners):
-                    nearest = f"nearest to its {n_own} of {len(owners)} cell centres (an oblique or curved boundary)"
-                    conditions = [*conditions, nearest]
-                regions.append(" and ".join(conditions) or "all rows")
+        for cluster in range(len(self._clusters)):
+            leaves = sorted({cell.leaf for cell in self.cells if cell.cluster == cluster})
+            regions = [self._region_in_leaf(cluster, leaf, leaf_conditions[leaf]) for leaf in leaves]
             descriptions.append(", or ".join(regions))
         return descriptions
+
+    def _leaf_conditions(self, study: Study) -> list[list[str]]:
+        """Per leaf, the conditions that lead to it."""
+        paths: dict[int, list[str]] = {0: []}
+        for node, cut in enumerate(self.cuts):
+            is_numeric = study.encoding.level_of[cut.column] == NUMERIC
+            for child, condition in zip((cut.failed, cut.passed), cut.conditions(study), strict=True):
+                earlier = paths[node]
+                if is_numeric:  # A later bound on the same side of a column is tighter, so it replaces the earlier one.
+                    earlier = [old for old in earlier if _without_value(old) != _without_value(condition)]
+                paths[child] = [*earlier, condition]
+        n_cuts = len(self.cuts)
+        return [paths[n_cuts + leaf] for leaf in range(n_cuts + 1)]
+
+    def _region_in_leaf(self, cluster: int, leaf: int, conditions: list[str]) -> str:
+        """In words, the rows of a leaf that belong to this cluster."""
+        owners = [cell.cluster for cell in self.cells if cell.leaf == leaf]
+        n_own = owners.count(cluster)
+        if n_own < len(owners):
+            nearest = f"nearest to its {n_own} of {len(owners)} cell centres (an oblique or curved boundary)"
+            conditions = [*conditions, nearest]
+        return " and ".join(conditions) or "all rows"
 
     @property
     def is_plain(self) -> bool:
@@ -120,3 +139,8 @@ class ModesRule(Rule):
     @property
     def marks_caption(self) -> str:
         return "Dashed lines mark cuts." if self.cuts else ""
+
+
+def _without_value(condition: str) -> str:
+    """A condition's column and sign: `age >=` for `age >= 60`."""
+    return condition.rpartition(" ")[0]

@@ -1,12 +1,12 @@
-"""The method's steps in order, and the rule that they lead to."""
+"""The outline of `modes`: its steps in order, and the rule that they lead to."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from covey_core.base.arrays import Integers
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
-from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.disclosure.rules import public_cells, with_coarse_fill
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.budget import Budget
@@ -16,85 +16,104 @@ from covey_core.fitting.profiles import profile
 from covey_core.fitting.public_points import public_points
 from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.sampling import choose_complete_rows, choose_sample, on_some_rows
-from covey_core.fitting.scaling import Scaling, fit_scaling
+from covey_core.fitting.scaling import fit_scaling
 from covey_core.fitting.stability import has_valley, part_stabilities
 from covey_core.fitting.steps import Steps
 from covey_core.queries.groupings import Nearest
+from covey_core.queries.space import Space
 
-from .cells import grow_cells
-from .cuts import find_cuts
+from . import tuning
+from .cells import Cells, grow_cells
+from .cuts import with_cuts
 from .joining import join_parts
 from .piles import find_piles
 from .rule import Cell, ModesRule
+from .search import Search
 from .settings import ModesSettings
-
-_SAMPLE_ROWS = 200_000
-_RANKS = 4
-_JOINING_SHARE = 0.85  # Of what the cells leave. The rest is for cuts, sizes and centres.
 
 
 def modes(study: Study, method: ModesSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+    """Find the clusters that valleys in the density separate, or the best k if the study sets k."""
+    # Learn the columns' ranges and scales, from all rows.
     ranges = yield from find_feature_ranges(study, n_rows, budget)
     scaling = yield from fit_scaling(study, ranges, budget)
-    sample = yield from choose_sample(n_rows, _SAMPLE_ROWS, budget)
+
+    # Search for the rule, on a sample if rows are many, and without the rows that lack many values.
+    sample = yield from choose_sample(n_rows, tuning.SAMPLE_ROWS, budget)
     needs, complete = yield from choose_complete_rows(scaling, budget)
-    n_seen = complete.n_rows / 2**sample
-    sampled = replace(ranges, n_rows=n_seen), replace(scaling, n_rows=n_seen)
-    rule, boundaries = yield from on_some_rows(_find_rule(study, method, *sampled, budget), sample, needs)
-    grouping = rule.grouping(study)[0]
-    clusters = yield from profile(study.encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.95)
+    n_searched = complete.n_rows / 2**sample
+    search = Search(
+        study=study,
+        k=method.k,
+        ranges=replace(ranges, n_rows=n_searched),
+        scaling=replace(scaling, n_rows=n_searched),
+        budget=budget,
+        tuned=tuning.PRIVATE if budget.private else tuning.EXACT,
+    )
+    rule, boundaries = yield from on_some_rows(_find_rule(search), sample, needs)
+
+    # Measure the clusters that the rule makes of all rows.
+    regions, _ = rule.grouping(study)
+    clusters = yield from profile(study.encoding, ranges, regions, budget, budget.left, "measuring clusters", 0.95)
     return replace(
         UnpublishedClusters.of_groups(clusters, rule, ranges, scaling.column_scales(len(study.columns))),
         stabilities=part_stabilities(boundaries),
-        structured=_structured(boundaries, method.k),
+        structured=_is_structured(boundaries, method.k),
         n_wanted=method.k or 0,
         notes=ranges.notes + scaling.notes,
     )
 
 
-def _find_rule(
-    study: Study, method: ModesSettings, ranges: ColumnRanges, scaling: Scaling, budget: Budget
-) -> Steps[tuple[ModesRule, Boundaries]]:
-    encoding, rng = study.encoding, np.random.default_rng(study.seed)
-    space = with_coarse_fill(scaling.space, ranges)
-    histograms = yield from fine_histograms(encoding, ranges, budget)
-    piles = None
-    if histograms and method.k != 1:
-        piles = yield from find_piles(encoding, ranges, scaling, space, histograms, budget)
-    if piles and method.k not in (None, len(piles.sizes)):  # Another number of groups may well cut across them.
-        piles = None
-    lattice = lattice_steps(encoding, ranges, space, histograms)
+def _find_rule(search: Search) -> Steps[tuple[ModesRule, Boundaries]]:
+    """The rule, and the boundaries between its clusters."""
+    encoding = search.study.encoding
+    budget = search.budget
+    space = with_coarse_fill(search.scaling.space, search.ranges)
+
+    # Look at single values: which columns are lattices, and whether the rows lie in piles.
+    histograms = yield from fine_histograms(encoding, search.ranges, budget)
+    lattice = lattice_steps(encoding, search.ranges, space, histograms)
+    piles = yield from find_piles(search, space, histograms)
     if piles:
         space = piles.space
-        lattice[piles.axes] = 0
-    cells = yield from grow_cells(space, scaling, method.k or 1, study.privacy.min_rows, piles, budget, rng)
+        lattice[piles.axes] = 0  # Within a pile, these coordinates do not vary.
+
+    # Cover the rows with cells.
+    cells = yield from grow_cells(search, space, piles)
+
+    # Start with each cell as a part, and join parts until valleys separate those that are left.
     pile_of_cell = piles.nearest(cells.centers) if piles else None
     boundaries = Boundaries(
-        space, cells.centers, cells.sizes, lattice, _RANKS, private=budget.private, pile_of_cell=pile_of_cell
+        space, cells.centers, cells.sizes, lattice, tuning.RANKS, private=budget.private, pile_of_cell=pile_of_cell
     )
-    yield from join_parts(boundaries, method.k, budget, _JOINING_SHARE * budget.left)
+    yield from join_parts(boundaries, search.k, budget, search.tuned)
+    _, cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)
+    cluster_sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
 
-    cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)[1]
-    sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
+    # Write the clusters down by their cells, and then by cuts wherever a cut does as well.
+    rule = yield from _nearest_cell_rule(search, space, cells, cluster_of_cell)
+    rule = yield from with_cuts(search, rule, cluster_sizes)
+    return rule, boundaries
+
+
+def _nearest_cell_rule(search: Search, space: Space, cells: Cells, cluster_of_cell: Integers) -> Steps[ModesRule]:
+    """The rule without cuts. Where exact figures must be screened, screened means replace the cells' centres."""
     centers = cells.centers
-    if ranges.screened:
+    if search.ranges.screened:
         nearest = Nearest(space=space, centers=centers)
-        public = yield from public_points(study, ranges, nearest, budget, "rounding cells", 0.87)
+        public = yield from public_points(search.study, search.ranges, nearest, search.budget, "rounding cells", 0.87)
         centers, cluster_of_cell = public_cells(public, centers, cluster_of_cell)
-    rule = ModesRule(
-        coordinates=coordinates_of(space, scaling.used),
-        cuts=[],
-        cells=[
-            Cell(point=point, leaf=0, cluster=cluster)
-            for point, cluster in zip(listed_points(centers), cluster_of_cell.tolist(), strict=True)
-        ],
-    )
-    cuts, leaf_of_cluster = yield from find_cuts(encoding, ranges, rule.grouping(study)[0], sizes, budget)
-    placed = [cell.replace(leaf=leaf) for cell, leaf in zip(rule.cells, leaf_of_cluster[cluster_of_cell], strict=True)]
-    return rule.replace(cuts=cuts, cells=placed), boundaries
+    listed_cells = [
+        Cell(point=point, leaf=0, cluster=cluster)
+        for point, cluster in zip(listed_points(centers), cluster_of_cell.tolist(), strict=True)
+    ]
+    return ModesRule(coordinates=coordinates_of(space, search.scaling.used), cuts=[], cells=listed_cells)
 
 
-def _structured(boundaries: Boundaries, k: int | None) -> bool | None:
+def _is_structured(boundaries: Boundaries, k: int | None) -> bool | None:
+    """Whether valleys separate any rows from the others. None if that was not sought, or the noise hides it."""
     if k is None:
         return boundaries.n_parts > 1
-    return has_valley(boundaries) if k > 1 else None
+    if k == 1:
+        return None
+    return has_valley(boundaries)
