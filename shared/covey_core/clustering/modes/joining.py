@@ -46,7 +46,7 @@ def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, tuned: Lev
     yield from _join_in_rounds(boundaries, k, schedule, budget, tuned)
     if k:
         _join_down_to(boundaries, k)
-    # The last joins left only added-up histograms to judge by. Without noise, rounds go on until one joins nothing.
+    # Under noise the rounds end early, and the last joins leave only added-up histograms to judge by.
     if schedule.noisy and boundaries.n_parts > boundaries.n_piles:
         yield from boundaries.measure(budget, schedule.share_of(tuning.CONFIRMING_ROUNDS), 0.86)
         if not k:

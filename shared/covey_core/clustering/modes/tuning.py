@@ -165,13 +165,14 @@ PRIOR_CONTACT_PER_NOISE = 1.8
 # Fitted: on `shapes`.
 SMALLER_PART_POWER = 0.65
 # A gap that is wider than the cells' spacing is evidence of a valley too, with this weight on its logarithm.
-# Fitted: on `shapes`.
+# Arbitrary: more splits sparse clusters, and less joins across valleys that the histogram misses.
 STRETCH_WEIGHT = 3
 # So is a boundary with far fewer rows than a cell, with this weight on a logarithm of at most MAX_SCARCITY.
-# Fitted: on `shapes`.
+# Arbitrary: more breaks thin shapes into pieces, and less joins clusters that barely meet.
 CELL_SCARCITY_WEIGHT = 2.5
 MAX_SCARCITY = 1.5
-# Two parts touch only if their contact is this share of the lower peak. Fitted: on `shapes`.
+# Two parts touch only if their contact is this share of the lower peak. Arbitrary: less joins across deep valleys that
+# have too few rows to give evidence.
 LEAST_CONTACT = 0.3
 # Added to the variance that noise gives a contact. Arbitrary: it keeps a few rows from passing under slight noise.
 LEAST_CONTACT_VARIANCE = 4
