@@ -32,12 +32,16 @@ def search_of(rows, k=None, *, features=None, **privacy):
     return Search(study, k, ranges, scaling, budget, tuning.PRIVATE if budget.private else tuning.EXACT)
 
 
+def true_totals(asked, rows):
+    """A round's totals, without noise."""
+    return [Total(sums.astype(float), 0.0) for sums in answer_exactly(asked.queries, Table(rows))]
+
+
 def finish(steps, rows):
     """What the steps return, given every round's true totals."""
-    table = Table(rows)
     try:
         asked = next(steps)
         while True:
-            asked = steps.send([Total(sums.astype(float), 0.0) for sums in answer_exactly(asked.queries, table)])
+            asked = steps.send(true_totals(asked, rows))
     except StopIteration as end:
         return end.value

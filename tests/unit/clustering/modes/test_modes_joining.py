@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from modes_support import finish, search_of
+from modes_support import finish, search_of, true_totals
 
 from covey_core.clustering.modes import tuning
 from covey_core.clustering.modes.joining import join_parts
@@ -90,3 +90,13 @@ def test_given_k_joining_stops_there_even_without_a_valley():
 
 def test_piles_are_never_joined():
     assert parts_of([(0, 6, 200)], pile_of_cell=np.repeat([0, 1], 3)) == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_part_at_most_doubles_before_it_is_measured_again():
+    rows = np.arange(0.0025, 8, 0.005)[:, None]
+    search = search_of(rows)
+    centers = np.arange(0.5, 8)[:, None]
+    boundaries = Boundaries(plain_space(1), centers, np.full(8, 200.0), np.zeros(1), tuning.RANKS, private=False)
+    steps = join_parts(boundaries, 1, search.budget, search.tuned)  # With k = 1, nothing else would stop it.
+    steps.send(true_totals(next(steps), rows))
+    assert boundaries.cells_per_part.max() == 2
