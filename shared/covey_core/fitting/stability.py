@@ -15,8 +15,6 @@ from .boundaries import Boundaries
 LEAST_ROWS_PER_NOISE = 25
 # The chance that noise makes some empty boundary seem to have rows on it. Arbitrary: the usual 5%.
 _FALSE_CONTACTS = 0.05
-# The fewest standard errors by which a contact must stand out. Arbitrary: it matters only for a single pair.
-_LEAST_CONTACT_ERRORS = 2
 # A valley counts for nothing at this many standard errors below no evidence, and in full from no evidence up.
 # Arbitrary: the best of many windows dips by chance alone, and less would discount more of the real valleys too.
 _DOUBT_RANGE = 3
@@ -48,7 +46,7 @@ def has_valley(boundaries: Boundaries) -> bool | None:
 def _fullness(boundaries: Boundaries) -> Floats:
     """Per pair, the valley's density over the lower peak's. A boundary that few rows are near counts as deeper."""
     verdicts = boundaries.verdicts
-    n_errors = max(_LEAST_CONTACT_ERRORS, significance(len(boundaries.pairs) + 1, _FALSE_CONTACTS))
+    n_errors = significance(len(boundaries.pairs) + 1, _FALSE_CONTACTS)
     touching = verdicts.contact > n_errors * np.sqrt(boundaries.contact_noise_variances)
     certainty = (1 + verdicts.evidence / _DOUBT_RANGE).clip(0, 1)
     depth = 1 - verdicts.ratio.clip(0, 1)

@@ -88,7 +88,7 @@ def _n_cells(search: Search, space: Space, piles: Piles | None, noise: float) ->
     k = search.k or 1
     n_piles = len(piles.sizes) if piles else 1
     n_piled_dims = len(piles.axes) if piles else 0
-    for_shape = min(search.tuned.cells_per_root * math.sqrt(n_rows), tuning.USUAL_MAX_CELLS)
+    for_shape = min(tuning.CELLS_PER_ROOT * math.sqrt(n_rows), tuning.USUAL_MAX_CELLS)
     if space.n_dims - n_piled_dims <= 1:
         for_shape = min(for_shape, n_piles * tuning.CELLS_ON_A_LINE)
     wanted = max(for_shape, tuning.CELLS_PER_CLUSTER * k)

@@ -65,7 +65,7 @@ def _scarcity(boundaries: Boundaries, rows_per_part: Floats) -> Floats:
 def _touches(boundaries: Boundaries, tuned: LevelTuning, share_of_peak: float) -> Array:
     """Whether the contact is clearly above this share of the lower peak, and is a fair one for one of the parts."""
     verdicts = boundaries.verdicts
-    error = np.sqrt(boundaries.contact_noise_variances + tuning.LEAST_CONTACT_VARIANCE)
+    error = np.sqrt(boundaries.contact_noise_variances)
     dense = verdicts.contact > share_of_peak * verdicts.peak + tuned.contact_errors * error
     fair = boundaries.prominence == 1
     # Rows count only toward their nearest parts, so a far part can have a histogram with one side empty.

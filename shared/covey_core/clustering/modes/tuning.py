@@ -14,8 +14,6 @@ from dataclasses import dataclass
 class LevelTuning:
     """The numbers that depend on whether totals have noise."""
 
-    # Cells per square root of the number of rows. Fitted: on `shapes`.
-    cells_per_root: float
     # New cells per present cell and round. Arbitrary: slower growth places cells better, but takes more rounds.
     cell_growth: float
     # The most entries in one round's sums. Arbitrary: it bounds the answer's length and the time to draw its noise.
@@ -47,7 +45,6 @@ class LevelTuning:
 
 
 EXACT = LevelTuning(
-    cells_per_root=1.5,
     cell_growth=0.6,
     max_cell_entries=1 << 18,
     clip_radii=4,
@@ -62,7 +59,6 @@ EXACT = LevelTuning(
     max_cut_entries=1 << 22,
 )
 PRIVATE = LevelTuning(
-    cells_per_root=1.3,
     cell_growth=1.0,
     max_cell_entries=6_000,
     clip_radii=1,
@@ -118,6 +114,8 @@ PILE_ROWS_PER_NOISE = 100 * PILE_SIGNIFICANCE
 
 # The cells' share of the budget that is left. Fitted: on `shapes`.
 CELLS_BUDGET_SHARE = 0.36
+# Cells per square root of the number of rows. Fitted: on `shapes`.
+CELLS_PER_ROOT = 1.5
 # The most cells, unless k needs more. Arbitrary: finer shapes against the time of every later round.
 USUAL_MAX_CELLS = 256
 # The most cells per pile, if rows vary in at most one coordinate besides the piles' own. Arbitrary: more cells would be
@@ -174,8 +172,6 @@ MAX_SCARCITY = 1.5
 # Two parts touch only if their contact is this share of the lower peak. Arbitrary: less joins across deep valleys that
 # have too few rows to give evidence.
 LEAST_CONTACT = 0.3
-# Added to the variance that noise gives a contact. Arbitrary: it keeps a few rows from passing under slight noise.
-LEAST_CONTACT_VARIANCE = 4
 # From a gap of so many spacings, a histogram with an empty side shows nothing. Arbitrary: in many dimensions, close
 # cells can have an empty side too, and must still be joined.
 FAR_SPACINGS = 3
