@@ -43,8 +43,8 @@ class Condition(Document):
         if self.present is not None:
             return "is recorded" if self.present else "is not recorded"
         if self.levels:
-            return f"is one of {', '.join(self.levels)}"
+            return f"is {' or '.join(self.levels)}"
         if self.not_levels:
-            return f"is none of {', '.join(self.not_levels)}"
+            return f"is not {' or '.join(self.not_levels)}"
         bounds = {"at least": self.min, "at most": self.max}
         return "is " + " and ".join(f"{words} {bound:.12g}" for words, bound in bounds.items() if bound is not None)

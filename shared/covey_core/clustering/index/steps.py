@@ -75,7 +75,7 @@ def _find_rule(study: Study, method: IndexSettings, n_rows: float, budget: Budge
     search = FingerprintSearch(summary, method.min_cluster_size, min_count, tuned)
     candidates = yield from search.run(budget, np.random.default_rng(study.seed))
     if not len(candidates.fingerprints):
-        raise StudyFailed("no fingerprint is frequent enough to be a cluster; use fewer features, or give k")
+        raise StudyFailed("no fingerprint is frequent enough to be a cluster; use fewer features or another method")
     candidates = without_strays(summary, candidates)
     tolerance = automatic_tolerance(summary, candidates) if method.tolerance is None else method.tolerance
 
