@@ -1,4 +1,4 @@
-"""A space as a model's rule writes it down."""
+"""The space in which rows are compared, in the form that a model file stores."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,11 @@ from covey_core.queries.space import Space
 
 
 class Coordinate(Document):
-    """(value clipped to [low, high] − fill) × scale, after the feature's transform; 0 for a missing value."""
+    """One axis of a space.
+
+    A row's coordinate is (its value clipped to [low, high] − fill) × scale, after the feature's transform. A missing
+    value gives 0.
+    """
 
     column: int  # In `Study.columns`.
     low: float
@@ -21,18 +25,29 @@ class Coordinate(Document):
 
 
 def coordinates_of(space: Space, used: Integers) -> list[Coordinate]:
-    """The inverse of `space_of`, for a space over the `used` ones of `Study.columns`."""
+    """The axes of a space over the `used` ones of `Study.columns`. `space_of` is the inverse."""
     axes = zip(used.tolist(), space.low, space.high, space.fill, space.scale, strict=True)
-    return [Coordinate(column=c, low=low, high=high, fill=fill, scale=scale) for c, low, high, fill, scale in axes]
+    return [
+        Coordinate(column=column, low=low, high=high, fill=fill, scale=scale) for column, low, high, fill, scale in axes
+    ]
 
 
 def listed_points(points: Floats) -> list[list[float]]:
     """Points with no more digits than the float32 in which rows are compared with them."""
-    listed: list[list[float]] = points.astype(np.float32).astype(str).astype(np.float64).tolist()
+    shortest_digits = points.astype(np.float32).astype(str)
+    listed: list[list[float]] = shortest_digits.astype(np.float64).tolist()
     return listed
 
 
 def space_of(study: Study, coordinates: Sequence[Coordinate]) -> Space:
+    """The space with these axes. Raises ValueError if there are none, or if one is no column of the study."""
     n_columns = len(study.columns)
     require(coordinates and all(0 <= axis.column < n_columns for axis in coordinates), "an unknown column is used")
-    return Space.over(study, *np.array([list(dict(axis).values()) for axis in coordinates]).T)
+    return Space.over(
+        study,
+        used=np.array([axis.column for axis in coordinates]),
+        low=np.array([axis.low for axis in coordinates]),
+        high=np.array([axis.high for axis in coordinates]),
+        fill=np.array([axis.fill for axis in coordinates]),
+        scale=np.array([axis.scale for axis in coordinates]),
+    )
