@@ -1,1 +1,1 @@
-"""`plsh`: k-means that starts from the buckets of a product locality-sensitive hash."""
+"""`plsh`: k-means that starts from the buckets of a product locality-sensitive hash. `steps.py` has the outline."""

@@ -1,151 +1,140 @@
-"""Balanced k-means: a full cluster gets a penalty, which is added to the squared distances from its centre."""
+"""Balanced k-means on the rows: a full cluster gets a penalty, which is added to the squared distances from its centre.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+Sites count each cluster's true load. The cells (transport.py) predict which change of penalties would mend it.
+"""
+
+import math
 
 import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.disclosure.rules import PublicPoints, rounded_penalties
-from covey_core.fitting.budget import Budget
-from covey_core.fitting.kmeans import Cells, squared_distances, weighted_kmeans
+from covey_core.fitting.kmeans import Cells
 from covey_core.fitting.means import clipped_sums, read_means
-from covey_core.fitting.scaling import Scaling
+from covey_core.fitting.public_points import public_points
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Nearest
 from covey_core.queries.query import Query
-from covey_core.queries.statistics import Count
+from covey_core.queries.statistics import Count, Total
 
-_STARTS, _LLOYD_STEPS, _COOLING_STEPS, _NEWTON_STEPS = 6, 15, 50, 8
-_FAR_OFF = 1.2  # Times the cap. The means of clusters this unbalanced would lead the centres astray.
+from . import tuning
+from .problem import Problem, Solution
+from .transport import Transport, balance_cells
 
-
-@dataclass(frozen=True)
-class Balanced:
-    """Centres and the penalties that keep their clusters in balance."""
-
-    centers: Floats
-    penalties: Floats
-    errors: Floats  # Per centre, of each coordinate.
-    public: PublicPoints | None  # Set if the centres are screened means.
+_STAGE = "balancing clusters"
 
 
-class _Transport:
-    """How the representatives' rows would flow to centres. A cell near a boundary is shared, as its rows are."""
+def balance(problem: Problem, cells: Cells, cap: float) -> Steps[Solution]:
+    """Centres and penalties with which no cluster holds more than the proportion `cap` of the rows, if any are found.
 
-    def __init__(self, cells: Cells, centers: Floats) -> None:
-        self._weights = cells.weights / cells.weights.sum()
-        self.distances = squared_distances(cells.points, centers)
-        # Along one axis a cell's rows spread so far, which blurs a price by that times the gap between two centres.
-        spread = (cells.scatter / cells.points.shape[1]) ** 0.5
-        self._blur = spread * np.sqrt(squared_distances(centers, centers)).clip(spread)
-
-    def flows(self, penalties: Floats, heat: float = 0.0) -> tuple[Floats, Floats]:
-        """(cells, centres) shares of all rows, and the blur of each."""
-        prices = self.distances + penalties
-        blur = np.maximum(self._blur[prices.argmin(axis=1)], heat)
-        flows = np.exp((prices.min(axis=1, keepdims=True) - prices) / blur)
-        return flows * (self._weights / flows.sum(axis=1))[:, None], blur
-
-    def cool(self, penalties: Floats, cap: float) -> Floats:
-        """Sinkhorn's algorithm, from hot to cold so that it reaches penalties of any size."""
-        coldest = self._blur.min()
-        for heat in np.geomspace(max(self.distances.mean() / 4, coldest), coldest, _COOLING_STEPS):
-            loads = self.flows(penalties, heat)[0].sum(axis=0)
-            penalties = (penalties + 1.5 * heat * np.log((loads / cap).clip(0.05))).clip(0)
-            penalties -= penalties.min()
-        return penalties
-
-    def correct(self, penalties: Floats, excess: Floats) -> Floats:
-        """The penalties that would shed these shares of the rows, by Newton's method."""
-        target = self.flows(penalties)[0].sum(axis=0) - excess
-        for _ in range(_NEWTON_STEPS):
-            flows, blur = self.flows(penalties)
-            over = flows.sum(axis=0) - target
-            exchange = np.einsum("ia,ib->ab", flows / blur, flows / self._weights[:, None])
-            exchange = np.minimum(exchange, exchange.T)
-            slopes = np.diag(exchange.sum(axis=1) + 1e-3 / len(target) / self._blur.max(axis=1)) - exchange
-            free = (over > 0) | (penalties > 0)
-            step = np.zeros(len(target))
-            step[free] = np.linalg.solve(slopes[np.ix_(free, free)], over[free])
-            too_far = (abs(step[:, None] - step) / self._blur).max()
-            penalties = (penalties + step / max(1, too_far / 2)).clip(0, 1e30)
-            penalties -= penalties.min()
-        return penalties
-
-
-def _balance_cells(cells: Cells, k: int, cap: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    weights = cells.weights / cells.weights.sum()
-    solutions = []
-    for start in range(_STARTS):
-        drawn = rng.choice(len(weights), k, replace=len(weights) < k, p=weights)
-        centers = rng.normal(cells.points[drawn], (cells.scatter / cells.points.shape[1]) ** 0.5)
-        if start == 0 and len(free := weighted_kmeans(cells.points, weights, k, rng)[0]) == k:
-            centers = free  # Right already, if the cap hardly binds.
-        penalties = np.zeros(k)
-        for _ in range(_LLOYD_STEPS):
-            transport = _Transport(cells, centers)
-            penalties = transport.cool(penalties, cap)
-            penalties = transport.correct(penalties, transport.flows(penalties)[0].sum(axis=0) - cap)
-            flows, _ = transport.flows(penalties)
-            loads = flows.sum(axis=0) + 1e-12
-            centers = (np.einsum("ik,id->kd", flows, cells.points) + 1e-12 * centers) / loads[:, None]
-        overload = (loads - 1.02 * cap).clip(0).sum() * transport.distances.max()
-        solutions.append(((flows * transport.distances).sum() + overload, centers, penalties))
-    return min(solutions, key=lambda solution: solution[0])[1:]
-
-
-def balance(
-    scaling: Scaling,
-    cells: Cells,
-    k: int,
-    cap: float,
-    radius: float,
-    budget: Budget,
-    share: float,
-    rng: np.random.Generator,
-    screen: Callable[[Nearest], Steps[PublicPoints]] | None,
-) -> Steps[Balanced]:
-    """Lloyd rounds move the centres and steer the penalties, and later rounds only steer.
-
-    With `screen`, the last move is to its points, so that the penalties fit the centres that are published.
+    Lloyd rounds move the centres and steer the penalties, and later rounds only steer.
     """
-    public = None
-    centers, penalties = _balance_cells(cells, k, cap, rng)
-    n_moving, n_steering = (6, 6) if budget.private else (15, 60)
-    aim = max(cap * (0.98 if budget.private else 0.995), (cap + 1 / k) / 2)
-    transport, errors, gain, best = (
-        _Transport(cells, centers),
-        np.full(k, np.nan if budget.private else 0),
-        0.8,
-        (np.inf, penalties),
+    balancer = _Balancer(problem, cells, cap)
+    for number in range(problem.level.moving_rounds):
+        yield from balancer.move(number)
+    penalties = yield from balancer.steer()
+    return Solution(
+        balancer.centers, n_wanted=problem.max_k, errors=balancer.errors, penalties=penalties, public=balancer.public
     )
-    for number in range(n_moving + n_steering):
-        if screen:
-            penalties = rounded_penalties(penalties, scaling.spread, scaling.n_rows)
-        nearest = Nearest(space=scaling.space, centers=centers, penalties=penalties)
-        queries = [Query(grouping=nearest, statistic=Count(), cost=budget.spend(0.3 * share / (n_moving + n_steering)))]
-        if number < n_moving:
-            offsets = clipped_sums(scaling.space, centers, radius)
-            queries.append(Query(grouping=nearest, statistic=offsets, cost=budget.spend(0.7 * share / n_moving)))
-        total, *sums = yield Round("balancing clusters", 0.7 + 0.25 * number / (n_moving + n_steering), queries)
-        counts = total.values[:, 0].clip(1e-9)
-        shares = counts / counts.sum()
-        if screen and number == n_moving - 1:
-            public = yield from screen(nearest)
-        if sums and (public or shares.max() < _FAR_OFF * cap):
-            before = transport.flows(penalties)[0].sum(axis=0)
-            centers = np.nan_to_num(public.points) if public else read_means(offsets, sums[0], counts.clip(1))[1]
-            errors = sums[0].noise / offsets.largest_entry * radius / counts.clip(1)
-            transport = _Transport(cells, centers)
-            if (transport.flows(penalties)[0].sum(axis=0) - before + shares).max() > _FAR_OFF * cap:
-                penalties = transport.cool(penalties, aim)
-            shares += transport.flows(penalties)[0].sum(axis=0) - before
-        elif not sums and shares.max() < best[0]:
-            best = shares.max(), penalties
-            if counts.max() + total.noise <= np.ceil(cap * counts.sum()):
-                break
-        elif not sums:
-            gain = max(0.7 * gain, 0.1)
-        penalties = transport.correct(penalties, gain * (shares - aim))
-    return Balanced(centers, best[1], errors, public)
+
+
+class _Balancer:
+    """The centres and penalties as they stand between rounds. `errors` and `public` are as in `Solution`."""
+
+    def __init__(self, problem: Problem, cells: Cells, cap: float) -> None:
+        k = problem.max_k
+        start = balance_cells(cells, k, cap, problem.rng)
+        self.centers = start.centers
+        self.errors = np.full(k, math.nan)
+        self.public: PublicPoints | None = None
+        self._penalties = start.penalties
+        self._transport = Transport(cells, start.centers)
+        self._problem = problem
+        self._cells = cells
+        self._cap = cap
+        # Aim under the cap, but no lower than half way to equal loads, below which not all rows would fit.
+        self._aim = max(cap * problem.level.aim, (cap + 1 / k) / 2)
+
+        self._n_rounds = problem.level.moving_rounds + problem.level.steering_rounds
+        budget_share = tuning.REFINING_BUDGET_SHARE * problem.budget.left
+        self._counts_budget_share = tuning.COUNTING_SHARE * budget_share / self._n_rounds
+        self._sums_budget_share = (1 - tuning.COUNTING_SHARE) * budget_share / problem.level.moving_rounds
+
+    def move(self, number: int) -> Steps[None]:
+        """One round that moves the centres to their clusters' means, and corrects the penalties."""
+        problem = self._problem
+        nearest = self._grouping()
+        radius = problem.level.balancing_radius * problem.radius
+        offsets = clipped_sums(problem.scaling.space, self.centers, radius)
+        count_query = self._count_query(nearest)
+        sums_query = Query(grouping=nearest, statistic=offsets, cost=problem.budget.spend(self._sums_budget_share))
+        total, sums = yield Round(_STAGE, self._progress(number), [count_query, sums_query])
+
+        counts = _counts_in(total)
+        loads = counts / counts.sum()
+        if problem.ranges.screened and number == problem.level.moving_rounds - 1:
+            # The last move is to the screened means, so that the penalties fit the centres that are published.
+            self.public = yield from public_points(
+                problem.study, problem.ranges, nearest, problem.budget, _STAGE, progress=0.75
+            )
+            loads = self._move_to(np.nan_to_num(self.public.points), loads)
+        elif loads.max() < tuning.FAR_OFF_LOAD * self._cap:
+            _, means = read_means(offsets, sums, counts.clip(1))
+            self.errors = sums.noise / offsets.largest_entry * radius / counts.clip(1)
+            loads = self._move_to(means, loads)
+        self._correct(loads, tuning.FIRST_GAIN)
+
+    def steer(self) -> Steps[Floats]:
+        """Rounds that only correct the penalties, until the cap is met. Returns the best penalties that were tried."""
+        gain = tuning.FIRST_GAIN
+        best_penalties = self._penalties
+        lowest_peak = math.inf
+        for number in range(self._problem.level.moving_rounds, self._n_rounds):
+            (total,) = yield Round(_STAGE, self._progress(number), [self._count_query(self._grouping())])
+            counts = _counts_in(total)
+            loads = counts / counts.sum()
+            if loads.max() < lowest_peak:
+                lowest_peak = loads.max()
+                best_penalties = self._penalties
+                if counts.max() + total.noise <= np.ceil(self._cap * counts.sum()):
+                    break
+            else:
+                gain = max(tuning.GAIN_DECAY * gain, tuning.MIN_GAIN)
+            self._correct(loads, gain)
+        return best_penalties
+
+    def _grouping(self) -> Nearest:
+        """The clusters as they stand. Penalties that will be published rounded are rounded before they are tried."""
+        scaling = self._problem.scaling
+        if self._problem.ranges.screened:
+            self._penalties = rounded_penalties(self._penalties, scaling.spread, scaling.n_rows)
+        return Nearest(space=scaling.space, centers=self.centers, penalties=self._penalties)
+
+    def _count_query(self, nearest: Nearest) -> Query:
+        return Query(grouping=nearest, statistic=Count(), cost=self._problem.budget.spend(self._counts_budget_share))
+
+    def _move_to(self, centers: Floats, loads: Floats) -> Floats:
+        """Take these centres. Returns the counted `loads` plus the change that the cells predict."""
+        before = self._transport.loads(self._penalties)
+        self.centers = centers
+        self._transport = Transport(self._cells, centers)
+
+        def predicted() -> Floats:
+            return loads + (self._transport.loads(self._penalties) - before)
+
+        if predicted().max() > tuning.FAR_OFF_LOAD * self._cap:  # Too far for Newton's method.
+            self._penalties = self._transport.cool(self._penalties, self._aim)
+        return predicted()
+
+    def _correct(self, loads: Floats, gain: float) -> None:
+        """Change the penalties so as to close the proportion `gain` of the way from `loads` to the aim."""
+        self._penalties = self._transport.correct(self._penalties, gain * (loads - self._aim))
+
+    def _progress(self, number: int) -> float:
+        return 0.7 + 0.25 * number / self._n_rounds
+
+
+def _counts_in(total: Total) -> Floats:
+    """Each cluster's rows, kept above 0 whatever the noise."""
+    counts: Floats = total.values[:, 0].clip(1e-9)
+    return counts

@@ -1,4 +1,4 @@
-"""Lloyd refinement under noise.
+"""Lloyd's algorithm under noise.
 
 A poor local optimum costs more than the noise does. So the rows are first cut into as many cells as the budget can
 measure, the coordinator searches freely among the cells' means, and only then are k centres polished.
@@ -17,117 +17,131 @@ from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.groupings import Nearest
 from covey_core.queries.query import MAX_NOISY_ENTRIES, Query
-from covey_core.queries.statistics import Distances, Total
+from covey_core.queries.statistics import ClippedSums, Total
 
+from . import tuning
+from .clipping import RowDistances
 from .lloyd import STAGE
-
-_EXPLORING_SHARE = 0.45  # Of the budget that is left.
-_CELL_SIGNAL_TO_NOISE = 6
-_MAX_CELLS_PER_CLUSTER = 6
-_STRIDE = 1.3  # Overshooting the mean speeds Lloyd's algorithm up, and amplifies the noise: not for the last rounds.
-_BIAS_WEIGHT = 1.5
-_NEGLIGIBLE_ERROR = 0.07  # Of the typical distance from a row to its centre.
 
 
 class PrivateLloyd:
-    """`centers`, their estimated `sizes`, and the standard `errors` of each one's coordinates."""
+    """Centres that noisy rounds improve: first `explore`, then `polish`.
 
-    def __init__(
-        self, scaling: Scaling, centers: Floats, sizes: Floats, budget: Budget, rng: np.random.Generator
-    ) -> None:
-        self._scaling, self._budget, self._rng = scaling, budget, rng
-        self.centers, self.sizes = centers, sizes
-        self.errors, self.size_error = np.zeros(len(centers)), math.inf
-        # How far rows lie from their centres: a guess, until a histogram replaces it.
-        octaves = np.arange(-8, 5) / 4
-        typical = math.sqrt(max(scaling.unexplained(centers, sizes), scaling.spread**2 / len(centers)))
-        self._distances, self._shares = typical * 2**octaves, np.exp(-4 * octaves**2)
-        self._shares /= self._shares.sum()
+    `centers` is (centres, dimensions). `sizes` has each one's estimated rows, and `errors` the noise's standard
+    deviation in one of its coordinates.
+    """
+
+    def __init__(self, scaling: Scaling, cells: Cells, budget: Budget, rng: np.random.Generator) -> None:
+        self._scaling = scaling
+        self._budget = budget
+        self._rng = rng
+        self.centers = cells.points
+        self.sizes = cells.weights
+        self.errors = np.zeros(len(cells.points))
+        scatter = max(cells.scatter, scaling.spread**2 / len(cells.points))
+        self._distances = RowDistances.guessed(math.sqrt(scatter))
 
     def explore(self, k: int) -> Steps[Cells]:
         """Double the cells up to the number that can be measured, and let them settle."""
-        most = min(_MAX_CELLS_PER_CLUSTER * k, MAX_NOISY_ENTRIES // 4 // (self._scaling.space.n_dims + 1))
-        n_cells = max(k, min(int(k * self._signal_to_noise(k) / _CELL_SIGNAL_TO_NOISE), most))
+        n_cells = self._n_measurable_cells(k)
         n_doublings = max(0, math.ceil(math.log2(n_cells / len(self.centers))))
-        counts = [min(n_cells, len(self.centers) << n) for n in range(1, n_doublings + 3)]
-        shares = np.array(counts) * np.linspace(1, 2, len(counts))
-        for number, share in enumerate(_EXPLORING_SHARE * self._budget.left * shares / shares.sum()):
-            self._resize(counts[number])
-            yield from self.step(share, 0.5 + 0.2 * number / len(counts), gap_share=0.4)
-        return Cells(self.centers, self.sizes, 0.85 * float(self._distances**2 @ self._shares))
+        n_rounds = n_doublings + tuning.SETTLING_ROUNDS
+        cells_by_round = [min(n_cells, len(self.centers) * 2 ** (number + 1)) for number in range(n_rounds)]
+        weights = np.array(cells_by_round) * np.linspace(1, tuning.EXPLORING_RISE, n_rounds)
+        budget_shares = tuning.EXPLORING_BUDGET_SHARE * self._budget.left * weights / weights.sum()
+        for number, budget_share in enumerate(budget_shares):
+            self._resize(cells_by_round[number])
+            progress = 0.5 + 0.2 * number / n_rounds
+            yield from self._step(budget_share, progress, stride=1, gap_share=tuning.EXPLORING_GAP_SHARE)
+        return Cells(self.centers, self.sizes, self._distances.mean_square)
 
     def take_in(self, scaling: Scaling) -> None:
         """Go on with more rows than were explored."""
-        self.sizes, self._scaling = self.sizes * scaling.n_rows / self._scaling.n_rows, scaling
+        self.sizes = self.sizes * scaling.n_rows / self._scaling.n_rows
+        self._scaling = scaling
 
-    def polish(self, k: int, n_rounds: int | None, share: float) -> Steps[None]:
-        n_rounds = n_rounds or int(np.clip(round(1.6 * math.log2(1 + self._signal_to_noise(k)) - 1), 2, 12))
-        shares = 3 ** np.linspace(0, 1, n_rounds)
-        for number, part in enumerate(share * shares / shares.sum()):
-            if number < max(1, n_rounds - 1):  # The halves of a split need more than one round to part.
+    def polish(self, k: int, n_rounds: int | None) -> Steps[None]:
+        """Merge the cells into k clusters and refine those. By default, less noise means more rounds."""
+        n_rounds = n_rounds or n_polishing_rounds(self._signal_to_noise(k))
+        weights = tuning.POLISHING_RISE ** np.linspace(0, 1, n_rounds)
+        budget_shares = tuning.REFINING_BUDGET_SHARE * self._budget.left * weights / weights.sum()
+        for number, budget_share in enumerate(budget_shares):
+            if number == 0 or number < n_rounds - 1:  # The halves of a split need more than one round to part.
                 self._resize(k)
-            stride, gap_share = _STRIDE if number < n_rounds - 2 else 1, 0.3 * (number < n_rounds / 2)
-            yield from self.step(part, 0.7 + 0.25 * number / n_rounds, stride=stride, gap_share=gap_share)
+            stride = tuning.PRIVATE_STRIDE if number < n_rounds - tuning.PLAIN_ROUNDS else 1
+            gap_share = tuning.POLISHING_GAP_SHARE if number < n_rounds / 2 else 0
+            progress = 0.7 + 0.25 * number / n_rounds
+            yield from self._step(budget_share, progress, stride=stride, gap_share=gap_share)
 
-    def step(self, share: float, progress: float, *, stride: float = 1, gap_share: float = 0) -> Steps[None]:
-        """No radius is under `gap_share` of the way to the next centre, so that a lone centre can travel."""
-        space, budget, centers = self._scaling.space, self._budget, self.centers
-        radii = np.maximum(self._best_radii(share), gap_share * np.sqrt(squared_gaps(centers)))
-        nearest, offsets = Nearest(space=space, centers=centers), clipped_sums(space, centers, radii)
-        distances = distances_from(space, centers, self._typical / 6, 5 * self._typical, pooled=True)
-        watching = min(budget.share_for(self._scaling.n_rows / 300), share * 0.06)
+    def _step(self, budget_share: float, progress: float, *, stride: float, gap_share: float) -> Steps[None]:
+        """One round, which moves each centre `stride` times the way to its rows' mean, and watches their distances.
+
+        No radius is under `gap_share` of the way to the next centre, so that a lone centre can travel.
+        """
+        space = self._scaling.space
+        budget = self._budget
+        noise_per_radius = 1 / budget.signal_to_noise(1, space.n_dims, budget_share) / self.sizes
+        gaps = np.sqrt(squared_gaps(self.centers))
+        radii = np.maximum(self._distances.best_radii(noise_per_radius), gap_share * gaps)
+        offsets = clipped_sums(space, self.centers, radii)
+
+        shortest = self._distances.typical / tuning.HISTOGRAM_BELOW
+        longest = self._distances.typical * tuning.HISTOGRAM_ABOVE
+        distances = distances_from(space, self.centers, shortest, longest, pooled=True)
+        histogram_budget_share = min(
+            budget.share_for(self._scaling.n_rows / tuning.HISTOGRAM_ROWS_PER_NOISE),
+            budget_share * tuning.MAX_HISTOGRAM_SHARE,
+        )
+
+        nearest = Nearest(space=space, centers=self.centers)
         queries = [
-            Query(grouping=nearest, statistic=offsets, cost=budget.spend(share - watching)),
-            Query(grouping=nearest, statistic=distances, cost=budget.spend(watching)),
+            Query(grouping=nearest, statistic=offsets, cost=budget.spend(budget_share - histogram_budget_share)),
+            Query(grouping=nearest, statistic=distances, cost=budget.spend(histogram_budget_share)),
         ]
         sums, histogram = yield Round(STAGE, progress, queries)
-        self._learn_distances(distances, histogram)
+        self._distances = self._distances.updated(distances, histogram, self._scaling.n_rows)
+        self._move(offsets, sums, radii, stride)
+
+    def _move(self, offsets: ClippedSums, sums: Total, radii: Floats, stride: float) -> None:
+        """Move the centres by their noisy sums, and drop those that seem to have no rows."""
         counts, means = read_means(offsets, sums, self.sizes)
-        self.size_error = sums.noise / offsets.count_unit
-        least = max(
-            1, min(self.size_error / 2, counts.mean() / 8)
-        )  # Losing a real cluster costs more than keeping a ghost.
-        errors = sums.noise / UNIT * radii / counts.clip(1) / self._pull(radii)
-        self.centers, self.sizes = supported(centers + stride * (means - centers), counts, least)
-        self.errors = errors[counts >= least] if (counts >= least).any() else errors[:1]
+        count_error = sums.noise / offsets.count_unit
+        min_count = max(1, min(count_error / tuning.EMPTY_NOISE_DIVISOR, counts.mean() / tuning.EMPTY_MEAN_DIVISOR))
+        moved = self.centers + stride * (means - self.centers)
+        self.centers, self.sizes = supported(moved, counts, min_count)
 
-    @property
-    def _typical(self) -> float:
-        return max(float(self._distances @ self._shares), 1e-9)
+        errors = sums.noise / UNIT * radii / counts.clip(1) / self._distances.surviving(radii)
+        kept = counts >= min_count
+        self.errors = errors[kept] if kept.any() else errors[:1]
 
-    def _signal_to_noise(self, k: int) -> float:
-        return self._budget.signal_to_noise(self._scaling.n_rows / k, self._scaling.space.n_dims, self._budget.left)
-
-    def _pull(self, radii: Floats) -> Floats:
-        """The share of an average offset's length that survives clipping."""
-        pull: Floats = np.minimum(self._distances, radii[:, None]) @ self._shares / self._typical
-        return pull.clip(1e-3)
-
-    def _best_radii(self, share: float) -> Floats:
-        """Per centre, the radius at which the noise and the bias from clipping add up to least."""
-        noise, pull = (
-            1 / self._budget.signal_to_noise(1, self._scaling.space.n_dims, share) / self.sizes,
-            self._pull(self._distances),
-        )
-        errors = (noise[:, None] * self._distances / pull) ** 2 + _BIAS_WEIGHT * ((1 - pull) * self._typical) ** 2
-        # The histogram misses a few far rows, so reach further where the noise is negligible anyway.
-        radii: Floats = np.maximum(self._distances[errors.argmin(axis=1)], _NEGLIGIBLE_ERROR * self._typical / noise)
-        return radii
-
-    def _learn_distances(self, distances: Distances, total: Total) -> None:
-        clear = np.where(total.values[0] > 2.5 * total.noise, total.values[0], 0)
-        if clear.sum() > self._scaling.n_rows / 2:
-            self._distances, self._shares = distances.upper_edges, clear / clear.sum()
-
-    def _resize(self, n: int) -> None:
-        if len(self.centers) > n:
-            self.centers, self.sizes = weighted_kmeans(self.centers, self.sizes, n, self._rng)
+    def _resize(self, n_centers: int) -> None:
+        """Merge the centres by weighted k-means, or split them, until there are so many."""
+        if len(self.centers) > n_centers:
+            self.centers, self.sizes = weighted_kmeans(self.centers, self.sizes, n_centers, self._rng)
         # A cell's cost is unknown, but grows with its rows and with the room around it.
         gains = self.sizes * squared_gaps(self.centers) ** 0.5
-        while len(self.centers) < n:
-            order = np.argsort(-gains, kind="stable")[: n - len(self.centers)]
-            chosen = order[gains[order] >= gains.max() / 3]
-            self.centers = split(self.centers, chosen, self._typical / 20, self._rng)
+        nudge = self._distances.typical / tuning.DISTANCE_PER_NUDGE
+        while len(self.centers) < n_centers:
+            best = np.argsort(-gains, kind="stable")[: n_centers - len(self.centers)]
+            chosen = best[gains[best] >= gains.max() / tuning.SPLIT_GAIN_DIVISOR]
+            self.centers = split(self.centers, chosen, nudge, self._rng)
             self.sizes[chosen] /= 2
-            gains[chosen] /= 3
-            self.sizes, gains = np.append(self.sizes, self.sizes[chosen]), np.append(gains, gains[chosen])
+            self.sizes = np.append(self.sizes, self.sizes[chosen])
+            gains[chosen] /= tuning.SPLIT_GAIN_DIVISOR
+            gains = np.append(gains, gains[chosen])
+
+    def _n_measurable_cells(self, k: int) -> int:
+        """The number of cells whose means the budget can measure well, but at least k."""
+        affordable = int(k * self._signal_to_noise(k) / tuning.CELL_SIGNAL_TO_NOISE)
+        fit_in_a_round = MAX_NOISY_ENTRIES // tuning.ROUND_HEADROOM // (self._scaling.space.n_dims + 1)
+        return max(k, min(affordable, tuning.MAX_CELLS_PER_CLUSTER * k, fit_in_a_round))
+
+    def _signal_to_noise(self, k: int) -> float:
+        """That of the means of k equal clusters, were all that is left spent on them."""
+        return self._budget.signal_to_noise(self._scaling.n_rows / k, self._scaling.space.n_dims, self._budget.left)
+
+
+def n_polishing_rounds(signal_to_noise: float) -> int:
+    """The number of rounds among which the budget is best divided."""
+    n_rounds = round(tuning.POLISHING_ROUNDS_PER_BIT * math.log2(1 + signal_to_noise) - 1)
+    return min(max(n_rounds, tuning.MIN_POLISHING_ROUNDS), tuning.MAX_POLISHING_ROUNDS)

@@ -23,11 +23,12 @@ class CenterRule(Rule):
 
     kind: Literal["centers"] = "centers"
     coordinates: list[Coordinate]
-    points: list[list[float]]
+    points: list[list[float]]  # (clusters, coordinates)
     penalties: list[float] | None = None  # Added to each squared distance; they keep balanced clusters in balance.
 
     def check(self, study: Study, n_clusters: int) -> None:
-        require(self.grouping(study)[0].n_groups == n_clusters, "needs one point per cluster")
+        nearest, _ = self.grouping(study)
+        require(nearest.n_groups == n_clusters, "needs one point per cluster")
 
     def grouping(self, study: Study) -> tuple[Nearest, Sequence[int]]:
         penalties = None if self.penalties is None else np.array(self.penalties)
@@ -51,15 +52,16 @@ class NearestCenters:
     penalties: Floats | None = None
 
     def published_for(self, shown: ShownClusters) -> CenterRule:
-        """A hidden coordinate of a centre counts as the fill value, as a missing value does."""
+        """The rule of the shown centres. A hidden coordinate counts as the fill value, as a missing value does."""
         centers = shown.centers[:, self.used]
         fill = fill_from_centers(centers, shown.sizes)
         known = ~np.isnan(fill)
         if shown.min_count == 1:  # Nothing is hidden, so the true means give nothing away.
             fill = self.space.fill
         coordinates = coordinates_of(self.space.replace(fill=np.nan_to_num(fill)), self.used)
+        points = np.nan_to_num((centers - fill) * self.space.scale)
         return CenterRule(
             coordinates=list(compress(coordinates, known)),
-            points=np.nan_to_num((centers - fill) * self.space.scale)[:, known].tolist(),
+            points=points[:, known].tolist(),
             penalties=None if self.penalties is None else self.penalties[shown.numbers].tolist(),
         )

@@ -10,6 +10,11 @@ from covey_core.design.permissions import Permission
 from covey_core.design.study import Study
 
 ClusterCount = Annotated[int, Field(ge=1, le=MAX_CLUSTERS)]
+# The tags make an error speak only of the form that was given.
+CountOrRange = Annotated[
+    Annotated[ClusterCount, Tag("(number)")] | Annotated[tuple[ClusterCount, ClusterCount], Tag("(range)")],
+    Discriminator(lambda k: "(range)" if isinstance(k, list | tuple) else "(number)"),
+]
 
 
 class PlshSettings(ModelSettings):
@@ -19,20 +24,17 @@ class PlshSettings(ModelSettings):
     words = "k-means, started from product-LSH representatives (Bhaskara and Wijewardena, 2018)"
 
     name: Literal["plsh"] = "plsh"
-    k: Annotated[
-        Annotated[ClusterCount, Tag("(number)")] | Annotated[tuple[ClusterCount, ClusterCount], Tag("(range)")],
-        Discriminator(lambda k: "(range)" if isinstance(k, list | tuple) else "(number)"),
-    ]
+    k: CountOrRange
     max_cluster_share: Annotated[float, Field(gt=0, le=1)] | None = None
     representatives: Literal["means", "rows"] = "means"
-    rows_per_bucket: Annotated[int, Field(ge=1, le=100)] = 2
-    hashes: Annotated[int, Field(ge=1, le=16)] = 3
-    hash_dims: Annotated[int, Field(ge=1, le=4)] = 2
-    width: Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)] | None = None
-    runs: Annotated[int, Field(ge=1, le=16)] | None = None
-    lloyd_rounds: Annotated[int, Field(ge=0, le=300)] | None = None
-    projection_dims: Annotated[int, Field(ge=0, le=1_000)] | None = None
-    bicriteria: bool = False
+    rows_per_bucket: Annotated[int, Field(ge=1, le=100)] = 2  # With representatives = "rows".
+    hashes: Annotated[int, Field(ge=1, le=16)] = 3  # The paper's ℓ: the hashes that together name a bucket.
+    hash_dims: Annotated[int, Field(ge=1, le=4)] = 2  # The paper's t: the dimensions that one hash projects to.
+    width: Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)] | None = None  # The paper's w; no ladder.
+    runs: Annotated[int, Field(ge=1, le=16)] | None = None  # Independent hashings at each width.
+    lloyd_rounds: Annotated[int, Field(ge=0, le=300)] | None = None  # 0 skips refining.
+    projection_dims: Annotated[int, Field(ge=0, le=1_000)] | None = None  # 0 hashes wide data as it is.
+    bicriteria: bool = False  # The centres are the whole cover, which has more than k.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -49,6 +51,7 @@ class PlshSettings(ModelSettings):
 
     @property
     def ks(self) -> range:
+        """The values of k to compare; often just one."""
         fewest, most = self.k if isinstance(self.k, tuple) else (self.k, self.k)
         return range(fewest, most + 1)
 
