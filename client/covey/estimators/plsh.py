@@ -15,7 +15,7 @@ from covey_core.engine.devices import Device, check_device
 from covey_core.kernels.cpu.nearest import cost_of
 from covey_core.kernels.cpu.pool import map_rows
 
-from . import few_rows
+from . import direct
 from .base import _Clusterer, _seed_from
 
 _PLSH_SETTINGS = PlshSettings.model_fields.keys() - {"name", "k"}
@@ -71,8 +71,8 @@ class PLSHKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
         )
         self._settings = dict(method), _seed_from(self.random_state)
         plain = isinstance(method.k, int) and method == PlshSettings(k=method.k) and self.device != "cuda"
-        if plain and (solution := few_rows.solve(rows, method.ks[0], self._settings[1])):
-            self._fitted: Model | few_rows.Solution = solution
+        if plain and (solution := direct.solve(rows, method.ks[0], self._settings[1])):
+            self._fitted: Model | direct.Solution = solution
             self.labels_, self.inertia_ = solution.labels, solution.cost
         else:
             table = self._table(rows)
