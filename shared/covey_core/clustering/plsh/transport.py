@@ -48,7 +48,7 @@ class Transport:
         return loads
 
     def cool(self, penalties: Floats, cap: float) -> Floats:
-        """Penalties that bring every load to about `cap` or less, from any start.
+        """Rough penalties that bring the loads over `cap` down toward it, from any start.
 
         This is Sinkhorn's algorithm, run from hot to cold so that it reaches penalties of any size.
         """
@@ -61,7 +61,7 @@ class Transport:
         return penalties
 
     def correct(self, penalties: Floats, excess: Floats) -> Floats:
-        """The penalties that would take `excess` off each load, by Newton's method from nearby ones."""
+        """Penalties that come closer to taking `excess` off each load, by a few damped steps of Newton's method."""
         target = self.loads(penalties) - excess
         for _ in range(tuning.NEWTON_STEPS):
             penalties = (penalties + self._newton_step(penalties, target)).clip(0, _MAX_PENALTY)

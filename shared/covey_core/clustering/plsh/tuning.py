@@ -1,8 +1,9 @@
 """The tuned numbers of `plsh`, in the order of its steps. Each says where it comes from.
 
 Derived: it follows from the reason given.
-Fitted: it was set by trial on the sets of a benchmark in docs/benchmarks.md. `kmeans_quality` measures the k-means
-    cost under noise, and `speed` the time of exact fits. Rerun that benchmark after a change.
+Fitted: it was set by trial while the method was tuned on a benchmark in docs/benchmarks.md. The values that were tried
+    are not recorded, so rerun that benchmark after a change. `kmeans_quality` measures the k-means cost under noise,
+    and `speed` the time of exact fits; only its first three sets were used.
 Arbitrary: any nearby value would do.
 """
 
