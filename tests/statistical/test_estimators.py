@@ -11,7 +11,8 @@ from datasets import cost_of, hypercubes, mixture, optimum, recall_and_precision
     [
         covey.IndexClustering(),
         covey.PLSHKMeans(n_clusters=3),
-        covey.PLSHKMeans(n_clusters=3, runs=1),
+        covey.PLSHKMeans(n_clusters=3, algorithm="plsh"),
+        covey.PLSHKMeans(n_clusters=3, algorithm="direct"),
         covey.ModeClustering(),
     ]
 )
@@ -34,12 +35,22 @@ def test_a_single_far_row_gets_its_own_cluster():
     assert (fitted.transform(rows).argmin(axis=1) == fitted.labels_).all()
 
 
-def test_a_small_table_gets_a_model_that_agrees_with_its_labels():
+@pytest.mark.parametrize("algorithm", ["plsh", "direct"])
+def test_each_algorithm_finds_the_optimum_and_a_model_that_agrees_with_its_labels(algorithm):
     rows, truth = mixture(1000, 8, n_dims=5)
-    fitted = covey.PLSHKMeans(8, random_state=0).fit(rows)
+    fitted = covey.PLSHKMeans(8, algorithm=algorithm, random_state=0).fit(rows)
+    assert fitted.algorithm_ == algorithm
     assert fitted.inertia_ == pytest.approx(optimum(rows, truth), rel=1e-3)
     assert (fitted.predict(rows) == fitted.labels_).all()
     np.testing.assert_array_equal(fitted.model_.centers, fitted.cluster_centers_)
+
+
+def test_a_table_too_large_for_auto_can_still_be_clustered_directly():
+    rows, truth = mixture(80_000, 8, n_dims=40)
+    assert covey.PLSHKMeans(8, random_state=0).fit(rows).algorithm_ == "plsh"
+    fitted = covey.PLSHKMeans(8, algorithm="direct", random_state=0).fit(rows)
+    assert fitted.algorithm_ == "direct"
+    assert fitted.inertia_ == pytest.approx(optimum(rows, truth), rel=1e-3)
 
 
 def test_a_fitted_estimator_gives_a_model_that_reads_columns_by_name():
