@@ -190,6 +190,7 @@ PRIVATE_STRIDE = 1.3
 PLAIN_ROUNDS = 2
 # The shortest clipping radius, over the gap to the next centre, when exploring and in the first half of polishing.
 # It lets a lone centre travel. Fitted: on `kmeans_quality`.
+# The second makes no difference on those sets, but lowers the cost on well-separated clusters of uneven sizes.
 EXPLORING_GAP_SHARE = 0.4
 POLISHING_GAP_SHARE = 0.3
 # A centre is dropped if its count is under both the count's noise and the mean count, each over its divisor.
