@@ -50,6 +50,7 @@ class DirectFit:
             rule=NearestCenters(space, columns),
             ranges=None,
             scale=ones,
+            notes=["k-means ran on the rows themselves, and so without the product LSH that the methods name."],
         )
         return ModelFile.publish(RawResult({"clustering": clusters}), study, ["local"], "none")
 
