@@ -91,4 +91,4 @@ def test_the_operator_is_told_that_people_outside_the_cohort_are_counted(federat
     study.cancel()
     words = " ".join(text.split())
     assert "People OUTSIDE it are counted too" in words
-    assert "whether a value is recorded, but not what it is" in words
+    assert "only by the conditions, levels and missing codes above" in words

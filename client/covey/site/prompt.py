@@ -84,7 +84,7 @@ def _cohort(study: Study) -> str:
 
 def _method(study: Study) -> str:
     if "values" not in study.permissions:
-        return f"{study.method.purpose}; it can ask whether a value is recorded, but not what it is"
+        return f"{study.method.purpose}; it counts people only by the conditions, levels and missing codes above"
     return f"{study.method.purpose}; {_MISSING_VALUES[study.missing_values]}"
 
 
@@ -126,8 +126,6 @@ def _privacy(study: Study) -> str:
     if study.private:
         privacy = study.privacy
         return f"private: only totals with noise leave this site; epsilon {privacy.epsilon:g}, delta {privacy.delta:g}"
-    if "values" not in study.permissions:
-        return "EXACT: no noise and no guarantee. The coordinator can count any group by its conditions and its gaps"
     exact = "EXACT: no noise and no guarantee. The coordinator can read every row of these columns"
     return f"{exact}. SAMPLED ROWS also leave this site, unmasked" if study.shares_rows else exact
 

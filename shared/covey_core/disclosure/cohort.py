@@ -1,6 +1,7 @@
 """A cohort's flow and its columns' completeness, as they may be published.
 
-The figures are nested, so each could follow from the others. That is why one class publishes them together.
+The figures are nested, so a hidden one could follow from the others. Where the noise does not prevent that, only groups
+that do not overlap are counted, and every total is the sum of what is published of those.
 """
 
 import math
@@ -14,7 +15,7 @@ from covey_core.base.documents import Document
 from covey_core.design.study import Study
 from covey_core.queries.statistics import Total
 
-from .counts import PublishedCount, is_small, published_count, published_parts
+from .counts import PublishedCount, is_sharp, published_count, total_of
 from .raw import Raw
 from .significance import Z, significance
 
@@ -65,39 +66,32 @@ class RawCohort(Raw):
     def publish(self, study: Study, notes: list[str]) -> dict[str, Any]:
         """`remaining` has a count before each condition and one after the last; `excluded` has one for each."""
         min_count = study.privacy.min_rows
-        site_counts = self.by_site.values.ravel() if self.by_site else np.empty(0)
-        parts = [*self._stages[: self.n_conditions], self._n_cohort, *site_counts]
-        rounded = not study.private and any(is_small(part, min_count) for part in parts)
-        if rounded:
-            notes.append(f"Counts are rounded to multiples of {min_count}, so that no smaller group follows from them.")
-
-        remaining = self._remaining(min_count, rounded)
-        cohort = remaining[-1]
+        excluded = _published(self._stages[: self.n_conditions], self.by_stage.noise, min_count)
+        by_site = _published(self.by_site.values.ravel(), self.by_site.noise, min_count) if self.by_site else []
+        cohort = published_count(self._n_cohort, self._cohort_noise, min_count)
+        if self.by_site and is_sharp(self.by_site.noise, min_count) and any(one.value is None for one in by_site):
+            cohort = total_of(by_site)
         if cohort.value is None:
             cause = "the privacy noise; a larger epsilon may show it" if study.private else "nobody (privacy.min_count)"
             notes.append(f"The cohort is too small to be told from {cause}.")
-        site_noise = self.by_site.noise if self.by_site else 0
         return {
-            "remaining": remaining,
-            "excluded": self._excluded(min_count, rounded),
+            "remaining": [*self._before_each_condition(excluded, cohort, min_count), cohort],
+            "excluded": excluded,
             "columns": self._columns(cohort, min_count),
             "usable": self._usable(cohort, min_count),
-            "by_site": published_parts(site_counts, site_noise, min_count, rounded=rounded),
+            "by_site": by_site,
         }
 
-    def _remaining(self, min_count: int, rounded: bool) -> list[PublishedCount]:
+    def _before_each_condition(
+        self, excluded: list[PublishedCount], cohort: PublishedCount, min_count: int
+    ) -> list[PublishedCount]:
+        if is_sharp(self.by_stage.noise, min_count):
+            return [total_of([*excluded[number:], cohort]) for number in range(self.n_conditions)]
         reaching = self._stages[::-1].cumsum()[::-1][: self.n_conditions + 1]
         # Noise can be negative, but no condition lets more rows through than reached it.
-        counts = np.maximum.accumulate(reaching[::-1])[::-1]
-        noises = self.by_stage.noise * np.sqrt(len(self._stages) - np.arange(len(counts)))
-        pairs = zip(counts, noises, strict=True)
-        return [published_count(count, noise, min_count, rounded=rounded) for count, noise in pairs]
-
-    def _excluded(self, min_count: int, rounded: bool) -> list[PublishedCount]:
-        # From the cohort outward, so that the running totals are the counts that `_remaining` rounds.
-        outward = np.array([self._n_cohort, *self._stages[: self.n_conditions][::-1]])
-        _, *excluded = published_parts(outward, self.by_stage.noise, min_count, rounded=rounded)
-        return excluded[::-1]
+        counts = np.maximum.accumulate(reaching[::-1])[::-1][:-1]
+        noises = self.by_stage.noise * np.sqrt(len(self._stages) - np.arange(self.n_conditions))
+        return [published_count(count, noise, min_count) for count, noise in zip(counts, noises, strict=True)]
 
     def _columns(self, cohort: PublishedCount, min_count: int) -> list[Completeness]:
         if self.recorded is None:
@@ -114,37 +108,40 @@ class RawCohort(Raw):
 
     def _completeness(self, n_missing: float, own_noise: float, cohort: PublishedCount, min_count: int) -> Completeness:
         """`n_missing` is half of the cohort's measured size, plus a term that has `own_noise`."""
-        if not cohort.value:
-            return Completeness(missing=cohort, recorded=_UNKNOWN)
-        if own_noise:
-            return self._noisy_completeness(n_missing, own_noise, min_count)
-        return self._exact_completeness(n_missing, cohort, min_count)
-
-    def _noisy_completeness(self, n_missing: float, own_noise: float, min_count: int) -> Completeness:
+        if not cohort.value or not cohort.low:
+            return Completeness(missing=PublishedCount(value=None, low=0, high=cohort.high), recorded=_UNKNOWN)
         n_missing = min(max(n_missing, 0), self._n_cohort)
         noise = math.hypot(own_noise, self._cohort_noise / 2)
-        missing = published_count(n_missing, noise, min_count)
+        # One column's gaps often hold another's, as those of BMI hold those of height, so the difference is a group.
+        missing = published_count(n_missing, noise, min_count, rounded=True)
+        if is_sharp(noise, min_count):
+            return _from_published_counts(missing, cohort, min_count)
+
         share = 1 - n_missing / self._n_cohort
         margin = Z * math.hypot(own_noise, (share - 0.5) * self._cohort_noise) / self._n_cohort
         # Among many complete columns, noise alone would make some seem to have gaps.
         n_columns = self.recorded.values.size if self.recorded else 1
         if missing.value is None or n_missing < significance(n_columns, _FALSE_GAPS) * noise:
-            missing = missing.replace(value=None, low=0)
-            return Completeness(missing=missing, recorded=_share(None, share - margin, 1))
+            return Completeness(missing=missing.replace(value=None, low=0), recorded=_share(None, share - margin, 1))
+        if share < margin:  # Those who have a value are within the noise of nobody.
+            return Completeness(missing=missing.replace(value=None), recorded=_share(None, 0, share + margin))
         shown = share if margin <= _MAX_SHARE_MARGIN else None
         return Completeness(missing=missing, recorded=_share(shown, share - margin, share + margin))
 
-    def _exact_completeness(self, n_missing: float, cohort: PublishedCount, min_count: int) -> Completeness:
-        """The share comes from the published counts, so its digits tell nothing more."""
-        assert cohort.value
-        if is_small(self._n_cohort - n_missing, min_count):
-            missing = PublishedCount(value=None, low=max(cohort.low - min_count + 1, 0), high=cohort.high)
-            return Completeness(missing=missing, recorded=_share(None, 0, (min_count - 1) / cohort.low))
-        # One column's gaps often hold another's, as those of BMI hold those of height, so the difference is a group.
-        missing = published_count(n_missing, 0, min_count, rounded=True)
-        share = None if missing.value is None else 1 - missing.value / cohort.value
-        recorded = _share(share, 1 - missing.high / cohort.low, 1 - missing.low / cohort.high)
-        return Completeness(missing=missing, recorded=recorded)
+
+def _published(counts: Floats, noise: float, min_count: int) -> list[PublishedCount]:
+    return [published_count(count, noise, min_count) for count in counts]
+
+
+def _from_published_counts(missing: PublishedCount, cohort: PublishedCount, min_count: int) -> Completeness:
+    """Completeness that follows from the two counts alone, and so tells nothing more than they do."""
+    assert cohort.value
+    if missing.value and min_count > 1 and cohort.low - missing.high < min_count:  # Too few may have a value.
+        fewest = max(cohort.low - min_count + 1 - (missing.high - missing.low), 0)
+        missing = PublishedCount(value=None, low=fewest, high=cohort.high)
+    share = None if missing.value is None else max(1 - missing.value / cohort.value, 0)
+    recorded = _share(share, 1 - missing.high / cohort.low, 1 - missing.low / cohort.high)
+    return Completeness(missing=missing, recorded=recorded)
 
 
 def _share(value: float | None, low: float, high: float) -> PublishedShare:

@@ -1,8 +1,8 @@
 """Counts of people, as they may be published."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 from covey_core.base.arrays import Floats
 from covey_core.base.documents import Document
@@ -20,55 +20,46 @@ class PublishedCount(Document):
     high: int
 
 
+def is_sharp(noise: float, min_count: int) -> bool:
+    """Whether counts have so little noise, or none, that a small group could be read from their differences."""
+    return Z * noise < min_count
+
+
 def published_count(count: float, noise: float, min_count: int, *, rounded: bool = False) -> PublishedCount:
-    """One count. `rounded` gives an exact one as a multiple of `min_count`, where a hidden one could follow from it."""
-    if noise:
-        margin = Z * noise
-        high = math.ceil(count + margin)
-        if count < max(min_count, margin):
-            return PublishedCount(value=None, low=0, high=max(high, math.ceil(margin), min_count - 1))
-        return PublishedCount(value=round(count), low=math.floor(count - margin), high=high)
-    count = round(count)
-    if is_small(count, min_count):
-        return PublishedCount(value=None, low=0, high=min_count - 1)
-    if not rounded:
-        return PublishedCount(value=count, low=count, high=count)
-    value = _nearest_multiple(count, min_count)
-    low = value - min_count // 2
-    return PublishedCount(value=value, low=low, high=low + min_count - 1)
+    """One count. `rounded` gives a sharp one as a multiple of `min_count`.
 
-
-def is_small(count: float, min_count: int) -> bool:
-    """Whether an exact count is hidden. So is 0, or a hidden count would tell that there is someone."""
-    return min_count > 1 and count < min_count
-
-
-def published_parts(counts: Floats, noise: float, min_count: int, *, rounded: bool) -> list[PublishedCount]:
-    """Counts that add up to a whole.
-
-    `rounded` gives exact ones as the steps between rounded running totals. Parts that were each rounded alone could,
-    together with their whole, leave only one possible value for a small part.
+    An empty group is hidden like a small one, or a hidden count would tell that there is someone.
     """
-    if noise or not rounded:
-        return [published_count(count, noise, min_count) for count in counts]
-    running = [_nearest_multiple(round(total), min_count) for total in accumulate(counts, initial=0)]
-    steps = [after - before for before, after in pairwise(running)]
-    error = min_count - 1
-    return [PublishedCount(value=step or None, low=max(step - error, 0), high=step + error) for step in steps]
+    margin = math.ceil(Z * noise)
+    value = round(count)
+    if not is_sharp(noise, min_count):
+        if value < margin:
+            return PublishedCount(value=None, low=0, high=max(value, 0) + margin)
+        return PublishedCount(value=value, low=value - margin, high=value + margin)
+    if value < min_count and (noise or min_count > 1):
+        return PublishedCount(value=None, low=0, high=min_count - 1 + margin)
+    step = min_count if rounded else 1
+    value = (value + step // 2) // step * step
+    lowest = value - step // 2
+    return PublishedCount(value=value, low=max(lowest - margin, 0), high=lowest + step - 1 + margin)
 
 
-def _nearest_multiple(count: int, step: int) -> int:
-    return (count + step // 2) // step * step
+def total_of(parts: Sequence[PublishedCount]) -> PublishedCount:
+    """The sum of published counts. It tells nothing new, since a hidden part only widens its range."""
+    shown = [part.value for part in parts if part.value is not None]
+    return PublishedCount(
+        value=sum(shown) if shown else None, low=sum(part.low for part in parts), high=sum(part.high for part in parts)
+    )
 
 
 @dataclass(frozen=True, repr=False)
 class RawCounts(Raw):
-    """Counts of groups that do not overlap. If one is small, all are rounded, so that it follows from no total."""
+    """Counts of groups that do not overlap. If one is hidden the others are rounded, in case their total is known."""
 
     counts: Floats
     noise: float
 
     def publish(self, study: Study, notes: list[str]) -> list[PublishedCount]:
         min_count = study.privacy.min_rows
-        rounded = any(is_small(count, min_count) for count in self.counts)
-        return published_parts(self.counts, self.noise, min_count, rounded=rounded)
+        rounded = any(published_count(count, self.noise, min_count).value is None for count in self.counts)
+        return [published_count(count, self.noise, min_count, rounded=rounded) for count in self.counts]

@@ -26,8 +26,8 @@ class Raw(ABC):
         """What may be shown under the study's privacy settings. It adds to `notes` what a reader should know."""
 
 
-# What a task may return. There is no number among these, so a figure cannot pass by its `Raw` class.
-RawTree = Raw | str | None | Sequence["RawTree"] | Mapping[str, "RawTree"]
+# What a task may return. There is no number and no text among these, so a figure cannot pass by its `Raw` class.
+RawTree = Raw | None | Sequence["RawTree"] | Mapping[str, "RawTree"]
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ class RawResult:
 
 
 def disclose(raw: RawResult, study: Study) -> dict[str, Any]:
-    """The result's fields with every figure published, and `notes`. Raises TypeError for a number that is not `Raw`."""
+    """The result's fields with every figure published, and `notes`. Raises TypeError for any that is not `Raw`."""
     notes = list(raw.notes)
 
     def published(tree: object, path: str) -> Any:
         match tree:
             case Raw():
                 return tree.publish(study, notes)
-            case str() | None:
-                return tree
+            case None:
+                return None
             case list() | tuple():
                 return [published(branch, path) for branch in tree]
             case dict() if all(isinstance(key, str) for key in tree):

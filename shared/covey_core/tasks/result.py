@@ -42,6 +42,8 @@ class ResultFile(Document):
     @classmethod
     def _upgrade(cls, version: Any) -> Any:
         """Each format so far has only added keys."""
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise ValueError(f"format {version} is that of a newer Covey; upgrade")
         return FORMAT_VERSION if version in (1, 2) else version
 
     @classmethod

@@ -23,7 +23,7 @@ def exact(min_count):
 def publish(study, excluded, n_cohort, missing=(), sites=(), noise=0, rng=None):
     def total(counts):
         counts = np.array([counts], float)
-        return Total(counts + rng.normal(0, noise, counts.shape) if noise else counts, noise) if counts.size else None
+        return Total(counts + rng.normal(0, noise, counts.shape) if rng else counts, noise) if counts.size else None
 
     surplus = [n_cohort - 2 * one for one in missing]
     return RawCohort(len(excluded), total([*excluded, n_cohort]), total(surplus), total(sites)).publish(study, [])
@@ -62,22 +62,30 @@ def test_every_exact_range_holds_the_true_figure(excluded, n_cohort, share, min_
         lambda small, a, b: {"excluded": [a, small], "n_cohort": b + 20, "missing": [12]},
         lambda small, a, b: {"excluded": [a, b], "n_cohort": small},
         lambda small, a, b: {"excluded": [], "n_cohort": a + b + small, "sites": [a, b, small]},
-        lambda small, a, b: {"excluded": [a], "n_cohort": b + small, "missing": [b]},
-        lambda small, a, b: {"excluded": [], "n_cohort": a + b + 20, "missing": [b, b + small]},
+        lambda small, a, b: {"excluded": [a], "n_cohort": b, "missing": [small]},
     ],
-    ids=["first condition", "last condition", "cohort", "site", "recorded", "nested gaps"],
+    ids=["first condition", "last condition", "cohort", "site", "missing"],
 )
-def test_no_small_group_follows_from_all_figures_together(counts):
-    """Of all tables that give the same figures, some differ in the size of the small group."""
-    study = exact(5)
-    sizes_by_figures = defaultdict(set)
-    inner = set()
-    for small, a, b in product(range(9), range(16, 31), range(16, 31)):
-        figures = repr(publish(study, **counts(small, a, b)))
-        sizes_by_figures[figures].add(small)
-        if 0 < small < 5 and 21 <= min(a, b) <= max(a, b) <= 25:  # Their look-alikes are all within the grid.
-            inner.add(figures)
-    assert all(len(sizes_by_figures[figures]) > 1 for figures in inner)
+@pytest.mark.parametrize("noise", [0, 1])
+def test_the_figures_are_the_same_whatever_a_small_groups_size(counts, noise):
+    def figures(small, a, b):
+        return publish(exact(10), **counts(small, a, b), noise=noise)
+
+    for a, b in product(range(20, 31, 2), range(20, 31)):
+        assert all(figures(small, a, b) == figures(0, a, b) for small in range(1, 10))
+
+
+def test_nested_gaps_are_rounded_alike():
+    weight, bmi = publish(exact(10), [], 900, missing=[501, 504])["columns"]
+    assert weight == bmi
+
+
+def test_a_column_that_few_people_have_shows_no_share():
+    for noise, n_recorded in product([0, 1, 8], range(10)):
+        (column,) = publish(exact(10), [], 500, missing=[500 - n_recorded], noise=noise)["columns"]
+        assert column.missing.value is None
+        assert (column.recorded.value, column.recorded.low) == (None, 0)
+        assert covers(column.recorded, n_recorded / 500)
 
 
 def test_noisy_intervals_cover_the_truth_and_complete_columns_seldom_seem_to_have_gaps():

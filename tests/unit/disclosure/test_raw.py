@@ -19,9 +19,9 @@ RAW = RawCounts(np.array([4321.0, 2.0]), 0)
 
 
 def test_raw_figures_are_published_wherever_they_stand():
-    published = disclose(RawResult({"groups": [{"name": "a", "sizes": RAW}], "more": None}, ["A note."]), STUDY)
-    sizes = [PublishedCount(value=4320, low=4311, high=4329), PublishedCount(value=None, low=0, high=9)]
-    assert published == {"groups": [{"name": "a", "sizes": sizes}], "more": None, "notes": ["A note."]}
+    published = disclose(RawResult({"groups": [{"sizes": RAW}], "more": None}, ["A note."]), STUDY)
+    sizes = [PublishedCount(value=4320, low=4315, high=4324), PublishedCount(value=None, low=0, high=9)]
+    assert published == {"groups": [{"sizes": sizes}], "more": None, "notes": ["A note."]}
 
 
 @pytest.mark.parametrize(
@@ -29,6 +29,7 @@ def test_raw_figures_are_published_wherever_they_stand():
     [
         7,
         7.0,
+        "7 patients",
         True,
         np.int64(7),
         np.ones(1),

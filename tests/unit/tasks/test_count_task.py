@@ -81,7 +81,7 @@ def test_an_empty_cohort_is_an_answer_and_not_a_failure(patients):
     study = COUNT | COLUMNS | {"privacy": {"level": "exact"}, "cohort": {"age": {"min": 200}}}
     with pytest.warns(UserWarning, match="no row is in the study's cohort"):
         result = covey.simulate(study, [patients])
-    assert result.tables["flow"].rows()[-1] == ("age is at least 200", "3,000 ± 9", "at most 9")
+    assert result.tables["flow"].rows()[-1] == ("age is at least 200", "3,000", "at most 9")
     assert set(result.tables["completeness"]["Recorded"]) == {"hidden"}
     assert "too small" in result.notes[-1]
 

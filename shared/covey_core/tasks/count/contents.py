@@ -50,7 +50,7 @@ def _line(name: str, figures: Completeness) -> list[str]:
 
 def _share_text(share: PublishedShare) -> str:
     if share.value is not None and share.high - share.low < _NEGLIGIBLE_RANGE:
-        return percent(share.value)
+        return f"over {percent(share.low)}" if share.low < share.value == 1 else percent(share.value)
     if share.value is not None:
         return f"{percent(share.value)} ({percent(share.low)} to {percent(share.high)})"
     if (share.low, share.high) == (0, 1):

@@ -1,10 +1,12 @@
 """What a validation publishes: the frozen model, a description of the new rows, and how the two compare."""
 
+from collections.abc import Sized
 from typing import Any, Self
 
 import numpy as np
+from pydantic import model_validator
 
-from covey_core.base.documents import Document
+from covey_core.base.documents import Document, require
 from covey_core.disclosure.description import Description
 from covey_core.tasks.cluster.result import ModelFile
 
@@ -27,6 +29,15 @@ class ValidationFile(ModelFile):
     """A model file whose clusters and rule are the frozen model's, and whose description is of the new rows."""
 
     validation: Comparison | None = None  # type: ignore[assignment]  # None once the model has been collapsed.
+
+    @model_validator(mode="after")
+    def _comparison_fits(self) -> Self:
+        if one := self.validation:
+            per_cluster: list[Sized] = [one.frozen_shares, one.frozen_distances, one.shifts, one.shift_margins]
+            require({*map(len, per_cluster)} == {len(self.clusters)}, "the validation has other clusters")
+            n_columns = {*map(len, one.shifts + one.shift_margins)}
+            require(n_columns == {len(self.study.columns)}, "the validation has other columns")
+        return self
 
     @classmethod
     def assemble(cls, published: dict[str, Any]) -> Self:
