@@ -10,7 +10,7 @@ import polars as pl
 import tomli_w
 
 import covey
-from harness import print_header, print_row, public_data, seconds
+from common import print_header, print_row, public_data, seconds
 
 RUNS = 20
 LOG, YES_NO = {"transform": "log"}, {"levels": ["N", "Y"]}

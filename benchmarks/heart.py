@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 import covey
-from harness import print_header, print_row, public_data
+from common import print_header, print_row, public_data
 
 COLUMNS = "age sex cp trestbps chol fbs restecg thalach exang oldpeak slope ca thal num"
 RANGES = {"age": [18, 100], "thalach": [60, 220], "oldpeak": [-3, 7], "exang": [0, 1]}

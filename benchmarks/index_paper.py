@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from common import print_header, print_row
 from datasets import hypercubes, recall_and_precision
-from harness import cluster, print_header, print_row
+from harness import cluster
 
 SHAPES = [(n * 1_000_000, 10) for n in (1, 2, 4, 8, 16)] + [(100_000, d) for d in (80, 160, 320, 640, 1280)]
 RUNS = 5

@@ -9,7 +9,8 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin_min
 
 import covey
-from harness import frame_of, print_header, print_row, public_data, study_of
+from common import print_header, print_row, public_data
+from harness import frame_of, study_of
 
 RUNS, SEEDS = 5, 10
 SETTINGS = {

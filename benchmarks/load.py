@@ -16,10 +16,11 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from common import print_header, print_row, seconds
 from covey.demo.local_federation import LocalFederation
 from covey.site.agent import Agent
 from covey.site.home import Home
-from harness import EXACT, frame_of, one_row_each, print_header, print_row, seconds, study_of, trusting
+from harness import EXACT, frame_of, one_row_each, study_of, trusting
 from postgres import Postgres
 
 POLICY = trusting(lifetime_epsilon=10**6)

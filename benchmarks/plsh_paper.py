@@ -3,8 +3,9 @@
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
+from common import print_header, print_row
 from datasets import cost_of, mixture, optimum
-from harness import cluster, print_header, print_row
+from harness import cluster
 
 UNHIDDEN = {"level": "exact", "min_count": 1}  # The paper's cover has every bucket, however small.
 SEEDS = range(100, 103)

@@ -10,12 +10,13 @@ from unittest import mock
 import numpy as np
 
 import covey
+from common import print_header, print_row
 from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
 from covey_core.privacy.noise import add_noise
 from covey_core.study.runner import Run
 from distinguishing import epsilon_shown
-from harness import frame_of, print_header, print_row, study_of
+from harness import frame_of, study_of
 
 RUNS, DELTA = 180, 1e-6
 OTHERS = np.random.default_rng(0).normal(size=(1200, 2)) + np.repeat([[0, 0], [6, 6]], 600, axis=0)

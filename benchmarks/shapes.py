@@ -12,9 +12,10 @@ from sklearn.cluster import HDBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import covey
+from common import print_header, print_row, public_data
 from covey_core.base.errors import StudyFailed
 from datasets import generated_shapes
-from harness import frame_of, print_header, print_row, public_data
+from harness import frame_of
 
 RUNS = 5
 PRIVATE_ROWS = 5_000  # Smaller sets are not run at the private level.

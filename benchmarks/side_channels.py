@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
+from common import print_header, print_row
 from covey.site import snapshots
 from covey.site.agent import Agent
 from covey.site.config import Policy
@@ -31,8 +32,9 @@ from covey_core.queries.query import BUDGET_PARTS, MAX_QUERIES, MAX_SET_UP_BYTES
 from covey_core.study.file import load_study
 from dishonest_coordinator import DishonestCoordinator
 from distinguishing import epsilon_shown, share_ranked_right
-from harness import frame_of, print_header, print_row, study_of
-from heavy_queries import N_COLUMNS, SPACE, fingerprint_list, margins, print_work_bounds
+from harness import frame_of, study_of
+from heavy_queries import N_COLUMNS, SPACE, fingerprint_list, margins
+from work_bounds import print_work_bounds
 
 TRIALS = 60  # Each way. Certainty over the 40 that are measured shows ε > 2.3.
 N_AGENTS = 4  # With the defence on, agents mostly wait, so several share the trials.

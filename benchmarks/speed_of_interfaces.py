@@ -13,10 +13,11 @@ import tomli_w
 from sklearn.datasets import make_blobs
 
 import covey
+from common import best_seconds, print_header, print_row, seconds
 from covey.demo.local_federation import LocalFederation
 from covey.tables.reading import read
 from covey.tables.sources import open_source
-from harness import EXACT, best_seconds, frame_of, one_row_each, print_header, print_row, seconds, study_of, trusting
+from harness import EXACT, frame_of, one_row_each, study_of, trusting
 
 METHODS = {"plsh": {"k": 8}, "index": {"name": "index"}, "modes": {"name": "modes"}}
 ESTIMATORS = {"plsh": covey.PLSHKMeans, "index": covey.IndexClustering, "modes": covey.ModeClustering}

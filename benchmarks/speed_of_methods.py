@@ -12,6 +12,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import covey
+from common import best_seconds, print_header, print_row, public_data, seconds
 from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
 from covey_core.kernels.cpu.pool import map_rows, map_shares, thread_count
@@ -21,7 +22,6 @@ from covey_core.queries.query import Query
 from covey_core.queries.space import Space
 from covey_core.queries.statistics import Count, Histograms
 from datasets import cost_of, hypercubes, mixture
-from harness import best_seconds, print_header, print_row, public_data, seconds
 
 DEPTH, LIMIT = 8, 8.0
 GOOD_ENOUGH = 1.01

@@ -17,9 +17,9 @@ from covey.site.home import Home
 from covey_core.base.errors import Refusal, StudyFailed
 from covey_core.study.file import load_study
 from covey_core.wire.messages import Proposal
-from faults import FAULTS, run_faults
 from harness import frame_of, one_row_each, study_of, trusting
 from relay import Relay
+from sabotage import FAULTS, run_faults
 from support import blobs, eventually, run
 
 EXACT_STUDY, PRIVATE_STUDY = study_of(2, {"k": 2}), study_of(2, {"k": 2}, {})

@@ -1,9 +1,4 @@
-"""What the benchmarks share."""
-
-import os
-import sys
-import time
-from pathlib import Path
+"""Builders of studies, tables and policies, which the tests and the benchmarks share."""
 
 import numpy as np
 import polars as pl
@@ -13,13 +8,6 @@ from covey.site.config import Policy
 from covey.tables.dataset import Dataset
 
 EXACT = {"level": "exact"}
-
-
-def public_data():
-    folder = Path(os.environ.get("COVEY_TEST_DATA", ""))
-    if not (folder / "peers.json").exists():
-        sys.exit("Set COVEY_TEST_DATA to the folder with the public data sets; docs/benchmarks.md lists them.")
-    return folder
 
 
 def frame_of(rows):
@@ -46,23 +34,3 @@ def cluster(rows, method, privacy=EXACT, n_sites=1, **settings):
     sites = [frame_of(part) for part in np.array_split(rows, n_sites)]
     model = covey.simulate(study_of(rows.shape[1], method, privacy, **settings), sites)
     return model, np.concatenate([model.predict(site) for site in sites])
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(title, *cells):
-    print(f"\n{title}\n")
-    print_row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def best_seconds(work, n_runs=5):
-    return min(seconds(work) for _ in range(n_runs))
