@@ -1,26 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-PIP := $(BIN)/python -m pip install --quiet
+# The lock pins every extra. As a constraint, it installs nothing that was not asked for.
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+HAS_CARD := $(shell command -v nvidia-smi)
 
-.PHONY: install demo test lint bench lock
+.PHONY: install gpu demo test-fast test lint bench lock
 
 install: .venv/.installed
 
+# NVIDIA's libraries are large, so only a machine with a card gets them unasked.
+gpu: .venv/.gpu
+
 .venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(PIP) --constraint requirements.lock --editable .
+	$(INSTALL) .
 	touch $@
 
-$(READY): .venv/.installed
-	$(PIP) --requirement requirements.lock
+.venv/.gpu: .venv/.installed
+	$(INSTALL) '.[gpu]'
+	touch $@
+
+$(READY): .venv/.installed $(if $(HAS_CARD),.venv/.gpu)
+	$(INSTALL) '.[dev]'
 	touch $@
 
 demo: install
 	$(BIN)/covey demo
 
+test-fast: $(READY)
+	$(PYTEST) tests/unit tests/integration/test_golden.py
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .
