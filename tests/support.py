@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 
 from covey.site import approval
+from covey.tables.dataset import Dataset
+from covey.tables.forms import settle
 from covey.tables.reading import read
 from covey.tables.sources import open_source
+from covey_core.base.errors import DataError
 from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
 from covey_core.queries.query import Query
@@ -29,6 +32,19 @@ def read_table(source, study, person=None, **options):
     batches = []
     reading = read(open_source(source, person=person), study, batches.append, **options)
     return np.vstack(batches), reading
+
+
+def settled_csv(path, text):
+    """Write `text` to `path`, and return the data set with its form settled."""
+    path.write_text(text, "utf-8")
+    return settle(Dataset(path=path))
+
+
+def values_or_error(dataset, study):
+    try:
+        return read_table(dataset, study)[0]
+    except DataError as error:
+        return str(error)
 
 
 def blobs(centers, sizes, spread=1.0, seed=0):

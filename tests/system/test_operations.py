@@ -12,11 +12,8 @@ import pytest
 
 import covey
 from covey.demo.local_federation import LocalFederation
-from covey.site.config import Policy
 from covey.site.home import Home
-from covey_core.base.errors import Refusal, StudyFailed
-from covey_core.study.file import load_study
-from covey_core.wire.messages import Proposal
+from covey_core.base.errors import StudyFailed
 from harness import frame_of, one_row_each, study_of, trusting
 from relay import Relay
 from sabotage import FAULTS, run_faults
@@ -165,16 +162,3 @@ def test_tokens_renew_unattended_and_an_edited_log_is_found(tmp_path):
             db.execute(edit)
         status, output = site_command(folder, "audit")
         assert (status, "edited" in output) == (1, True)
-
-
-@pytest.mark.parametrize(
-    ("policy", "code"),
-    [({"columns": ["x0", "x1"]}, "column"), ({"min_sites": 3}, "min_sites"), ({"analysts": []}, "analyst")],
-)
-def test_a_policy_limits_columns_sites_and_analysts(policy, code):
-    study = load_study(PRIVATE_STUDY | {"cohort": {"hiv": {"present": True}}})
-    proposal = Proposal(id="0" * 16, analyst="lead", sites=list("abc"), study=study)
-    Policy(columns=["x0", "x1", "hiv"], min_sites=2, analysts=["lead"]).check(proposal)
-    with pytest.raises(Refusal) as refusal:
-        Policy(**policy).check(proposal)
-    assert refusal.value.code == code

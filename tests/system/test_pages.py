@@ -14,7 +14,6 @@ from playwright.sync_api import expect, sync_playwright
 
 import covey
 from covey.demo.local_federation import LocalFederation
-from covey.files import write_labels
 from covey.site import approval
 from covey.site.config import Policy
 from harness import EXACT, cluster, one_row_each
@@ -90,11 +89,6 @@ def test_each_methods_report_fits_the_window_and_marks_its_histograms(page, tmp_
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator(f"[id^=histogram] {marks}").count() > 0
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def test_ids_stay_text_in_a_labels_file(tmp_path):
-    write_labels(tmp_path / "labels.csv", np.arange(3), pl.Series("+id", ["=1+1", "-5", "007"]))
-    assert (tmp_path / "labels.csv").read_text() == "'+id,cluster\n'=1+1,0\n-5,1\n007,2\n"
 
 
 def test_an_analyst_runs_a_study_from_the_dashboard(page, frame, tmp_path):

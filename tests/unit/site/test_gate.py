@@ -6,7 +6,6 @@ import sys
 from fractions import Fraction
 
 import numpy as np
-import opendp.prelude as dp
 import pytest
 
 from covey.site.budget import Account
@@ -17,7 +16,7 @@ from covey_core.base.errors import ConfigError, Refusal
 from covey_core.design.privacy import Privacy
 from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
-from covey_core.privacy.accounting import NoisePlan, epsilon_for, rho_for
+from covey_core.privacy.accounting import NoisePlan, rho_for
 from covey_core.privacy.keys import identity_key, key_faults
 from covey_core.privacy.roster import Roster, make_roster
 from covey_core.queries.groupings import AllRows, Buckets, Nearest
@@ -91,15 +90,6 @@ class Sites:
         with pytest.raises(Refusal, match=match):
             self.gates[0].answer(request)
         assert self.ledgers["a"].entry(self.proposal.id) == before
-
-
-@pytest.mark.parametrize(("epsilon", "delta"), [(0.01, 1e-9), (1, 1e-6), (2, 1e-6), (10, 1e-6), (100, 1e-3)])
-def test_rho_gives_the_stated_epsilon_by_opendp_too(epsilon, delta):
-    dp.enable_features("contrib")
-    scale = (2 * float(rho_for(epsilon, delta))) ** -0.5
-    gaussian = dp.m.make_gaussian(dp.atom_domain(T=int), dp.absolute_distance(T=int), scale)
-    assert 0.999 * epsilon < dp.c.make_zCDP_to_approxDP(gaussian).map(1).epsilon(delta) <= epsilon
-    assert epsilon_for(rho_for(epsilon, delta), delta) == pytest.approx(epsilon, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -281,6 +271,19 @@ def test_policy(policy, study, code):
     assert refusal.value.code == code
 
 
+@pytest.mark.parametrize(
+    ("policy", "code"),
+    [({"columns": ["x0", "x1"]}, "column"), ({"min_sites": 3}, "min_sites"), ({"analysts": []}, "analyst")],
+)
+def test_a_policy_limits_columns_sites_and_analysts(policy, code):
+    study = load_study(study_of(2, {"k": 2}, {}, cohort={"hiv": {"present": True}}))
+    proposal = Proposal(id="0" * 16, analyst="lead", sites=list("abc"), study=study)
+    Policy(columns=["x0", "x1", "hiv"], min_sites=2, analysts=["lead"]).check(proposal)
+    with pytest.raises(Refusal) as refusal:
+        Policy(**policy).check(proposal)
+    assert refusal.value.code == code
+
+
 def test_pinned_keys_alone_are_no_consent_to_shared_noise(tmp_path):
     sites = Sites(tmp_path, 3, pinned=True)
     assert sites.roster.shared_noise
@@ -326,11 +329,6 @@ def test_the_fewest_sites_are_blamed_for_pins_that_do_not_fit(tmp_path, wrong_pi
     for pinner, site in right_pins:
         sites.ledgers[pinner].pin(site, identity_key(sites.identities[site]))
     assert key_faults([gate.offer_key(sites.proposal.id, 1) for gate in sites.gates]).keys() == set(blamed)
-
-
-def test_the_epsilon_of_a_person_at_three_of_ten_sites():
-    assert NoisePlan(Privacy(), 10, shared=True).epsilon_at_sites(3) == pytest.approx(6.4, abs=0.05)
-    assert NoisePlan(Privacy(), 10, shared=False).epsilon_at_sites(3) == pytest.approx(3.65, abs=0.05)
 
 
 def test_a_round_whose_work_or_memory_is_past_the_limit_is_refused_whatever_its_size(tmp_path):

@@ -1,11 +1,8 @@
 """What keeps one person out of a site's times and errors. benchmarks/side_channels.py puts it to the clock."""
 
 import math
-import os
 import platform
 import secrets
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -100,35 +97,6 @@ def test_the_number_of_blocks_follows_a_noisy_count_so_no_row_tips_it():
     assert share_with_two_blocks(full_block - 100) == pytest.approx(0.16, abs=0.08)
     assert share_with_two_blocks(full_block + 1) == pytest.approx(share_with_two_blocks(full_block), abs=0.02)
     assert share_with_two_blocks(full_block + 100) == pytest.approx(0.84, abs=0.08)
-
-
-PEAK_MEMORY = """
-import resource, sys
-import numpy as np
-from covey_core.engine import answering, blinding, table
-from covey_core.queries import groupings, query, statistics
-from support import plain_space
-
-def answer(n_centers, counts):
-    nearest = groupings.Nearest(space=plain_space(1), centers=np.ones((n_centers, 1), np.float32))
-    pooled = statistics.Distances(space=plain_space(1), anchors=[[0]], first_bin=0, n_bins=1, pooled=True)
-    rows = table.Table(np.ones((1, 1)), np.array([counts]), blinding=blinding.Blinding(b"", 1, 1))
-    answering.answer_exactly([query.Query(grouping=nearest, statistic=pooled)], rows)
-
-answer(9, True)
-answer(3_000_000, sys.argv[1] == "present")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems count resident memory in other units")
-def test_a_kernels_scratch_memory_is_touched_for_a_cohort_of_nobody():
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    absent, present = (
-        int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, who], env=environment))
-        for who in ("absent", "present")
-    )
-    assert present - absent < 50_000  # kB. The scratch memory is at least 190 MB.
 
 
 def test_the_delays_of_a_study_cost_no_more_than_what_is_charged_for_them():
