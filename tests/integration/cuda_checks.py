@@ -1,5 +1,7 @@
 """The CUDA kernels against the CPU's. test_cuda.py runs these on a card, or else in numba's simulator."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,7 @@ from covey_core.queries import groupings, statistics
 from covey_core.queries.grid import Grid, PrimaryClusters
 from covey_core.queries.query import Query
 from covey_core.queries.space import Projection
-from support import blobs, plain_space
+from support import blobs, need, plain_space
 
 RNG = np.random.default_rng(0)
 ROWS = np.column_stack([RNG.normal(size=(150, 2)), RNG.integers(3, size=150)])
@@ -78,6 +80,7 @@ def test_no_row_adds_more_than_the_stated_bound(radius):
 
 
 def test_an_estimator_on_the_card_finds_the_cpus_clusters():
+    need(find_spec("numba_cuda"), "numba-cuda (make gpu)")
     rows, _ = blobs([[0, 0], [20, 20]], [150, 100])
     on_card, on_cpu = (covey.IndexClustering(device=device).fit(rows) for device in ("cuda", "cpu"))
     assert on_card.model_.file == on_cpu.model_.file

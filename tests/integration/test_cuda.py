@@ -1,17 +1,22 @@
-"""The CUDA kernels give the CPU's sums, and compile for a current card."""
+"""The CUDA kernels give the CPU's sums, and compile for a current card.
+
+The simulator comes with numba. Only compiling needs NVIDIA's libraries.
+"""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba import cuda
 
 import covey
 from covey_core.base.errors import ConfigError
-from support import run
+from support import need, run
 
-cuda = pytest.importorskip("numba_cuda") and pytest.importorskip("numba.cuda")
+HAS_NUMBA_CUDA = find_spec("numba_cuda") is not None
 
 VALUES, POINTS, BYTES, GROUPS = "float64[:, ::1]", "float32[:, ::1]", "uint8[:, ::1]", "int32[::1]"
 WHOLE, SUMS, COPIES = "int64[::1]", "int64[:, ::1]", "int64[:, :, ::1]"
@@ -33,7 +38,8 @@ SIGNATURES = {
 
 
 def test_the_kernels_give_the_cpus_sums():
-    environment = os.environ | ({} if cuda.is_available() else {"NUMBA_ENABLE_CUDASIM": "1"})
+    on_card = HAS_NUMBA_CUDA and cuda.is_available()
+    environment = os.environ if on_card else os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     done = run(
         "pytest",
         "-q",
@@ -48,6 +54,7 @@ def test_the_kernels_give_the_cpus_sums():
 
 
 def test_every_kernel_compiles_for_sm_90(monkeypatch):
+    need(HAS_NUMBA_CUDA, "numba-cuda (make gpu)")
     # numba asks the card what it is before it compiles a device function.
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
     from covey_core.kernels.cuda import kernels
@@ -61,6 +68,6 @@ def test_every_kernel_compiles_for_sm_90(monkeypatch):
 
 @pytest.mark.skipif(cuda.is_available(), reason="there is a card")
 def test_cuda_without_a_card_is_an_error_and_auto_is_not():
-    with pytest.raises(ConfigError, match="no NVIDIA card"):
+    with pytest.raises(ConfigError, match="no NVIDIA card" if HAS_NUMBA_CUDA else "numba-cuda is missing"):
         covey.PLSHKMeans(2, device="cuda").fit(np.eye(4))
     assert len(set(covey.PLSHKMeans(2, device="auto").fit_predict(np.eye(4)))) == 2
