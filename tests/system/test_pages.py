@@ -116,8 +116,9 @@ def test_an_analyst_runs_a_study_from_the_dashboard(page, frame, tmp_path):
         newer.get_by_role("button", name="Cancel").click()
         expect(newer).to_contain_text("cancelled")
 
-        local.start_agent("<i>north")
-        approve_by_hand(home := local.homes["<i>north"], approval.pending_proposals(home)[0].id)
+        home = local.homes["<i>north"]
+        approve_by_hand(home, approval.pending_proposals(home)[0].id)
+        local.start_agent("<i>north")  # Only now, since an agent that starts deletes the rows of an open review.
         expect(older).to_contain_text("finished", timeout=120_000)
         expect(page.get_by_label("Sites")).to_contain_text("online")
         with page.expect_download() as saved:

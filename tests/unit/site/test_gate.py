@@ -177,7 +177,7 @@ def test_queries_outside_the_approved_study_are_refused(tmp_path):
     sites.refuses(sites.request(COUNT.replace(grouping=wide)), "column outside")
     sites.refuses(sites.request(COUNT.replace(statistic=Magnitudes(columns=[0, 0, 0]))), "wider")
     rows = SampledRows(space=plain_space(2), per_group=1, seed=0)
-    sites.refuses(sites.request(COUNT.replace(statistic=rows)), "does not share rows")
+    sites.refuses(sites.request(COUNT.replace(statistic=rows)), "does not allow sampled rows")
     sites.refuses(sites.request(COUNT.replace(cost=0)), "must be paid for")
     sites.refuses(sites.request(many_counts(2**21)), "too large")
     sites.ledgers["a"].end(sites.proposal.id)
