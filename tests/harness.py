@@ -34,3 +34,9 @@ def cluster(rows, method, privacy=EXACT, n_sites=1, **settings):
     sites = [frame_of(part) for part in np.array_split(rows, n_sites)]
     model = covey.simulate(study_of(rows.shape[1], method, privacy, **settings), sites)
     return model, np.concatenate([model.predict(site) for site in sites])
+
+
+def fit_modes(rows, k=None, level="exact"):
+    """The model file of a `modes` study at one site, and every row's label."""
+    model, labels = cluster(rows, {"name": "modes", "k": k}, {"level": level})
+    return model.file, labels

@@ -66,6 +66,11 @@ def assign_rows(grouping, table):
     return np.concatenate([block.assign(grouping) for block in table.blocks])
 
 
+def least_coverage(n_intervals):
+    """The share of so many 95% intervals that must cover the truth: four standard errors under 95%."""
+    return 0.95 - 4 * (0.95 * 0.05 / n_intervals) ** 0.5
+
+
 def run(module, *arguments, **options):
     command = [sys.executable, "-m", module, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)

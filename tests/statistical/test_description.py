@@ -9,7 +9,7 @@ import covey
 from covey_core.base.errors import StudyError
 from covey_core.disclosure.summaries import quantile_of, shares_of
 from harness import EXACT, cluster, frame_of, study_of
-from support import blobs
+from support import blobs, least_coverage
 
 DESCRIBE = {"died": {"levels": ["no", "yes"]}, "stay": {}}
 
@@ -40,22 +40,22 @@ def test_an_exact_description_matches_the_labelled_rows(method):
 
 
 def test_private_intervals_cover_the_true_outcomes():
-    frame, covered = patients((900, 600)), []
-    for _ in range(10):
+    frame = patients((900, 600))
+    shares_covered = []
+    means_covered = []
+    for _ in range(100):
         model = covey.simulate(study_of(2, {"k": 2}, {}, describe=DESCRIBE), [frame])
-        labels, (*_, died, stay) = model.predict(frame), model.file.description.columns
+        labels = model.predict(frame)
+        *_, died, stay = model.file.description.columns
         for number in range(2):
-            rows, share, mean = (
-                frame.filter(labels == number),
-                died.clusters[number].shares[1],
-                stay.clusters[number].mean,
-            )
-            covered += (
-                share.low <= (rows["died"] == "yes").mean() <= share.high,
-                mean.low <= rows["stay"].mean() <= mean.high,
-            )
-            assert share.high - share.low < 0.2
-    assert np.mean(covered) >= 0.85
+            rows = frame.filter(labels == number)
+            share = died.clusters[number].shares[1]
+            mean = stay.clusters[number].mean
+            shares_covered.append(share.low <= (rows["died"] == "yes").mean() <= share.high)
+            means_covered.append(mean.low <= rows["stay"].mean() <= mean.high)
+            assert share.high - share.low < 0.11  # Worst of 100 seeds: 0.094.
+    for covered in (shares_covered, means_covered):
+        assert np.mean(covered) > least_coverage(len(covered))
 
 
 def test_small_counts_and_extremes_are_not_published():
@@ -106,7 +106,8 @@ def test_a_site_that_never_records_some_columns_does_not_become_a_cluster(method
     rows[:3000, 1:] = np.nan
     model, labels = cluster(rows, method, privacy, n_sites=3)
     assert len(model.sizes) == 2
-    assert adjusted_rand_score(truth, labels) > 0.95
+    # Worst of 20 seeds: 0.989 for index, which calls some rows noise, and 1 for the others.
+    assert adjusted_rand_score(truth, labels) > (0.98 if method == {"name": "index"} else 0.999)
 
 
 def test_assign_gives_distances_in_standard_deviations_and_keeps_ids_as_text():
@@ -128,8 +129,9 @@ def test_a_validation_keeps_the_model_and_reports_drift_only_where_there_is_some
     alike, other = (covey.simulate(study, [rows]) for rows in (patients(seed=5), patients((1000, 4000), 5, shift=6)))
     assert alike.notes == ["No clear drift from the frozen model was found."]
     assert (other.file.rule, other.file.clusters) == (frozen.file.rule, frozen.file.clusters)
-    assert [share.value for share in other.file.description.shares] == pytest.approx([0.2, 0.8], abs=0.03)
-    assert other.file.validation.shifts[1][0] == pytest.approx(6 / patients()["x0"].std(), abs=0.08)
+    # Worst of 30 seeds: a share is off by 0.006, and the shift by 0.037.
+    assert [share.value for share in other.file.description.shares] == pytest.approx([0.2, 0.8], abs=0.015)
+    assert other.file.validation.shifts[1][0] == pytest.approx(6 / patients()["x0"].std(), abs=0.06)
     assert all(words in " ".join(other.notes) for words in ("shares differ", "1.", "drifted: 'x0'"))
     with pytest.raises(StudyError, match="leave them out"):
         covey.load_study(study | {"features": {"x0": {}}})

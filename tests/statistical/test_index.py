@@ -28,7 +28,8 @@ def test_hypercubes_in_noise(shape, sides):
 
 def test_hypercubes_at_the_default_level():
     rows, truth = hypercubes(60_000, 10, seed=3)
-    assert min(recall_and_precision(truth, cluster(rows, INDEX, {}, n_sites=3)[1])) >= 0.95
+    _, labels = cluster(rows, INDEX, {}, n_sites=3)
+    assert min(recall_and_precision(truth, labels)) > 0.998  # Worst of 20 seeds: 0.9993.
 
 
 def test_the_model_is_the_same_however_rows_are_split():

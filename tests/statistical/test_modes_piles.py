@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
-from test_modes import fit
 
+from harness import fit_modes
 from support import blobs
 
 TWO = [[50, 7], [200, 28]]
@@ -27,7 +27,7 @@ ROWS = {"exact": 1, "private": 15}  # A factor on the sizes.
 def test_each_pile_is_a_cluster(name, level):
     centers, sizes, spread = PILES[name]
     rows, truth = blobs(centers, np.array(sizes) * ROWS[level], spread)
-    model, labels = fit(rows, level=level)
+    model, labels = fit_modes(rows, level=level)
     assert adjusted_rand_score(truth, labels) == 1
     assert model.structured
     assert model.stabilities.min() == 1
@@ -40,12 +40,12 @@ def test_piles_are_found_whatever_spread_the_other_columns_have(name, n_spread, 
     centers, sizes, _ = PILES[name]
     rows, truth = blobs(centers, np.array(sizes) * ROWS[level], 0)
     rows = np.column_stack([rows, np.random.default_rng(1).normal(size=(len(rows), n_spread))])
-    assert adjusted_rand_score(truth, fit(rows, level=level)[1]) == 1
+    assert adjusted_rand_score(truth, fit_modes(rows, level=level)[1]) == 1
 
 
 def test_piles_given_their_number_are_said_to_be_structure():
     rows, truth = blobs(TWO, [200, 200], 0)
-    model, labels = fit(rows, k=2)
+    model, labels = fit_modes(rows, k=2)
     assert adjusted_rand_score(truth, labels) == 1
     assert model.structured
     assert [cluster.center for cluster in sorted(model.clusters, key=lambda one: one.center)] == TWO
@@ -55,13 +55,13 @@ def test_stray_rows_and_missing_values_join_a_pile():
     rows, truth = blobs(TWO, [200, 200], 0)
     rows[:2] = [[75, 10], [100, 14]]
     rows[10::20, 0] = np.nan
-    assert adjusted_rand_score(truth, fit(rows)[1]) == 1
+    assert adjusted_rand_score(truth, fit_modes(rows)[1]) == 1
 
 
 def test_a_valley_inside_one_pile_is_still_found():
     rows, truth = blobs([[50, 0], [50, 12], [200, 6]], [400] * 3)
     rows[:, 0] = np.array([50, 50, 200])[truth]
-    assert adjusted_rand_score(truth, fit(rows)[1]) == 1
+    assert adjusted_rand_score(truth, fit_modes(rows)[1]) == 1
 
 
 LATTICES = {
@@ -76,5 +76,5 @@ LATTICES = {
 
 @pytest.mark.parametrize("name", LATTICES)
 def test_a_lattice_is_one_cluster(name):
-    model, _ = fit(LATTICES[name](np.random.default_rng(0)))
+    model, _ = fit_modes(LATTICES[name](np.random.default_rng(0)))
     assert len(model.clusters) == 1

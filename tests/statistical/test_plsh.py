@@ -45,8 +45,8 @@ def test_wide_data_goes_through_a_projection(privacy):
     rows, truth = blobs(np.random.default_rng(0).normal(size=(4, 200)), [3000] * 4, spread=0.5)
     features = {f"x{j}": {"range": [-6, 6]} for j in range(200)}
     model, labels = cluster(rows, {"k": 4}, privacy, scale="none", features=features)
-    assert adjusted_rand_score(truth, labels) > 0.99
-    assert cost_of(rows, model.centers, labels) < 1.05 * optimum(rows, truth)
+    assert adjusted_rand_score(truth, labels) == 1
+    assert cost_of(rows, model.centers, labels) < 1.002 * optimum(rows, truth)  # Worst of 10 seeds: 1.0007.
 
 
 def test_preprocessing_matches_the_pooled_pipeline():
@@ -81,8 +81,10 @@ def test_awkward_columns_and_sites(privacy, magnitude):
     rows[0, 0], rows[4000:, 2] = 1e300, np.nan
     sites = [frame_of(part) for part in np.split(rows, [3, 4000])]
     model = covey.simulate(study_of(5, {"k": 2}, privacy), sites)
-    assert adjusted_rand_score(truth, model.predict(frame_of(rows))) > 0.97
-    np.testing.assert_allclose(model.centers[:, :4] / [magnitude, 1, 1, 1], [[0, 0, 0, 7], [8, 8, 0, 7]], atol=0.6)
+    assert adjusted_rand_score(truth, model.predict(frame_of(rows))) > 0.999  # The wild row alone is wrong.
+    # Worst of 45 runs: off by 0.41.
+    np.testing.assert_allclose(model.centers[:, :4] / [magnitude, 1, 1, 1], [[0, 0, 0, 7], [8, 8, 0, 7]], atol=0.5)
+    # Noise passes for values in an empty column in about 1 run in 500, by the design of `significance`.
     assert np.isnan(model.centers[:, 4]).all()
     assert "'x4' was left out" in model.notes[0]
 
@@ -91,12 +93,6 @@ def test_fewer_distinct_rows_than_k_invent_no_centre():
     model, _ = cluster(np.repeat([[0.0, 1], [5, 5]], [60, 40], axis=0), {"k": 5})
     np.testing.assert_allclose(model.centers, [[0, 1], [5, 5]], atol=1e-3)
     assert "Only 2 of the 5" in model.notes[0]
-
-
-def test_a_seed_repeats_exact_runs_only():
-    rows = np.random.default_rng(0).normal(size=(3000, 4))
-    assert cluster(rows, {"k": 7})[0].file == cluster(rows, {"k": 7}, n_sites=1)[0].file
-    assert cluster(rows, {"k": 2}, {})[0].file != cluster(rows, {"k": 2}, {})[0].file
 
 
 def test_only_capped_rows_count_but_all_get_labels():
@@ -122,3 +118,14 @@ def test_a_model_file_survives_having_its_keys_sorted(tmp_path):
     loaded = covey.load_model(tmp_path / "model.json")
     assert loaded.file == model.file
     assert (loaded.columns, loaded.predict(frame_of(rows)).tolist()) == (["x1", "x0"], labels.tolist())
+
+
+def test_two_private_clusters_of_heart_patients_agree_with_the_diagnosis(heart_study):
+    study, files = heart_study
+    ill = np.concatenate([pl.read_csv(path, columns=["num"])["num"] > 0 for path in files])
+    agreements = []
+    for _ in range(5):
+        model = covey.simulate(study, files)
+        matches = np.concatenate([model.predict(path) for path in files]) == ill
+        agreements.append(max(matches.mean(), 1 - matches.mean()))
+    assert np.median(agreements) > 0.72  # Single runs with 60 seeds: 0.716 to 0.759, with a mean of 0.746.

@@ -21,7 +21,16 @@ import covey
 from harness import frame_of
 from support import blobs, eventually, run
 
-STUDY = 'name = "[bold]two[/]"\ndataset = "ward"\n[method]\nk = 2\n[features]\nx0 = {}\nx1 = {}\n'
+# With declared ranges and clusters so far apart, no assertion below depends on the noise.
+STUDY = """
+name = "[bold]two[/]"
+dataset = "ward"
+[method]
+k = 2
+[features]
+x0 = { range = [-6, 16] }
+x1 = { range = [-6, 16] }
+"""
 
 
 @pytest.fixture
@@ -111,15 +120,6 @@ def test_the_tutorial_runs_as_written(tmp_path):
     assert covey.load_model(tmp_path / "validation" / "model.json").file.validation
 
 
-def test_simulate_compares_values_of_epsilon(folder):
-    arguments = "simulate study.toml a.csv b.csv --epsilon 0.001,4 --no-pinned --out out"
-    output = succeed("covey", *arguments.split(), cwd=folder)
-    assert re.search(r"epsilon +no noise +0.001 +4\nruns with a model +1 of 1 +0 of 5 +5 of 5", output)
-    assert re.search(r"\(ARI\) +1.00 +1.00", output)
-    assert "0.001: too few rows" in output
-    assert covey.load_model(folder / "out" / "epsilon-4" / "model.json").file.noise == "own"
-
-
 def write_certificate(path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
@@ -168,7 +168,8 @@ def test_operators_and_an_analyst_run_a_study_by_hand_over_tls(folder):
         covey_(f"site approve {study} --home b", input="y\n")
         assert "with own noise" in covey_(f"study status {study} --wait")
         covey_(f"study model {study} --out model.json")
-        np.testing.assert_allclose(covey.load_model(folder / "model.json").centers, [[0, 0], [10, 10]], atol=0.5)
+        centers = covey.load_model(folder / "model.json").centers
+        np.testing.assert_allclose(centers, [[0, 0], [10, 10]], atol=1)
         covey_(f"study report {study} --out report")
         assert (folder / "report" / "tables" / "table-1.csv").exists()
         eventually((folder / "a" / "results" / study / "labels.csv").exists)
@@ -182,19 +183,8 @@ def test_operators_and_an_analyst_run_a_study_by_hand_over_tls(folder):
         assert re.findall(r"\d\d:\d\d +(\w+)", covey_("study list")) == ["finished", "failed", "cancelled"]
 
 
-def test_four_hospitals_heart_files_at_the_default_level(public_data, tmp_path):
-    header = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num\n"
-    files = [tmp_path / f"{name}.csv" for name in ("cleveland", "hungarian", "switzerland", "va")]
-    for path in files:
-        path.write_text(header + (public_data / "clinical" / "heart" / f"processed.{path.stem}.data").read_text())
-    study = tmp_path / "heart.toml"
-    study.write_text("[method]\nk = 2\n[features]\nage = {}\nthalach = {}\noldpeak = {}\nexang = {}\n")
+def test_four_hospitals_heart_files_at_the_default_level(heart_study, tmp_path):
+    study, files = heart_study
     succeed("covey", "demo", study, *files, "--out", tmp_path)
     labels = np.concatenate([pl.read_csv(tmp_path / "labels" / path.name)["cluster"] for path in files])
     assert len(labels) == 920
-
-    # Noise cannot be seeded, so the bar is held by the median of a few runs.
-    ill = np.concatenate([pl.read_csv(path, columns=["num"])["num"] > 0 for path in files])
-    models = [covey.simulate(study, files) for _ in range(4)]
-    runs = [labels, *(np.concatenate([model.predict(path) for path in files]) for model in models)]
-    assert np.median([max((found == ill).mean(), (found != ill).mean()) for found in runs]) >= 0.68

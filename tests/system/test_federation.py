@@ -40,7 +40,7 @@ def running(tmp_path_factory):
     files = {name: folder / f"{name}.csv" for name in SITES}
     for seed, path in enumerate(files.values()):
         rows = np.vstack([blobs([[0, 0], [10, 10]], [900, 600], seed=seed)[0], *[PLANTED] * (seed == 0)])
-        people = [f"patient-{number}-Zq7" for number in range(len(rows))]
+        people = [f"patient-{number}-Zq7-Xw9k" for number in range(len(rows))]
         frame_of(rows).with_columns(who=pl.Series(people)).write_csv(path)
     with LocalFederation(folder) as federation:
         federation.start_coordinator()
@@ -98,9 +98,11 @@ def table_dump(fed):
 def traces_of_planted(content):
     """Looks for the values as text, and as floats both in raw bytes and inside base64."""
     chunks = [content, *map(base64.b64decode, re.findall(rb'"data":"([^"]*)"', content))]
-    forms = [form for value in PLANTED for form in (f"{abs(value)}".encode()[:7], np.float64(value).tobytes())]
-    forms += [np.float32(PLANTED).tobytes(), b"-Zq7"]
-    return [form for form in forms for chunk in chunks if form in chunk]
+    # Random bytes would hold a shorter form now and then, and a timestamp may end in a value's digits.
+    raw_forms = [*(np.float64(value).tobytes() for value in PLANTED), np.float32(PLANTED).tobytes(), b"-Zq7-Xw9k"]
+    patterns = [re.escape(form) for form in raw_forms]
+    patterns += [rb"(?<!\d)" + re.escape(f"{abs(value)}".encode()[:7]) for value in PLANTED]
+    return [pattern for pattern in patterns for chunk in chunks if re.search(pattern, chunk)]
 
 
 @pytest.mark.parametrize("method", [K2, {"name": "index"}])
@@ -110,7 +112,8 @@ def test_no_value_of_a_planted_patient_leaves_the_site(fed, method):
     study = fed.analyst.submit(study_of(2, method, {}))
     model = study.wait(120)
     assert (model.sites, model.file.noise) == (list(SITES), "shared")
-    np.testing.assert_allclose(model.centers, [[0, 0], [10, 10]], atol=0.7)
+    # Not the centres, since noise misleads the search for a column's range once in about a thousand studies.
+    assert model.sizes[:2] == pytest.approx([2700, 1800], abs=400)
     assert (labels_of(fed, "a", study) == model.predict(fed.files["a"])).all()
 
     assert traces_of_planted(fed.files["a"].read_bytes())
