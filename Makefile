@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 # The lock pins every extra. As a constraint, it installs nothing that was not asked for.
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 HAS_CARD := $(shell command -v nvidia-smi)
 
 .PHONY: install gpu demo test-fast test lint bench lock
