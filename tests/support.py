@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 
 from covey.site import approval
+from covey.tables.dataset import Dataset
+from covey.tables.forms import settle
 from covey.tables.reading import read
 from covey.tables.sources import open_source
+from covey_core.base.errors import DataError
 from covey_core.engine.answering import answer_exactly
 from covey_core.engine.table import Table
 from covey_core.queries.query import Query
@@ -31,6 +34,19 @@ def read_table(source, study, person=None, **options):
     return np.vstack(batches), reading
 
 
+def settled_csv(path, text):
+    """Write `text` to `path`, and return the data set with its form settled."""
+    path.write_text(text, "utf-8")
+    return settle(Dataset(path=path))
+
+
+def values_or_error(dataset, study):
+    try:
+        return read_table(dataset, study)[0]
+    except DataError as error:
+        return str(error)
+
+
 def blobs(centers, sizes, spread=1.0, seed=0):
     centers = np.asarray(centers, float)
     labels = np.repeat(np.arange(len(centers)), sizes)
@@ -48,6 +64,11 @@ def answer(grouping, statistic, rows):
 
 def assign_rows(grouping, table):
     return np.concatenate([block.assign(grouping) for block in table.blocks])
+
+
+def least_coverage(n_intervals):
+    """The share of so many 95% intervals that must cover the truth: four standard errors under 95%."""
+    return 0.95 - 4 * (0.95 * 0.05 / n_intervals) ** 0.5
 
 
 def run(module, *arguments, **options):

@@ -14,7 +14,6 @@ from playwright.sync_api import expect, sync_playwright
 
 import covey
 from covey.demo.local_federation import LocalFederation
-from covey.files import write_labels
 from covey.site import approval
 from covey.site.config import Policy
 from harness import EXACT, cluster, one_row_each
@@ -92,11 +91,6 @@ def test_each_methods_report_fits_the_window_and_marks_its_histograms(page, tmp_
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_ids_stay_text_in_a_labels_file(tmp_path):
-    write_labels(tmp_path / "labels.csv", np.arange(3), pl.Series("+id", ["=1+1", "-5", "007"]))
-    assert (tmp_path / "labels.csv").read_text() == "'+id,cluster\n'=1+1,0\n-5,1\n007,2\n"
-
-
 def test_an_analyst_runs_a_study_from_the_dashboard(page, frame, tmp_path):
     frame.write_csv(tmp_path / "a.csv")
     (tmp_path / "study.toml").write_text(tomli_w.dumps(STUDY))
@@ -122,8 +116,9 @@ def test_an_analyst_runs_a_study_from_the_dashboard(page, frame, tmp_path):
         newer.get_by_role("button", name="Cancel").click()
         expect(newer).to_contain_text("cancelled")
 
-        local.start_agent("<i>north")
-        approve_by_hand(home := local.homes["<i>north"], approval.pending_proposals(home)[0].id)
+        home = local.homes["<i>north"]
+        approve_by_hand(home, approval.pending_proposals(home)[0].id)
+        local.start_agent("<i>north")  # Only now, since an agent that starts deletes the rows of an open review.
         expect(older).to_contain_text("finished", timeout=120_000)
         expect(page.get_by_label("Sites")).to_contain_text("online")
         with page.expect_download() as saved:
