@@ -118,3 +118,17 @@ def test_kernels_import_only_sources_that_the_cache_follows():
                 imported |= own_files_imported_by(path, root)
     assert imported
     assert imported <= keyed
+
+
+def test_kernels_import_alone_and_run_with_no_writable_cache():
+    script = """
+import importlib, pkgutil, sys
+from numba.core import caching
+caching.CacheImpl._locator_classes = []
+from covey_core.kernels import cpu
+for module in pkgutil.iter_modules(cpu.__path__):
+    importlib.import_module(f"{cpu.__name__}.{module.name}")
+print(cpu.plsh.mix(0, 0), sorted({"pydantic", "polars", "sklearn"} & set(sys.modules)))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=os.environ)
+    assert done.stdout.split() == ["0", "[]"], done.stderr

@@ -33,6 +33,7 @@ from covey_core.wire.messages import Proposal
 from . import dask_engine
 
 CACHE_BYTES = 400 << 20  # Per study. Beyond it, blocks are encoded afresh in each round.
+_WHOLE = "whole"  # A draft's first file. Later ones would make its folder anew if it had been deleted.
 
 
 class Engine(Protocol):
@@ -71,8 +72,22 @@ class Draft:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        (folder / _WHOLE).touch()
 
     def fill(self, study: Study, dataset: Dataset) -> None:
+        """Read the data set for the study, and store its rows."""
+        try:
+            self._store(study, dataset)
+        except FileNotFoundError:
+            self.require_whole()
+            raise
+
+    def require_whole(self) -> None:
+        """An agent that starts deletes every draft, since a crash may have left it."""
+        if not (self.folder / _WHOLE).exists():
+            raise ConfigError("the agent was started meanwhile, and deleted the rows that were read; try again")
+
+    def _store(self, study: Study, dataset: Dataset) -> None:
         if dataset.engine == "dask":
             self.reading = dask_engine.survey(dataset, study, self.folder, explain=False)
         else:
@@ -105,8 +120,8 @@ class Snapshots:
             shutil.rmtree(draft.folder, ignore_errors=True)
 
     def keep(self, draft: Draft, study_id: str) -> None:
-        if not (draft.folder / "counted.npy").exists():
-            raise ConfigError("the agent was started meanwhile, and deleted the rows that were read; try again")
+        draft.require_whole()
+        (draft.folder / _WHOLE).unlink()
         self.delete(study_id)  # A crash may have left an earlier try's.
         draft.folder.rename(self._folder / study_id)
 

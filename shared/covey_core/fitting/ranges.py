@@ -12,7 +12,7 @@ from covey_core.disclosure.significance import significance
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
-from covey_core.queries.statistics import Histograms, Magnitudes
+from covey_core.queries.statistics import Histograms, Magnitudes, Total
 
 from .budget import Budget
 from .steps import Round, Steps
@@ -22,6 +22,10 @@ _MAX_ZOOMS = 4  # Arbitrary: at the exact level. Each one takes a round.
 _MAX_ZOOM_BUDGET_SHARE = 0.1  # Arbitrary: a zoom that would cost more is left out.
 _ZOOM_SIGNIFICANCE = 2.5  # Arbitrary: low, since a false alarm only keeps a bound as wide as it was.
 _MAX_MAGNITUDES_BUDGET_SHARE = 0.3  # Arbitrary: more finds sparser columns, and leaves less for the clusters.
+# Arbitrary: the share of studies in which noise alone may set a column's order of magnitude. Less needs more rows in a
+# small group that lies far from all others.
+_WILD_FALSE_ALARMS = 1e-6
+_NEAR_FACTOR = 4  # Arbitrary: values up to so many times a column's certain ones are its tail, on less evidence.
 
 
 def find_feature_ranges(
@@ -57,6 +61,7 @@ def find_ranges(
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_BUDGET_SHARE))
         (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
+        total = without_far_false_alarms(total, magnitudes.edges, n_rows)
         low[unknown], high[unknown] = central_ranges(total, z, magnitudes.edges, tail, privacy)
 
     may_zoom = np.isnan(declared[:, 0]) | (refine_declared or not budget.private)
@@ -78,6 +83,30 @@ def find_ranges(
     low = np.maximum(low, floor)
     high = np.minimum(high, ceiling)
     return ColumnRanges(n_rows, low, high, floor, ceiling, usable, notes, privacy)
+
+
+def without_far_false_alarms(total: Total, edges: Floats, n_rows: float) -> Total:
+    """Histograms of magnitudes, less the doubtful bins far above each column's certain ones.
+
+    A false alarm there would widen the column's range by up to 18 powers of ten, and its noise with it.
+    """
+    if not total.noise:
+        return total
+    histograms = total.values.reshape(len(edges), -1).copy()
+    counts = histograms[:, :-1]
+    zero_bin = counts.shape[1] // 2
+    certain = counts > significance(counts.size, _WILD_FALSE_ALARMS) * total.noise
+
+    # A sparse column may have no certain bin. Its fullest will do, if the rows that are not missing or 0 could fill it.
+    nonzero_counts = np.where(np.arange(counts.shape[1]) == zero_bin, 0, counts)
+    n_nonzero = n_rows - histograms[:, -1] - counts[:, zero_bin]
+    believable = np.flatnonzero(2 * n_nonzero > nonzero_counts.max(axis=1))
+    certain[believable, nonzero_counts.argmax(axis=1)[believable]] = True
+
+    magnitudes = np.maximum(abs(edges[:, :-1]), abs(edges[:, 1:]))
+    largest_certain = np.where(certain, magnitudes, 0).max(axis=1, keepdims=True)
+    counts[magnitudes > _NEAR_FACTOR * largest_certain] = 0
+    return Total(histograms.reshape(total.values.shape), total.noise)
 
 
 def _zoom(

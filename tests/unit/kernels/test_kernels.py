@@ -2,9 +2,6 @@
 
 import itertools
 import multiprocessing
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -213,17 +210,3 @@ def test_kernels_serve_concurrent_callers_and_forked_children():
         assert set(callers.map(count_many, range(16))) == {600_000}
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(count_many).get(60) == 600_000
-
-
-def test_kernels_import_alone_and_run_with_no_writable_cache():
-    script = """
-import importlib, pkgutil, sys
-from numba.core import caching
-caching.CacheImpl._locator_classes = []
-from covey_core.kernels import cpu
-for module in pkgutil.iter_modules(cpu.__path__):
-    importlib.import_module(f"{cpu.__name__}.{module.name}")
-print(cpu.plsh.mix(0, 0), sorted({"pydantic", "polars", "sklearn"} & set(sys.modules)))
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=os.environ)
-    assert done.stdout.split() == ["0", "[]"], done.stderr

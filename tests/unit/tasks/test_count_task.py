@@ -61,7 +61,7 @@ def test_rows_outside_the_cohort_keep_no_value_in_the_sites_table(patients):
 
 
 @pytest.mark.parametrize("rest", [{}, COHORT, COLUMNS, {"describe": COLUMNS["describe"]}])
-def test_it_takes_one_round_and_a_small_epsilon_with_or_without_columns(patients, rest):
+def test_it_takes_one_round_and_a_small_epsilon_with_or_without_columns(patients, rest, seeded_noise):
     study = covey.load_study(COUNT | rest)
     stages = []
     result = run_in_process(study, read_sites(study, {"a": patients}, None), lambda stage, _: stages.append(stage))
