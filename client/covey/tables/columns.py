@@ -1,8 +1,9 @@
 """How names and cells are spelled, and how a column is found by its name."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
+
+from covey_core.columns.names import plain as plain
 
 _SPREADSHEET_ERRORS = (
     "#n/a #null! #div/0! #value! #ref! #name? #num! #spill! #calc! #field! #blocked! #connect! #busy! #unknown! "
@@ -16,11 +17,6 @@ _FORCED_TEXT = re.compile(r'="(.*)"')  # How an export stops a spreadsheet from 
 _DECIMAL = re.compile(r"(-?(?:0|[1-9]\d*))[.,](\d+)")
 # Programs write the code 1 as 1.0 or 1.00. But from three digits on, 250.00 is a diagnosis of its own.
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0|(-?[1-9]?\d)[.,]0+")
-
-
-def plain(text: str) -> str:
-    """The text without differences of letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def spelling(text: str) -> str:
