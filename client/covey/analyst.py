@@ -4,10 +4,12 @@ import os
 import re
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 
 from covey_core.base.errors import CoordinatorError, StudyFailed, Unreachable
 from covey_core.study.file import StudySource, load_study
 from covey_core.wire.messages import MAX_WAIT, OPEN_STATES, SiteInfo, StudyStatus
+from covey_core.wire.reports import SiteDetails
 
 from .model import as_result
 from .result import Result
@@ -15,18 +17,24 @@ from .transport import Transport
 
 _PATIENCE_SECONDS = 60  # How long a waiting analyst bears with a coordinator that restarts.
 _PROGRESS_SECONDS = 0.25
+_RETRY_SECONDS = 0.5
 
 
 class SubmittedStudy:
+    """A study at a coordinator."""
+
     def __init__(self, transport: Transport, study_id: str) -> None:
         if not re.fullmatch(r"[0-9a-f]{16}", study_id):
             raise CoordinatorError(f"{study_id!r} is not a study's id; `covey study list` shows them")
-        self._transport, self.id = transport, study_id
+        self._transport = transport
+        self.id = study_id
 
     def status(self, wait: float = 0) -> StudyStatus:
+        """Where it stands, after waiting up to `wait` seconds for it to end."""
         return self._transport.get(f"/studies/{self.id}", StudyStatus, wait=wait)
 
     def cancel(self) -> None:
+        """Stop it. Sites get back the budget that it has not spent."""
         self._transport.post(f"/studies/{self.id}/cancel")
 
     def model(self) -> Result:
@@ -44,7 +52,7 @@ class SubmittedStudy:
             except Unreachable:
                 if time.monotonic() > min(deadline, last_contact + _PATIENCE_SECONDS):
                     raise
-                time.sleep(0.5)
+                time.sleep(_RETRY_SECONDS)
                 continue
             last_contact = time.monotonic()
             if on_status:
@@ -64,14 +72,28 @@ class Coordinator:
         self._transport = Transport(url, token, ca_bundle)
 
     def submit(self, study: StudySource) -> SubmittedStudy:
+        """Submit a study file, or a dict with its keys. Raises CoordinatorError if too few sites could run it."""
         reply = self._transport.post("/studies", load_study(study))
         return self.study(self._transport.parse(reply, StudyStatus).id)
 
     def study(self, study_id: str) -> SubmittedStudy:
+        """A study that was submitted earlier."""
         return SubmittedStudy(self._transport, study_id)
 
     def studies(self) -> list[StudyStatus]:
+        """Your latest studies, oldest first."""
         return self._transport.get("/studies", list[StudyStatus])
 
     def sites(self) -> list[str]:
+        """The names of the sites that have joined."""
         return [site.name for site in self._transport.get("/sites", list[SiteInfo])]
+
+    def site_details(self) -> list[SiteDetails]:
+        """Each site's state and version, and the data sets and columns that its operator has agreed to list."""
+        try:
+            return self._transport.get("/sites/details", list[SiteDetails])
+        except CoordinatorError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            problem = f"the coordinator at {self._transport.url} keeps no details of sites; its admin must upgrade it"
+            raise CoordinatorError(problem, error.status) from None

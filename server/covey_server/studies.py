@@ -10,7 +10,7 @@ from covey_core.design.study import Study
 from covey_core.wire.messages import OPEN_STATES, StudyStatus
 
 from .auth.access import Services
-from .scheduling import lifecycle
+from .scheduling import eligibility, lifecycle
 from .storage.schema import Credential, StudyRecord
 
 MAX_LISTED = 200
@@ -40,21 +40,26 @@ def _status(record: StudyRecord) -> StudyStatus:
         progress=record.progress,
         waiting_for=[participant.site for participant in record.awaited],
         error=record.error,
+        refusals=None if record.error else lifecycle.refusals(record) or None,
     )
 
 
 def submit(services: Services, caller: Credential, study: Study) -> StudyStatus:
+    """Store a study and invite its sites. Raises CoordinatorError if too few of them could run it."""
+    with services.store.reading() as session:  # Many reports take a while to read, and writers must not wait for that.
+        unfit = eligibility.unfit_sites(session, study)
+    limit = services.settings.max_open_studies
+    n_open = select(func.count()).where(StudyRecord.analyst == caller.name, StudyRecord.state.in_(OPEN_STATES))
     with services.acting_as(caller) as session:
-        is_open = select(func.count()).where(StudyRecord.analyst == caller.name, StudyRecord.state.in_(OPEN_STATES))
-        if (session.scalar(is_open) or 0) >= (limit := services.settings.max_open_studies):
+        if (session.scalar(n_open) or 0) >= limit:
             raise CoordinatorError(f"you have {limit} open studies, the limit; cancel one first", 409)
-        status = _status(lifecycle.submit(session, caller.name, study))
+        status = _status(lifecycle.submit(session, caller.name, study, unfit))
     services.scheduler.changed(status.id, status.waiting_for)
     return status
 
 
 def latest(services: Services, caller: Credential) -> list[StudyStatus]:
-    """Oldest first."""
+    """The newest studies that the caller may see, with the oldest of them first."""
     query = select(StudyRecord).order_by(StudyRecord.submitted.desc()).limit(MAX_LISTED)
     if caller.role != "admin":
         query = query.where(StudyRecord.analyst == caller.name, ~StudyRecord.revoked)
@@ -63,11 +68,13 @@ def latest(services: Services, caller: Credential) -> list[StudyStatus]:
 
 
 def status(services: Services, caller: Credential, study_id: str) -> StudyStatus:
+    """Where a study stands."""
     with services.store.reading() as session:
         return _status(_visible(session, study_id, caller))
 
 
 def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus:
+    """Stop an open study. It may be repeated."""
     with services.acting_as(caller) as session:
         record = _visible(session, study_id, caller)
         if record.state in ("finished", "failed"):
@@ -79,8 +86,9 @@ def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus
 
 
 def result_json(services: Services, caller: Credential, study_id: str) -> str:
+    """A finished study's result as it was stored, whichever task made it."""
     with services.store.reading() as session:
         record = _visible(session, study_id, caller)
         if record.model is None:
-            raise CoordinatorError(f"study {study_id} has no model: {record.error or record.stage}", 409)
+            raise CoordinatorError(f"study {study_id} has no result: {record.error or record.stage}", 409)
         return record.model

@@ -43,6 +43,9 @@ def join(
         bool, typer.Option("--one-row-per-person", help="State that nobody has two rows in a data set.")
     ] = False,
     id_column: Id = None,
+    list_columns: Annotated[
+        bool, typer.Option("--list-columns", help="Show analysts the names of the data sets and their columns.")
+    ] = False,
     ca_bundle: CaBundle = None,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
@@ -57,9 +60,10 @@ def join(
     stated = {"person": person, "one_row_per_person": one_row_per_person, "id": id_column}
     named = site_data.named_datasets(dataset or [], {key: value for key, value in stated.items() if value})
     home = _open(folder)
-    config = home.join(url, invitation, named, Policy(), ca_bundle and ca_bundle.absolute())
+    config = home.join(url, invitation, named, Policy(list_columns=list_columns), ca_bundle and ca_bundle.absolute())
     for name, one in named.items():
         print(*datasets.describe(name, one), sep="\n")
+    site_data.report(home)
     print(f"Joined as {config.name!r}. Data sets and policy are in {home.config_path}; start with `covey site run`.")
 
 
@@ -82,7 +86,7 @@ def check(
     study_file: Annotated[Path | None, typer.Argument(metavar="[STUDY.toml | ID]")] = None,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
-    """Settle and show each data set's form and budget or, given a study, show what it would read. No data is sent."""
+    """Settle and show each data set's form and budget or, given a study, show what it would read. No row is sent."""
     from covey.site import approval
 
     from . import site_data
@@ -92,12 +96,15 @@ def check(
         if study_file:
             site_data.check_study(home, site_data.study_to_check(home, study_file))
             return
-        problems = [problem for name in home.config().datasets if (problem := site_data.check_dataset(home, name))]
+        outcomes = [site_data.check_dataset(home, name) for name in home.config().datasets]
+        problems = [problem for problem in outcomes if problem]
+        site_data.report(home)
         if home.ledger.halted:
             problems.append("the site waits for its operator; see `covey site audit`, then run `covey site resume`")
         if problems:
             raise ConfigError("; ".join(problems))
-        config, n_waiting = home.config(), len(approval.pending_proposals(home))
+        n_waiting = len(approval.pending_proposals(home))
+    config = home.config()
     print(f"Site {config.name!r} reaches {config.coordinator}; {n_waiting} study(ies) wait for approval.")
 
 
@@ -134,7 +141,8 @@ def approve(
     if study_id is None:
         print("\n\n".join(_listed(home, one) for one in pending.values()) or "No study waits for approval.")
         return
-    if (proposal := pending.get(study_id)) is None:
+    proposal = pending.get(study_id)
+    if proposal is None:
         raise ConfigError(f"no study {study_id!r} waits for this site's approval")
     if decline:
         approval.refuse(home, study_id, Refusal("declined", ""))
@@ -179,7 +187,8 @@ def trust(
     from covey_core.base.documents import check_name
 
     home = _open(folder)
-    own_name, own_key = home.config().name, home.secrets.identity_key
+    own_name = home.config().name
+    own_key = home.secrets.identity_key
     if site is None:
         print(f"This site: {own_name} {own_key}")
         for name, pinned in sorted(home.ledger.pins().items()):
@@ -206,7 +215,8 @@ def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: Home
     from .display import print_table
 
     home = _open(folder)
-    if (edited := home.ledger.audit.first_edit()) is not None:
+    edited = home.ledger.audit.first_edit()
+    if edited is not None:
         raise ConfigError(f"the audit log was edited: entry {edited} was changed, or the one before it removed")
     entries = [entry for entry in home.ledger.audit.entries() if study_id in (None, entry.study)]
     rows = (
@@ -222,7 +232,8 @@ def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: Home
     )
     print_table(["time", "study", "event", "rho", "bytes", "detail"], rows)
     print()
-    delta, by_study = home.config().policy.max_delta, defaultdict(list)
+    delta = home.config().policy.max_delta
+    by_study = defaultdict(list)
     for entry in entries:
         by_study[entry.study].append(entry)
     for study, own in by_study.items():
@@ -261,4 +272,5 @@ def resume(
     """Take studies again after a restore. Spending that the ledger forgot is charged to the site."""
     from covey.site import recovery
 
-    print(f"Resumed; forgotten spending of rho {float(recovery.resume(_open(folder), spent)):.3g} was charged.")
+    forgotten = recovery.resume(_open(folder), spent)
+    print(f"Resumed; forgotten spending of rho {float(forgotten):.3g} was charged.")

@@ -1,22 +1,23 @@
 """What the operator's commands do with data sets: add them, check them, and show how they are read."""
 
 import re
+from http import HTTPStatus
 from pathlib import Path
 
-from covey.site import approval, dask_engine, datasets
+from covey.site import approval, dask_engine, datasets, listing, reporting
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
 from covey.tables.reading import read
 from covey.tables.sources import open_source
 from covey_core.base.documents import check_name
-from covey_core.base.errors import ConfigError, DataError
+from covey_core.base.errors import ConfigError, CoordinatorError, DataError
 from covey_core.design.study import Study
 from covey_core.privacy.accounting import epsilon_for
 from covey_core.study.file import load_study
 
 
 def named_datasets(arguments: list[str], stated: dict[str, object]) -> dict[str, Dataset]:
-    """Each with its form. A fault shows here, before the invitation is used up."""
+    """The data sets of NAME=PATH arguments, with their forms. A fault shows before the invitation is used up."""
     named = {}
     for name, _, text in (argument.partition("=") for argument in arguments):
         path = Path(text).absolute()
@@ -36,13 +37,28 @@ def named_datasets(arguments: list[str], stated: dict[str, object]) -> dict[str,
     return named
 
 
+def report(home: Home) -> None:
+    """Show what the site lists, and tell the coordinator. Failing to is no error, since the agent tells it too."""
+    config = home.config()
+    own = reporting.report_of(config)
+    print(*listing.describe(config, own.datasets), sep="\n")
+    try:
+        reporting.send(home, own)
+    except CoordinatorError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            print("The coordinator is older than this site. It shows no version and no names until it is upgraded.")
+        else:
+            print(f"The site's version and names will be sent when its agent runs, since {error}")
+
+
 def study_to_check(home: Home, source: Path) -> Study:
+    """The study in a file, or the waiting one with this id."""
     is_id = re.fullmatch(r"[0-9a-f]{16}", str(source)) and not source.exists()
     return approval.fetch_proposal(home, str(source)).study if is_id else load_study(source)
 
 
 def check_dataset(home: Home, name: str) -> str | None:
-    """Returns why the data set waits, if it does."""
+    """Settle a data set, and show its form and budget. Returns why it waits, if it does."""
     earlier_form = home.config().datasets[name].form
     try:
         dataset = datasets.settle(home, name)
@@ -52,7 +68,8 @@ def check_dataset(home: Home, name: str) -> str | None:
     if earlier_form not in (None, dataset.form):
         print("  This form DIFFERS from the one that was stored, and replaces it.")
     config = home.config()
-    account, policy = config.account(name), config.policy
+    account = config.account(name)
+    policy = config.policy
     used = epsilon_for(home.ledger.committed(account), policy.max_delta)
     whose = f"population {account.population!r}" if account.population else "the site"
     print(f"  Budget of {whose}: epsilon {used:.3g} of {policy.lifetime_epsilon:g} spent or reserved.")
@@ -60,6 +77,7 @@ def check_dataset(home: Home, name: str) -> str | None:
 
 
 def check_study(home: Home, study: Study) -> None:
+    """Show the operator what the study would read. Raises ConfigError if it would misread most of a column."""
     dataset = settled_dataset(home, study)
     datasets.require_unit(study.dataset, dataset)
     reading = dask_engine.survey(dataset, study) if dataset.engine == "dask" else read(open_source(dataset), study)

@@ -12,16 +12,17 @@ from covey_core.base.errors import StudyFailed
 if TYPE_CHECKING:
     from covey.analyst import Coordinator, SubmittedStudy
     from covey_core.wire.messages import StudyStatus
+    from covey_core.wire.reports import SiteDetails
 
-app = new_app("Submit studies to a coordinator, and fetch their models.")
+app = new_app("Submit studies to a coordinator, and fetch their results.")
 
 Url = Annotated[str, typer.Option(envvar="COVEY_URL", help="The coordinator's URL.")]
 Token = Annotated[str, typer.Option(envvar="COVEY_TOKEN", help="Your analyst token.")]
 CaBundle = Annotated[
     Path | None, typer.Option(envvar="COVEY_CA_BUNDLE", exists=True, help="Certificates to trust, if not the system's.")
 ]
-Out = Annotated[Path | None, typer.Option(help="Wait for the model, and save it in this file.")]
-Wait = Annotated[bool, typer.Option(help="Wait for the study to end, and show its clusters.")]
+Out = Annotated[Path | None, typer.Option(help="Wait for the result, and save it in this file.")]
+Wait = Annotated[bool, typer.Option(help="Wait for the study to end, and show its result.")]
 
 
 def _connect(url: str, token: str, ca_bundle: Path | None) -> "Coordinator":
@@ -31,7 +32,16 @@ def _connect(url: str, token: str, ca_bundle: Path | None) -> "Coordinator":
 
 
 def _stage(status: "StudyStatus") -> str:
-    return status.error or status.stage + (f" ({', '.join(status.waiting_for)})" if status.waiting_for else "")
+    """The study's error, or else its stage and whom it waits for."""
+    if status.error:
+        return status.error
+    return f"{status.stage} ({', '.join(status.waiting_for)})" if status.waiting_for else status.stage
+
+
+def _warn_of_refusals(status: "StudyStatus") -> None:
+    if status.refusals:
+        printable = "".join(filter(str.isprintable, status.refusals))
+        print(f"Note: {printable}.", file=sys.stderr)
 
 
 def _follow(study: "SubmittedStudy", out: Path | None) -> None:
@@ -60,6 +70,7 @@ def submit(
     """Submit a study, and print its id."""
     study = _connect(url, token, ca_bundle).submit(study_file)
     print(study.id, flush=True)
+    _warn_of_refusals(study.status())
     if wait or out:
         _follow(study, out)
 
@@ -70,11 +81,42 @@ def status(study_id: str, url: Url, token: Token, ca_bundle: CaBundle = None, wa
     study = _connect(url, token, ca_bundle).study(study_id)
     if wait:
         _follow(study, None)
+        _warn_of_refusals(study.status())
         return
     current = study.status()
+    _warn_of_refusals(current)
     if current.error:
         raise StudyFailed(f"study {study_id} failed: {current.error}")
     print(f"{current.name}: {_stage(current)}, {current.progress:.0%}")
+
+
+@app.command()
+def sites(url: Url, token: Token, ca_bundle: CaBundle = None) -> None:
+    """Show each site's state and version, and the data sets and columns that its operator has agreed to list."""
+    from covey_core.wire.reports import version_in_words
+
+    from .display import print_table
+
+    rows = [
+        [site.name, "online" if site.online else "offline", version_in_words(site.version), dataset, columns]
+        for site in _connect(url, token, ca_bundle).site_details()
+        for dataset, columns in _listed(site)
+    ]
+    print_table(["site", "state", "version", "data set", "columns"], rows)
+
+
+def _listed(site: "SiteDetails") -> list[tuple[str, str]]:
+    """Each of the site's data sets with its columns, as text."""
+    if not site.datasets:
+        return [("(not listed)" if site.datasets is None else "(none)", "")]
+    lines = []
+    for name, listing in site.datasets.items():
+        # A name with a comma would read as two.
+        columns = [repr(column) if "," in column else column for column in listing.columns]
+        if not listing.complete:
+            columns.append("(not all are listed)")
+        lines.append((name, ", ".join(columns)))
+    return lines
 
 
 @app.command("list")
@@ -102,7 +144,7 @@ def model(
     ca_bundle: CaBundle = None,
     out: Annotated[Path | None, typer.Option(help="The file to write; standard output if left out.")] = None,
 ) -> None:
-    """Fetch a finished study's model."""
+    """Fetch a finished study's result: its model, or whatever its task gives."""
     fetched = _connect(url, token, ca_bundle).study(study_id).model()
     if out:
         fetched.save(out)

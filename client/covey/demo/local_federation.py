@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Self
 
 from covey.analyst import Coordinator
+from covey.site import reporting
 from covey.site.config import Policy
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
@@ -22,10 +23,12 @@ class LocalFederation:
     """Use it in a `with` block, which stops every process that it started."""
 
     def __init__(self, folder: Path, database: str | None = None) -> None:
-        self.folder, self.state = folder, folder / "coordinator"
+        self.folder = folder
+        self.state = folder / "coordinator"
         # The user's own settings could name a real coordinator's database.
         self.environment = {name: value for name, value in os.environ.items() if not name.startswith("COVEY_SERVER_")}
-        self.environment |= {"COVEY_SERVER_DATABASE": database} if database else {}
+        if database:
+            self.environment["COVEY_SERVER_DATABASE"] = database
         self.url = ""
         self.homes: dict[str, Home] = {}
         self.processes: dict[str, subprocess.Popen[str]] = {}
@@ -60,6 +63,7 @@ class LocalFederation:
         return CoveyError(f"{title} stopped: {last_line.removeprefix('error: ') or 'it was killed'}")
 
     def check_alive(self) -> None:
+        """Raise an error with its last words if a process has stopped."""
         for title, process in self.processes.items():
             if process.poll() is not None:
                 raise self._failure(title)
@@ -78,28 +82,34 @@ class LocalFederation:
         return self._start_server(f"replica {len(self.processes)}", 0)
 
     def start_coordinator(self) -> subprocess.Popen[str]:
-        """A second call takes up the first one's port and database."""
-        process, self.url = self._start_server(_COORDINATOR, int(self.url.rpartition(":")[2] or 0))
+        """Start the coordinator. A second call takes up the first one's port and database."""
+        port = int(self.url.rpartition(":")[2] or 0)
+        process, self.url = self._start_server(_COORDINATOR, port)
         return process
 
     def _start_server(self, title: str, port: int) -> tuple[subprocess.Popen[str], str]:
         process = self._spawn(title, "covey_server", "run", "--state", self.state, "--port", port)
         assert process.stdout
-        if not (announcement := process.stdout.readline()):
+        announcement = process.stdout.readline()
+        if not announcement:
             raise self._failure(title)
         return process, announcement.split()[-1]
 
     def enrol(self, sites: Mapping[str, dict[str, Dataset]], policy: Policy) -> None:
         """Join the sites, and have each pin the others' keys."""
         for name, invitation in zip(sites, self.administer("invite", *sites), strict=True):
-            self.homes[name] = Home(self.folder / f"site-{len(self.homes)}")
-            self.homes[name].join(self.url, invitation, sites[name], policy)
+            home = Home(self.folder / f"site-{len(self.homes)}")
+            config = home.join(self.url, invitation, sites[name], policy)
+            reporting.send(home, reporting.report_of(config))
+            self.homes[name] = home
         for name in sites:
             for other in sites.keys() - {name}:
                 self.homes[name].ledger.pin(other, self.homes[other].secrets.identity_key)
 
     def start_agent(self, name: str) -> subprocess.Popen[str]:
+        """Start an enrolled site's agent."""
         return self._spawn(f"the agent of {name}", "covey", "site", "run", "--home", self.homes[name].folder)
 
     def analyst(self, name: str = "analyst") -> Coordinator:
+        """The coordinator, as an analyst with a new token sees it."""
         return Coordinator(self.url, *self.administer("token", name))

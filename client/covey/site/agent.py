@@ -13,6 +13,7 @@ from covey_core.base.errors import (
     ConfigError,
     CoordinatorError,
     DataError,
+    NotUnderstood,
     Refusal,
     Unreachable,
     explain_refusal,
@@ -22,27 +23,34 @@ from covey_core.engine.devices import check_device
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.tasks.cluster.result import ModelFile
 from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Assignment, Assignments, Proposal
+from covey_core.wire.reports import SiteReport
 from covey_core.wire.rounds import RoundRequest
 
-from . import approval, datasets, recovery
+from . import approval, datasets, recovery, reporting
 from .home import Home
 
 log = logging.getLogger(__name__)
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10.0
+# Seconds before trying again. The pause doubles from the first to the longest.
+_FIRST_PAUSE = 0.1
+_LONGEST_PAUSE = 10.0
 _PASSING_TROUBLE = CoordinatorError, ConfigError, OSError, sqlite3.OperationalError
 _Circumstances = tuple[int, set[str]]  # When site.toml was last written, and the faulty data sets.
 
 
 class Agent:
+    """Does a site's tasks, one at a time. All that a restart needs is in the site's folder."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._name = home.config().name
         check_device(home.config().device)
         self._left: dict[str, _Circumstances] = {}  # Studies that wait for the operator, until these change.
         self._was_halted = False
+        self._report = reporting.CurrentReport(home)
 
     def run(self) -> None:
+        """Work until the process is stopped or the token is revoked."""
         try:
             with FileLock(self._home.folder / "agent.lock", timeout=0), approval.closing_all_if_shut_out(self._home):
                 approval.sweep(self._home)
@@ -65,23 +73,32 @@ class Agent:
                 log.error("data set %r waits; `covey site check` shows why", name)
 
     def _poll_forever(self) -> None:
-        cursor, pause = "", _FIRST_PAUSE
+        cursor = ""
+        pause = _FIRST_PAUSE
         while True:
             try:
                 if not cursor:  # At the start, and after any trouble.
                     approval.close_forgotten(self._home)
-                ledger, wait = self._home.ledger, MAX_WAIT if cursor else 0
-                mark = {} if ledger.halted or not cursor else {MARK_HEADER: ledger.audit.mark().model_dump_json()}
-                news = self._home.transport.get("/agent/tasks", Assignments, mark, cursor=cursor, wait=wait)
+                news = self._poll(cursor, self._report.get())
                 if self._handle(news):
-                    cursor, pause = news.cursor, _FIRST_PAUSE
+                    cursor = news.cursor
+                    pause = _FIRST_PAUSE
                     continue
             except _PASSING_TROUBLE as error:
                 if getattr(error, "status", None) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                     raise
                 log.warning("%s; trying again in %.1f s", error, pause)
             time.sleep(pause)
-            cursor, pause = "", min(2 * pause, _LONGEST_PAUSE)
+            cursor = ""
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _poll(self, cursor: str, report: SiteReport) -> Assignments:
+        """Ask for tasks. Without a cursor it does not wait, and sends no mark, since the ledger is not checked yet."""
+        ledger = self._home.ledger
+        mark = {MARK_HEADER: ledger.audit.mark().model_dump_json()} if cursor and not ledger.halted else {}
+        wait = MAX_WAIT if cursor else 0
+        transport = self._home.transport
+        return transport.get("/agent/tasks", Assignments, mark, cursor=cursor, wait=wait, report=report.digest)
 
     def _handle(self, news: Assignments) -> bool:
         """Returns whether all went well. A task that is left undone comes back."""
@@ -93,8 +110,19 @@ class Agent:
             approval.sweep(self._home)
         self._was_halted = halted
         self._left = {task.study: self._left[task.study] for task in news.tasks if task.study in self._left}
+        reported = self._try_to_report() if news.send_report else True
         due = [task for task in news.tasks if not (halted and task.step == "review")]
-        return all([self._try(task) for task in due]) and len(due) == len(news.tasks)  # noqa: C419
+        outcomes = [self._try(task) for task in due]
+        return reported and all(outcomes) and len(due) == len(news.tasks)
+
+    def _try_to_report(self) -> bool:
+        """A report that is turned down must not stop the studies."""
+        try:
+            reporting.send(self._home, self._report.get())
+        except CoordinatorError as error:
+            log.warning("the site's report was not taken: %s", error)
+            return False
+        return True
 
     def _try(self, task: Assignment) -> bool:
         """One study's trouble must not stop the others."""
@@ -111,37 +139,53 @@ class Agent:
         about = {"study": task.study}
         try:
             self._do(task)
+            return
+        except NotUnderstood as problem:  # It is raised while a message is parsed, and so before any row is read.
+            refusal = Refusal("upgrade", str(problem))
+            log.error("refused: %s", problem, extra=about)
         except _PASSING_TROUBLE:
             raise
-        except Refusal as refusal:
+        except Refusal as raised:
+            refusal = raised
             # A message about the data may quote a cell, and logs travel.
             cause = explain_refusal(self._name, refusal.code, []) if refusal.code == "unreadable" else refusal
             log.warning("refused: %s", cause, extra=about)
-            approval.refuse(self._home, task.study, refusal)
         except Exception as error:
+            refusal = Refusal("site_error", "")
             log.error("%s", where_it_failed(error), extra=about)
-            approval.refuse(self._home, task.study, Refusal("site_error", ""))
+        approval.refuse(self._home, task.study, refusal)
+        if task.step == "label" and refusal.code == "upgrade":  # The study has ended, so no later task closes it.
+            self._close(task.study)
 
     def _do(self, task: Assignment) -> None:
-        transport, study = self._home.transport, f"/agent/studies/{task.study}"
-        attempt = f"{study}/attempts/{task.attempt}"
+        transport = self._home.transport
+        attempt = f"/agent/studies/{task.study}/attempts/{task.attempt}"
         match task.step:
             case "review":
                 self._review(task.study)
             case "key":
                 transport.post(f"{attempt}/key", self._home.gate.offer_key(task.study, task.attempt))
             case "answer":
-                answer = self._home.gate.answer(transport.get(f"{attempt}/rounds/{task.round}", RoundRequest))
+                request = transport.get(f"{attempt}/rounds/{task.round}", RoundRequest)
+                answer = self._home.gate.answer(request)
                 mark = {MARK_HEADER: recovery.leave_mark(self._home).model_dump_json()}
                 transport.post(f"{attempt}/rounds/{task.round}/answer", answer, mark)
-            case "label" | "close":
-                if task.step == "label":
-                    self._take_result(task.study)
-                approval.close(self._home, task.study)
-                transport.post(f"{study}/done")
+            case "label":
+                self._take_result(task.study)
+                self._close(task.study)
+            case "close":
+                self._close(task.study)
+            case unknown:
+                raise Refusal("upgrade", f"this release has no step {unknown!r}; upgrade")
+
+    def _close(self, study_id: str) -> None:
+        approval.close(self._home, study_id)
+        self._home.transport.post(f"/agent/studies/{study_id}/done")
 
     def _review(self, study_id: str) -> None:
-        home, about = self._home, {"study": study_id}
+        """Approve the study if the policy does. Otherwise leave it to the operator, and say so once."""
+        home = self._home
+        about = {"study": study_id}
         if home.ledger.entry(study_id):
             approval.confirm(home, approval.fetch_proposal(home, study_id))
             return

@@ -1,5 +1,6 @@
 """Deciding on a study: the policy, the budget and the data are checked here, before anything is released."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,10 +8,9 @@ from http import HTTPStatus
 
 from filelock import BaseFileLock, FileLock
 
-from covey.tables.columns import plain
 from covey.tables.dataset import Dataset
 from covey.tables.forms import missing_columns
-from covey_core.base.errors import ConfigError, CoordinatorError, Refusal
+from covey_core.base.errors import ConfigError, CoordinatorError, NotUnderstood, Refusal
 from covey_core.design.study import Study
 from covey_core.privacy.roster import MIN_SITES_TO_SHARE_NOISE
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy_to_read
@@ -22,10 +22,13 @@ from .home import Home
 from .ledger import Terms
 from .snapshots import Draft
 
+log = logging.getLogger(__name__)
+
 _MAX_READINGS = 10  # Unasked, for one study. A reading that kills the agent must not do so at every start.
 
 
 def fetch_proposal(home: Home, study_id: str) -> Proposal:
+    """The study as the coordinator proposes it. Raises NotUnderstood if it needs a later release."""
     proposal = home.transport.get(f"/agent/studies/{study_id}", Proposal)
     if proposal.id != study_id:
         raise CoordinatorError(f"asked for study {study_id}, the coordinator sent {proposal.id}")
@@ -33,17 +36,27 @@ def fetch_proposal(home: Home, study_id: str) -> Proposal:
 
 
 def pending_proposals(home: Home) -> list[Proposal]:
-    tasks = home.transport.get("/agent/tasks", Assignments).tasks
-    return [fetch_proposal(home, task.study) for task in tasks if task.step == "review"]
+    """The studies that wait for the site's approval. One that cannot be read must not hide the others."""
+    proposals = []
+    for task in home.transport.get("/agent/tasks", Assignments).tasks:
+        if task.step != "review":
+            continue
+        try:
+            proposals.append(fetch_proposal(home, task.study))
+        except NotUnderstood as problem:
+            log.warning("Study %s cannot be approved: %s", task.study, problem)
+    return proposals
 
 
 def dataset_of(config: SiteConfig, study: Study) -> Dataset:
+    """The data set that the study names. Raises Refusal if there is none."""
     if dataset := config.datasets.get(study.dataset):
         return dataset
     raise Refusal("dataset", f"site.toml has no data set {study.dataset!r}")
 
 
 def terms_for(home: Home, config: SiteConfig, proposal: Proposal) -> Terms:
+    """The terms that an approval would have now."""
     name = proposal.study.dataset
     unit = datasets.require_unit(name, dataset_of(config, proposal.study))
     n_pinned = len(home.ledger.pins().keys() & proposal.sites)
@@ -52,12 +65,11 @@ def terms_for(home: Home, config: SiteConfig, proposal: Proposal) -> Terms:
 
 
 def check_policy(home: Home, config: SiteConfig, proposal: Proposal) -> None:
-    """Every refusal of a proposal is raised here. None reads data, so none can tell about a person."""
+    """Raise any refusal of a proposal that could be read. None reads data, so none can tell about a person."""
     study = proposal.study
     config.policy.check(proposal)
     dataset = dataset_of(config, study)
-    identifiers = {plain(name) for name in (dataset.person, dataset.id) if name}
-    if named := [one for one in study.column_names if plain(dataset.map_of(one).source or one) in identifiers]:
+    if named := [name for name in study.column_names if datasets.identifies_people(dataset, name)]:
         raise Refusal("column", f"{named[0]!r} identifies people, so no study may use it", named)
     if len(home.ledger.open_studies()) >= config.policy.max_open_studies:
         raise Refusal("busy", f"policy.max_open_studies is {config.policy.max_open_studies}")
@@ -100,7 +112,8 @@ def approve(home: Home, review: Review) -> None:
 
 def approve_unasked(home: Home, proposal: Proposal) -> str | None:
     """Approve by policy, or else return why the study waits for the operator. Raises Refusal or NotReady."""
-    config, study = home.config(), proposal.study
+    config = home.config()
+    study = proposal.study
     check_policy(home, config, proposal)
     dataset = dataset_of(config, study)
     datasets.require_ready(home, study.dataset, dataset)
@@ -177,10 +190,12 @@ def close(home: Home, study_id: str) -> None:
 
 
 def close_forgotten(home: Home) -> None:
-    """A coordinator that was restored will never close the studies that it has lost."""
+    """Close the studies that the coordinator has lost in a restore, since it will never close them."""
     for study_id in home.ledger.open_studies():
         try:
             fetch_proposal(home, study_id)
+        except NotUnderstood:  # After a downgrade. The study's next task refuses it.
+            continue
         except CoordinatorError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
@@ -189,7 +204,7 @@ def close_forgotten(home: Home) -> None:
 
 @contextmanager
 def closing_all_if_shut_out(home: Home) -> Iterator[None]:
-    """A revoked site hears of no study's end, so it would keep its snapshots for ever."""
+    """Close every study if the token is revoked. The site hears of no more ends, and would keep its snapshots."""
     try:
         yield
     except CoordinatorError as error:
@@ -201,12 +216,13 @@ def closing_all_if_shut_out(home: Home) -> Iterator[None]:
 
 
 def sweep(home: Home) -> None:
+    """Delete the snapshots that belong to no open study."""
     with _one_approval_at_a_time(home):
         home.snapshots.keep_only(home.ledger.open_studies())
 
 
 def refuse(home: Home, study_id: str, refusal: Refusal) -> None:
-    """A refusal is final, so that a coordinator cannot probe a site by one failure after another."""
+    """Close a study and say why. It is final, so that a coordinator cannot probe by one failure after another."""
     close(home, study_id)
     notice = RefusalNotice(code=refusal.code, columns=refusal.columns)
     home.ledger.note(study_id, "refused", " ".join([notice.code, *map(repr, notice.columns)]))

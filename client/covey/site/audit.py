@@ -55,6 +55,11 @@ class AuditLog:
             AuditEntry(n, t, s, e, d, Fraction(r), Fraction(total), b, h) for n, t, s, e, d, r, total, b, h, _ in rows
         ]
 
+    def latest_detail(self, event: str) -> str | None:
+        """The detail of the last entry with this event, if there is one."""
+        row = self._db.execute("SELECT detail FROM audit WHERE event = ? ORDER BY number DESC", (event,)).fetchone()
+        return str(row[0]) if row else None
+
     def first_edit(self) -> int | None:
         """The first entry that was changed, or that follows one that was removed."""
         previous = "0" * 64

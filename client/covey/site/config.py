@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from covey.tables.dataset import Dataset
-from covey_core.base.documents import Document, Name
+from covey_core.base.documents import Document, Name, added_later
 from covey_core.base.errors import Refusal
 from covey_core.design.privacy import Level
 from covey_core.design.study import Study
@@ -22,6 +22,8 @@ _LONGEST_UNASKED_DELAY = 60  # Seconds after reading. Far below the default time
 
 
 class Policy(Document):
+    """The `[policy]` table: which studies the site allows, and which of them it approves unasked."""
+
     auto_approve: bool = False
     auto_approve_epsilon: Annotated[float, Field(ge=0.001, le=1_000)] = 2.0  # A study's default.
     auto_approve_exact: bool = False
@@ -32,6 +34,7 @@ class Policy(Document):
     shared_noise: bool = False
     analysts: list[Name] | None = None
     columns: list[Name] | None = None
+    list_columns: bool = added_later(False)  # Show analysts the names of the data sets and of their columns.
     min_sites: Annotated[int, Field(ge=1)] = 1
     max_open_studies: Annotated[int, Field(ge=1)] = 20
     lifetime_epsilon: Annotated[float, Field(ge=0.001, le=1e6)] = 10.0
@@ -58,10 +61,17 @@ class Policy(Document):
 
     @property
     def lifetime_rho(self) -> Fraction:
+        """The lifetime budget as ρ, in which studies add up."""
         return rho_for(self.lifetime_epsilon, self.max_delta)
 
+    def allows_column(self, name: str) -> bool:
+        """Whether a study may name this column, in this very spelling."""
+        return self.columns is None or name in self.columns
+
     def check(self, proposal: Proposal) -> None:
-        study, privacy = proposal.study, proposal.study.privacy
+        """Raise Refusal unless the policy allows the study."""
+        study = proposal.study
+        privacy = study.privacy
         if self.analysts is not None and proposal.analyst not in self.analysts:
             raise Refusal("analyst", f"policy.analysts does not list {proposal.analyst!r}")
         if privacy.level not in self.levels:
@@ -74,7 +84,7 @@ class Policy(Document):
         picked_out = len(proposal.sites) > 1 or study.federation.sites is not None
         if proposal.quorum == 1 and picked_out and not self.site_shares:
             raise Refusal("site_shares", "the study could run on this site alone, and policy.site_shares is false")
-        if self.columns is not None and (others := [name for name in study.column_names if name not in self.columns]):
+        if others := [name for name in study.column_names if not self.allows_column(name)]:
             raise Refusal("column", f"policy.columns does not list {others[0]!r}", others)
         if proposal.quorum < self.min_sites:
             raise Refusal(
@@ -102,6 +112,8 @@ class Policy(Document):
 
 
 class SiteConfig(Document):
+    """The whole of `site.toml`."""
+
     name: Name
     coordinator: str
     ca_bundle: Path | None = None

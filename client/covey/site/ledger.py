@@ -9,6 +9,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from covey_core.base.errors import ConfigError, Refusal
 from covey_core.design.privacy import Unit
 from covey_core.privacy.accounting import NoisePlan
@@ -69,7 +71,8 @@ class Ledger:
         with self._db:
             yield
 
-    def note(self, study: str, event: str, detail: str) -> None:
+    def note(self, study: str | None, event: str, detail: str) -> None:
+        """Add an entry to the audit log that costs nothing."""
         with self._transaction():
             self.audit.add(study, event, detail)
 
@@ -93,12 +96,16 @@ class Ledger:
             self.audit.add(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
 
     def entry(self, study_id: str) -> Entry | None:
+        """The study, if it was ever approved. Raises Refusal if only a later release can read it."""
         names = [field.name for field in fields(Entry)]
         row = self._db.execute(f"SELECT {', '.join(names)} FROM studies WHERE id = ?", (study_id,)).fetchone()
         if row is None:
             return None
         stored = dict(zip(names, row, strict=True))
-        stored["proposal"] = Proposal.model_validate_json(stored["proposal"])
+        try:
+            stored["proposal"] = Proposal.model_validate_json(stored["proposal"])
+        except ValidationError:
+            raise Refusal("upgrade", f"study {study_id} was approved under a newer Covey; upgrade") from None
         stored["open"] = bool(stored["open"])
         stored["shared_noise"] = bool(stored["shared_noise"])
         return Entry(**stored)
@@ -235,12 +242,15 @@ class Ledger:
     def end(self, study_id: str) -> None:
         """Give back what the study reserved but did not spend, and forget its key and last answer."""
         with self._transaction():
-            entry = self.entry(study_id)
-            if entry and entry.open:
+            # Not `entry`, since a study must be able to end even if this release cannot read its proposal.
+            row = self._db.execute("SELECT rho, spent FROM studies WHERE id = ? AND open", (study_id,)).fetchone()
+            if row:
+                rho, spent = row
                 n_unfinished = self._db.execute("DELETE FROM looks WHERE study = ?", (study_id,)).rowcount
-                if n_unfinished and entry.proposal.study.private:
+                is_private = Fraction(rho) > 0
+                if n_unfinished and is_private:
                     self._db.execute("UPDATE studies SET spent = ? WHERE id = ?", (BUDGET_PARTS, study_id))
-                    rest = _rho(entry.proposal, BUDGET_PARTS - entry.spent)
+                    rest = Fraction(rho) * (BUDGET_PARTS - spent) / BUDGET_PARTS
                     self.audit.add(study_id, "failed", "on the rows, so the rest of its budget is charged", rest)
                 forget = "UPDATE studies SET open = 0, mask_secret = NULL, answer = NULL WHERE id = ?"
                 self._db.execute(forget, (study_id,))

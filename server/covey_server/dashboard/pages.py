@@ -9,10 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from covey_core.report.page import STYLE as REPORT_STYLE
+from covey_core.wire.reports import version_in_words
 
 _STYLE = REPORT_STYLE + (files(__package__) / "dashboard.css").read_text(encoding="utf-8")
 _SCRIPT = (files(__package__) / "refresh.js").read_text(encoding="utf-8")
 _TEMPLATES = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+_TEMPLATES.globals["version_in_words"] = version_in_words
 
 
 def _source(text: str) -> str:

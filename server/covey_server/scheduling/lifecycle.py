@@ -6,6 +6,7 @@ approval ──▶ running ──▶ finished       running: keys ▶ round 1 �
 
 import secrets
 import time
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -20,10 +21,12 @@ from covey_core.queries.query import BUDGET_PARTS
 from covey_core.wire.messages import MAX_ATTEMPTS, Proposal, StudyState
 from covey_server.storage.schema import NO_KEY_YET, Participant, RoundRecord, Site, StudyRecord
 
+MAX_QUOTED = 3  # Reasons in one message. The rest are counted.
 _LEAST_USEFUL_BUDGET = BUDGET_PARTS // 20
 
 
-def submit(session: Session, analyst: str, study: Study) -> StudyRecord:
+def _sites_of(session: Session, study: Study) -> list[str]:
+    """The sites that the study names, or else all."""
     joined = set(session.scalars(select(Site.name)))
     sites = sorted(set(study.federation.sites or joined))
     if unknown := sorted(set(sites) - joined):
@@ -32,8 +35,17 @@ def submit(session: Session, analyst: str, study: Study) -> StudyRecord:
         raise CoordinatorError(f"the study needs {needed} site(s), but has {len(sites)}; invite sites first", 422)
     if len(sites) > MAX_SITES:
         raise CoordinatorError(f"a study can have {MAX_SITES} sites; list them in federation.sites", 422)
+    return sites
+
+
+def submit(session: Session, analyst: str, study: Study, unfit: Mapping[str, str]) -> StudyRecord:
+    """Store a new study. `unfit` gives the reason for each site that cannot run it, which counts as its refusal."""
+    sites = _sites_of(session, study)
     if problem := too_heavy_to_read(study):
         raise CoordinatorError(problem, 422)
+    reasons = [unfit[site] for site in sites if site in unfit]
+    if len(sites) - len(reasons) < (study.federation.min_sites or len(sites)):
+        raise CoordinatorError(_summary(reasons), 422)
     proposal = Proposal(id=secrets.token_hex(8), analyst=analyst, sites=sites, study=study)
     record = StudyRecord(
         id=proposal.id,
@@ -44,11 +56,31 @@ def submit(session: Session, analyst: str, study: Study) -> StudyRecord:
         state="approval",
         stage="waiting for approval",
         deadline=time.time() + study.federation.approval_timeout,
-        participants=[Participant(site=site) for site in sites],
+        participants=[_participant(site, unfit.get(site)) for site in sites],
     )
     session.add(record)
     session.flush()
     return record
+
+
+def _participant(site: str, why_unfit: str | None) -> Participant:
+    if why_unfit:
+        return Participant(site=site, standing="declined", refusal=why_unfit, done=True)
+    return Participant(site=site)
+
+
+def refuse(participant: Participant, reason: str) -> None:
+    """Record a site's first refusal."""
+    if participant.refusal:
+        return
+    match participant.study.state:
+        case "approval":
+            participant.refusal = reason
+            participant.standing = "declined"
+        case "running":
+            participant.refusal = reason
+        case "finished":  # The result stands, but the site may have no labels.
+            participant.refusal = f"after the study had finished, {reason}"
 
 
 def settle_approval(session: Session, record: StudyRecord, proposal: Proposal) -> None:
@@ -59,7 +91,7 @@ def settle_approval(session: Session, record: StudyRecord, proposal: Proposal) -
             participant.refusal = f"site {participant.site!r} did not approve in time"
     willing = len(record.members) + len(record.awaited)
     if willing < (proposal.study.federation.min_sites or len(proposal.sites)):
-        raise StudyFailed(_refusals(record))
+        raise StudyFailed(refusals(record))
     if not record.awaited:
         start_attempt(session, record, proposal, "the study could not start")
 
@@ -81,7 +113,7 @@ def settle_dropouts(session: Session, record: StudyRecord, proposal: Proposal) -
         member.standing = "dropped"
         member.refusal = member.refusal or f"site {member.site!r} did not answer in time"
     if lost:
-        start_attempt(session, record, proposal, _refusals(record))
+        start_attempt(session, record, proposal, refusals(record))
 
 
 def start_attempt(session: Session, record: StudyRecord, proposal: Proposal, cause: str) -> None:
@@ -110,6 +142,12 @@ def _erase_working_data(session: Session, record: StudyRecord) -> None:
         participant.key_offer, participant.answer, participant.answered = None, None, NO_KEY_YET
 
 
-def _refusals(record: StudyRecord) -> str:
-    refusals = [participant.refusal for participant in record.participants if participant.refusal]
-    return "; ".join(refusals[:3]) + (f"; and {len(refusals) - 3} more" if len(refusals) > 3 else "")
+def refusals(record: StudyRecord) -> str:
+    """Why sites have left the study, on one line; empty if none has."""
+    return _summary([participant.refusal for participant in record.participants if participant.refusal])
+
+
+def _summary(reasons: Sequence[str]) -> str:
+    quoted = "; ".join(reasons[:MAX_QUOTED])
+    n_more = len(reasons) - MAX_QUOTED
+    return f"{quoted}; and {n_more} more" if n_more > 0 else quoted

@@ -12,7 +12,7 @@ from covey_core.wire.messages import MARK_HEADER, LedgerMark
 from .schema import Mark, Site
 
 _SITE = (
-    select(Site.identity_key, Site.last_seen, Mark.content)
+    select(Site.identity_key, Site.last_seen, Site.report_digest, Mark.content)
     .outerjoin(Mark, (Mark.site == Site.name) & (Mark.identity_key == Site.identity_key))
     .where(Site.name == bindparam("name"))
 )
@@ -30,7 +30,7 @@ def parse(text: str | None) -> LedgerMark | None:
 
 
 def site_and_mark(session: Session, name: str) -> tuple[Any, LedgerMark | None]:
-    """The site's `identity_key` and `last_seen`, and its mark."""
+    """The site's `identity_key`, `last_seen` and `report_digest`, and its mark."""
     if (site := session.connection().execute(_SITE, {"name": name}).first()) is None:
         raise CoordinatorError("the token was revoked", 401)
     return site, parse(site.content)

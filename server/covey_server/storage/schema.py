@@ -35,6 +35,10 @@ class Site(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     identity_key: Mapped[str]
     last_seen: Mapped[float | None]
+    # All three are None until its agent reports.
+    version: Mapped[str | None]
+    report: Mapped[str | None] = mapped_column(deferred=True)  # A `SiteReport`, as JSON.
+    report_digest: Mapped[str | None]
 
     @property
     def online(self) -> bool:
@@ -86,9 +90,11 @@ class StudyRecord(Base):
     @property
     def needs_a_step(self) -> bool:
         """For an open study: whether it waits for the coordinator rather than for sites."""
+        if not self.awaited or time.time() > self.deadline:
+            return True
         if self.state == "approval":
-            return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.participants)
-        return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.members)
+            return any(one.refusal and not one.left_out for one in self.participants)
+        return any(one.refusal for one in self.members)
 
     def awaits(self, participant: "Participant") -> bool:
         if self.state == "approval":
@@ -111,6 +117,11 @@ class Participant(Base):
     revoked: Mapped[bool] = mapped_column(server_default=false())  # A later site of that name is another one.
 
     study: Mapped[StudyRecord] = relationship(back_populates="participants")
+
+    @property
+    def left_out(self) -> bool:
+        """For an open study: whether the site was found unfit at submission, and so never hears of it."""
+        return self.done and not self.revoked
 
 
 class RoundRecord(Base):

@@ -24,6 +24,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_print
 
 
 def check_name(name: str) -> None:
+    """Raise ConfigError unless it is a valid `Name`."""
     try:
         TypeAdapter(Name).validate_python(name)
     except ValidationError as invalid:
@@ -34,6 +35,19 @@ def one_of(classes: Sequence[type["Document"]], key: str) -> GetPydanticSchema:
     """An annotation for a field that holds one of a closed list of classes, which differ in their `key`."""
     listed = Annotated[reduce(operator.or_, classes), Field(discriminator=key)]  # type: ignore[valid-type]
     return GetPydanticSchema(lambda _, handler: handler(listed))
+
+
+def added_later(default: Any) -> Any:
+    """The default of a key that an earlier release did not have, as in `unit: Name | None = added_later(None)`.
+
+    The key is left out of the JSON while it has this value. So a document that does not use it keeps its digest, and
+    the earlier release can still read it.
+    """
+
+    def is_default(value: Any) -> bool:
+        return value is None if default is None else bool(value == default)  # `==` on an array gives no single truth.
+
+    return Field(default=default, exclude_if=is_default)
 
 
 class Document(BaseModel):
@@ -60,9 +74,17 @@ class Document(BaseModel):
 
     @classmethod
     def read_toml(cls, path: Path, error: type[CoveyError]) -> Self:
+        """The document in a TOML file."""
         return cls.parse(read_toml(path, error), path, error)
 
 
+class TolerantDocument(Document):
+    """A message that only informs, so a later release's keys are ignored. Nothing that a site approves is one."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
 def require(condition: object, problem: str) -> None:
+    """Raise ValueError unless the condition holds. In a validator, pydantic then names the key."""
     if not condition:
         raise ValueError(problem)

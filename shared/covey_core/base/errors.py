@@ -6,9 +6,10 @@ CoveyError
 ├── ModelError         a model file is wrong, or the model cannot do what was asked
 ├── ConfigError        a site's or the coordinator's set-up is wrong
 ├── Refusal            a site will not approve a study or answer a query
-├── StudyFailed        a study ended without a model
+├── StudyFailed        a study ended without a result
 └── CoordinatorError   the coordinator turned a request down
-    └── Unreachable    or did not answer
+    ├── Unreachable    or did not answer
+    └── NotUnderstood  or sent what this release cannot read
 """
 
 import traceback
@@ -33,6 +34,7 @@ RefusalCode = Literal[
     "site_error",
     "site_shares",
     "unreadable",
+    "upgrade",
     "work",
 ]
 
@@ -55,6 +57,7 @@ _REFUSAL_TEXTS: dict[RefusalCode, str] = {
     "rows": "its policy does not allow sampled rows",
     "site_error": "its agent hit an error; see the site's log",
     "unreadable": "it cannot read its data any more: a file has changed since the approval",
+    "upgrade": "its agent cannot read what it was sent; its operator must upgrade Covey",
     "work": "the study is too much work for each person; use fewer columns, clusters or rows_per_person",
 }
 
@@ -64,7 +67,7 @@ class CoveyError(Exception):
 
 
 class StudyError(CoveyError, ValueError):
-    pass
+    """A study file is wrong."""
 
 
 class DataError(CoveyError, ValueError):
@@ -76,11 +79,11 @@ class DataError(CoveyError, ValueError):
 
 
 class ModelError(CoveyError, ValueError):
-    pass
+    """A result's file is wrong, or the model cannot do what was asked."""
 
 
 class ConfigError(CoveyError):
-    pass
+    """A site's or the coordinator's set-up is wrong."""
 
 
 class Refusal(CoveyError):
@@ -93,20 +96,27 @@ class Refusal(CoveyError):
 
 
 class StudyFailed(CoveyError):
-    pass
+    """A study ended without a result."""
 
 
 class CoordinatorError(CoveyError):
+    """The coordinator turned a request down. `status` is the HTTP status, if there was one."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
 
 
 class Unreachable(CoordinatorError):
-    pass
+    """The coordinator did not answer, or is overloaded. The same request may work later."""
+
+
+class NotUnderstood(CoordinatorError):
+    """The coordinator sent a whole document that this release cannot read. Asking again will not help."""
 
 
 def explain_refusal(site: str, code: RefusalCode, columns: Sequence[str]) -> str:
+    """A site's refusal in words, for the analyst."""
     return f"site {site!r} refused: {_REFUSAL_TEXTS[code]} {', '.join(map(repr, columns))}".rstrip()
 
 

@@ -10,12 +10,12 @@ from covey_core.tasks.result import FORMAT_VERSION, ResultFile
 from .file import StudyFile
 from .tasks import SETTINGS, TASKS, task_named
 
-_FORMATS = [task.result.model_fields["format"].default for task in TASKS]
+RESULT_FORMATS = [task.result.model_fields["format"].default for task in TASKS]
 
 
 def parse_result(content: Any, source: object, error: type[CoveyError] = ModelError) -> ResultFile:
     """The result with this content, as its task's class. Raises `error` with a message that starts with `source`."""
-    if not isinstance(content, dict) or content.get("format") not in _FORMATS:
+    if not isinstance(content, dict) or content.get("format") not in RESULT_FORMATS:
         raise error(f"{source} is not a Covey model or result")
     match content:
         case {"version": int(version)} if version > FORMAT_VERSION:

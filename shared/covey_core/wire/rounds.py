@@ -18,6 +18,8 @@ from .messages import Attempt, RoundNumber, StudyId
 
 
 class RoundRequest(Document):
+    """A round's queries, and the sites that answer them. Every site must get the very same one."""
+
     study: StudyId
     attempt: Attempt
     number: RoundNumber
@@ -26,28 +28,34 @@ class RoundRequest(Document):
 
     @property
     def cost(self) -> int:
+        """In millionths of the study's budget."""
         return sum(query.cost for query in self.queries)
 
     @property
     def n_entries(self) -> int:
+        """The number of integers in an answer."""
         return sum(query.size for query in self.queries)
 
     def mask_context(self, proposal_digest: str, query_index: int, gain: int, sigma: float) -> bytes:
-        """Binds a mask to the study, attempt, round, roster, whole query and noise scale."""
-        return hashlib.sha256(f"{proposal_digest} {self.digest} {query_index} {gain} {sigma.hex()}".encode()).digest()
+        """The bytes that bind a mask to the study, attempt, round, roster, whole query and noise scale."""
+        context = f"{proposal_digest} {self.digest} {query_index} {gain} {sigma.hex()}"
+        return hashlib.sha256(context.encode()).digest()
 
 
 def noise_plan(study: Study, roster: Roster) -> NoisePlan:
+    """How much noise each of the roster's sites adds."""
     return NoisePlan(study.privacy, len(roster.members), roster.shared_noise)
 
 
 def pack(answers: Iterable[Integers]) -> bytes:
-    """Little-endian int64 cells, query after query."""
+    """An answer as it is sent: little-endian int64 entries, query after query."""
     return b"".join(answer.astype("<i8", copy=False).tobytes() for answer in answers)
 
 
 def unpack(queries: Sequence[Query], payload: bytes) -> list[Integers]:
-    parts = np.split(np.frombuffer(payload, "<i8"), np.cumsum([query.size for query in queries])[:-1])
+    """The inverse of `pack`: one array for each query, of that query's shape."""
+    ends = np.cumsum([query.size for query in queries])
+    parts = np.split(np.frombuffer(payload, "<i8"), ends[:-1])
     return [part.reshape(query.shape) for query, part in zip(queries, parts, strict=True)]
 
 

@@ -1,0 +1,47 @@
+"""Tell the coordinator which release the site runs, what it supports, and what its operator has agreed to list."""
+
+from contextlib import suppress
+
+from covey_core.base.errors import ConfigError
+from covey_core.base.version import VERSION
+from covey_core.wire.capabilities import supported
+from covey_core.wire.reports import SiteReport
+
+from .config import SiteConfig
+from .home import Home
+from .listing import listed_datasets
+
+_LISTED = "listed"  # The event in the audit log.
+
+
+def report_of(config: SiteConfig) -> SiteReport:
+    """The site's report. It follows from the release and the settings, and no data is read for it."""
+    return SiteReport(version=VERSION, supports=sorted(supported().paths), datasets=listed_datasets(config))
+
+
+def send(home: Home, report: SiteReport) -> None:
+    """Replace the report that the coordinator has. Names go into the audit log first, once for each change."""
+    if report.datasets is not None:
+        n_names = sum(len(listing.names) for listing in report.datasets.values())
+        detail = f"the names of {len(report.datasets)} data set(s) and {n_names:,} column(s); hash {report.digest}"
+        if home.ledger.audit.latest_detail(_LISTED) != detail:
+            home.ledger.note(None, _LISTED, detail)
+    home.transport.put("/agent/report", report, digest=report.digest)
+
+
+class CurrentReport:
+    """The site's report, made again only when `site.toml` has changed."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._settings = home.config_path.read_bytes()
+        self._report = report_of(home.config())
+
+    def get(self) -> SiteReport:
+        """The latest report. A half-edited `site.toml` must not stop the studies that are running."""
+        with suppress(ConfigError, OSError):
+            settings = self._home.config_path.read_bytes()
+            if settings != self._settings:
+                self._report = report_of(self._home.config())
+                self._settings = settings
+        return self._report

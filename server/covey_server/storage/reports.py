@@ -1,0 +1,52 @@
+"""Keep each site's latest report. It lies in the site's row, so a revocation deletes it and a backup holds it."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session, undefer
+
+from covey_core.wire.reports import ColumnListing, SiteDetails, SiteReport
+
+from .schema import Site
+
+
+def keep(session: Session, name: str, report: SiteReport, digest: str) -> None:
+    """Replace a site's report. `digest` is the site's own, which covers any key that this release ignores."""
+    values = {"version": report.version, "report": report.model_dump_json(), "report_digest": digest}
+    session.execute(update(Site).filter_by(name=name).values(values))
+
+
+def forget(session: Session, name: str) -> None:
+    """Take the site for one that has never reported."""
+    session.execute(update(Site).filter_by(name=name).values(version=None, report=None, report_digest=None))
+
+
+def of_sites(session: Session, names: Collection[str] | None = None) -> Iterator[tuple[Site, SiteReport | None]]:
+    """These sites, or else all, in order of name and one at a time. Each comes with its report, if it has one."""
+    query = select(Site).options(undefer(Site.report)).order_by(Site.name)
+    if names is not None:
+        query = query.where(Site.name.in_(names))
+    for site in session.scalars(query, execution_options={"yield_per": 20}):
+        yield site, SiteReport.model_validate_json(site.report) if site.report else None
+
+
+def details(session: Session) -> list[SiteDetails]:
+    """Every site, as analysts and admins see it."""
+    return [
+        SiteDetails(
+            name=site.name,
+            online=site.online,
+            last_seen=datetime.fromtimestamp(site.last_seen, UTC) if site.last_seen else None,
+            version=site.version,
+            datasets=_offered(report),
+        )
+        for site, report in of_sites(session)
+    ]
+
+
+def _offered(report: SiteReport | None) -> dict[str, ColumnListing] | None:
+    """The listings without the names that serve only to check a study."""
+    if report is None or report.datasets is None:
+        return None
+    return {name: listing.model_copy(update={"also_accepted": []}) for name, listing in report.datasets.items()}
