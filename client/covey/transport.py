@@ -72,16 +72,14 @@ class Transport:
         content = self._request("GET", f"/models/{study_id}")
         return read_served_result(content, f"the reply of {self.url}")
 
-    def post(self, path: str, body: Document | bytes = b"", headers: dict[str, str] | None = None) -> bytes:
+    def post(
+        self, path: str, body: Document | bytes = b"", headers: dict[str, str] | None = None, **parameters: Any
+    ) -> bytes:
         """Send a document as JSON, or bytes as they are. Returns the reply's body."""
         kind = "application/octet-stream" if isinstance(body, bytes) else "application/json"
         content = body if isinstance(body, bytes) else body.model_dump_json()
-        return self._request("POST", path, content=content, headers={"Content-Type": kind, **(headers or {})})
-
-    def put(self, path: str, body: Document, **parameters: Any) -> None:
-        """Replace a document that the coordinator keeps."""
-        headers = {"Content-Type": "application/json"}
-        self._request("PUT", path, content=body.model_dump_json(), params=parameters, headers=headers)
+        headers = {"Content-Type": kind, **(headers or {})}
+        return self._request("POST", path, content=content, params=parameters, headers=headers)
 
     def parse(self, content: bytes, kind: type[Reply]) -> Reply:
         """A reply's body as a `kind`. Raises NotUnderstood if it is whole JSON of another shape."""

@@ -24,4 +24,4 @@ def test_a_site_posts_nothing_but_what_the_table_lists():
     paths = re.findall(r'\.post\(\s*f?"([^"]+)"', sources)
     assert len(paths) == sources.count(".post(")
     endings = {path.rpartition("/")[2] for path in paths}
-    assert endings == {"sites", "token", "approval", "refusal", "key", "answer", "done"}
+    assert endings == {"sites", "token", "report", "approval", "refusal", "key", "answer", "done"}

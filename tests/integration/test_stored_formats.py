@@ -16,6 +16,7 @@ from covey_core.base.errors import ConfigError
 from covey_core.privacy.accounting import rho_for
 from covey_core.study.results import result_from_json
 from covey_server.auth.credentials import authenticate
+from covey_server.storage import reports
 from covey_server.storage.schema import Mark, Site, StudyRecord
 from covey_server.storage.store import open_store
 
@@ -99,13 +100,28 @@ def test_the_second_format_keeps_units_forms_populations_and_revocations(tmp_pat
     database_from("coordinator.sql", tmp_path / "coordinator.sqlite", folder)
     with closing(open_store(tmp_path)) as store, store.reading() as session:
         study = session.scalars(select(StudyRecord)).one()
+        assert [(site.version, site.datasets) for site in reports.details(session)] == [(None, None)]
         assert study.revoked and result_from_json(study.model, "the database") == model.file
 
     database_from("ledger.sql", tmp_path / "ledger.sqlite", folder)
     for name in ("secrets.toml", "site.toml"):
         shutil.copy(folder / name, tmp_path)
     home = Home(tmp_path)
+    assert not home.config().policy.list_columns
     assert home.config().datasets["default"].settled_form.columns == ["who", "x0", "x1"]
     assert home.ledger.committed(home.config().account("default")) == pytest.approx(rho_for(2, 1e-6), rel=1e-4)
     assert home.ledger.entry(study.id).unit == "person"
     assert home.ledger.audit.first_edit() is None and not home.ledger.owes()
+
+
+def test_the_third_format_keeps_who_made_a_model_and_what_sites_reported(tmp_path):
+    folder = STORED.with_name("3")
+    model = covey.load_model(folder / "model.json")
+    assert model.file.made_by == "0.2.0"
+    assert model.predict(pl.DataFrame({"x0": [0, 9], "x1": [0, 9]})).tolist() == [0, 1]
+
+    database_from("coordinator.sql", tmp_path / "coordinator.sqlite", folder)
+    with closing(open_store(tmp_path)) as store, store.reading() as session:
+        assert result_from_json(session.scalars(select(StudyRecord)).one().model, "the database") == model.file
+        (site,) = reports.details(session)
+    assert (site.name, site.version, site.datasets["default"].columns) == ("north", "0.2.0", ["x0", "x1"])

@@ -60,6 +60,7 @@ PEOPLE, SITE = {"analyst", "admin"}, {"site"}
 ADMITTED = {
     "GET /metrics": {"admin", "monitor"},
     "GET /v1/sites": PEOPLE | SITE,
+    "GET /v1/sites/details": PEOPLE,
     "POST /v1/sites": {"invitation"},
     "POST /v1/invitations": {"admin"},
     "POST /v1/tokens": {"admin"},

@@ -26,7 +26,7 @@ def send(home: Home, report: SiteReport) -> None:
         detail = f"the names of {len(report.datasets)} data set(s) and {n_names:,} column(s); hash {report.digest}"
         if home.ledger.audit.latest_detail(_LISTED) != detail:
             home.ledger.note(None, _LISTED, detail)
-    home.transport.put("/agent/report", report, digest=report.digest)
+    home.transport.post("/agent/report", report, digest=report.digest)
 
 
 class CurrentReport:

@@ -149,7 +149,7 @@ async def poll_tasks(
     return await services.signals.poll(("site", caller.name), look, is_news, wait)
 
 
-@router.put("/report", status_code=204)
+@router.post("/report", status_code=204)
 def replace_report(report: SiteReport, digest: Key, caller: Agent, services: Shared) -> None:
     """Store what the site supports and lists, under the digest that its polls will name."""
     with services.acting_as(caller) as session:
