@@ -15,8 +15,10 @@ from .problems import answer_errors_with_problems
 
 
 def create_app(services: Services) -> FastAPI:
+    """The API and the dashboard. The middleware that is added last sees a request first."""
     app = FastAPI(title="Covey", version=VERSION, openapi_url="/v1/openapi.json", docs_url=None, redoc_url=None)
-    app.state.services, registry = services, new_registry(services.store)
+    app.state.services = services
+    registry = new_registry(services.store)
     app.add_middleware(JsonLimits)
     app.add_middleware(Guard, services=services)
     app.add_middleware(Timing, registry=registry)

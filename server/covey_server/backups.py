@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import Table, func, insert, null, select
+from sqlalchemy.orm import Session
 
 from covey_core.base.errors import ConfigError
 from covey_core.wire.messages import OPEN_STATES
@@ -18,9 +19,14 @@ _WORKING_DATA = ("key_offer", "answer")
 _TABLES: list[Table] = [table for table in Base.metadata.sorted_tables if table.name != RoundRecord.__tablename__]
 
 
+def _is_empty(session: Session) -> bool:
+    return not any(session.scalar(select(func.count()).select_from(table)) for table in _TABLES)
+
+
 def _copy(source: Store, target: Store) -> None:
+    """Copy all but the working data into an empty database."""
     with source.reading() as reading, target.transaction() as writing:
-        if any(writing.scalar(select(func.count()).select_from(table)) for table in _TABLES):
+        if not _is_empty(writing):
             raise ConfigError("the database is not empty; restore into a new one")
         for table in _TABLES:
             columns = [null().label(one.name) if one.name in _WORKING_DATA else one for one in table.columns]
@@ -32,19 +38,23 @@ def _copy(source: Store, target: Store) -> None:
 
 
 def back_up(store: Store, path: Path) -> None:
+    """Write a backup. The file appears only once it is whole."""
     if path.exists():
         raise ConfigError(f"{path} exists; a backup never overwrites a file")
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with closing(open_sqlite(draft := Path(folder, "backup"))) as copy:
+        draft = Path(folder, "backup")
+        with closing(open_sqlite(draft)) as copy:
             _copy(store, copy)
         draft.replace(path)
 
 
 def restore(store: Store, path: Path) -> None:
+    """Fill an empty database from a backup of this release or an earlier one."""
     with tempfile.TemporaryDirectory() as folder:  # Opening may migrate it, so open a copy.
-        shutil.copyfile(path, draft := Path(folder, path.name))
+        draft = Path(folder, path.name)
+        shutil.copyfile(path, draft)
         with closing(open_sqlite(draft)) as backup:
             with backup.reading() as session:
-                if not any(session.scalar(select(func.count()).select_from(table)) for table in _TABLES):
+                if _is_empty(session):
                     raise ConfigError(f"{path} holds no coordinator's backup")
             _copy(backup, store)

@@ -46,6 +46,7 @@ def run(
 
 @contextmanager
 def _store(state: Path, *names: str) -> Iterator["Store"]:
+    """The coordinator's database, once the names that will go into it are checked."""
     from sqlalchemy.exc import DBAPIError
 
     from covey_core.base.documents import check_name
@@ -86,8 +87,10 @@ def token(
     from .auth import credentials
     from .settings import load_settings
 
+    if days is None:
+        days = load_settings(state).token_days
     with _store(state, name) as store, store.transaction() as session:
-        issued = credentials.issue(session, role.value, name, load_settings(state).token_days if days is None else days)
+        issued = credentials.issue(session, role.value, name, days)
     print(issued)
 
 
@@ -103,7 +106,7 @@ def revoke(name: str, state: State = _DEFAULT_STATE) -> None:
 
 @app.command()
 def backup(file: Path, state: State = _DEFAULT_STATE) -> None:
-    """Save credentials, sites, studies and models in one file. The coordinator may be running."""
+    """Save credentials, sites, studies and results in one file. The coordinator may be running."""
     from .backups import back_up
 
     with _store(state) as store:

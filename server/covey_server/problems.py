@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def problem(status: int, detail: str) -> JSONResponse:
+    """A reply with a problem document."""
     return JSONResponse(
         {
             "type": "about:blank",
@@ -32,6 +33,7 @@ def problem(status: int, detail: str) -> JSONResponse:
 
 
 async def explain(_: Request, error: Exception) -> JSONResponse:
+    """The reply to an error. An unexpected one's message is kept back, since it could quote a total."""
     match error:
         case CoordinatorError():
             return problem(error.status or 500, str(error))
@@ -48,5 +50,6 @@ async def explain(_: Request, error: Exception) -> JSONResponse:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
+    """Make every error of the application a problem document."""
     for kind in (CoordinatorError, RequestValidationError, HTTPException, DBAPIError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, explain)

@@ -21,8 +21,11 @@ from .storage.store import open_store
 
 
 class _Server(uvicorn.Server):
+    """uvicorn's server, with the scheduler started and stopped around it."""
+
     def __init__(self, services: Services, url: str) -> None:
-        self._services, self._url = services, url
+        self._services = services
+        self._url = url
         config = uvicorn.Config(
             create_app(services),
             ssl_certfile=services.settings.tls_cert,
@@ -57,6 +60,7 @@ def _check_certificate(settings: Settings) -> None:
 
 
 def serve(state: Path, settings: Settings) -> None:
+    """Run the coordinator until it is stopped."""
     host = settings.host
     family, kind, protocol, _, address = socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM)[0]
     if not (settings.tls_cert or settings.behind_proxy or is_loopback(str(address[0]))):
@@ -75,8 +79,10 @@ def serve(state: Path, settings: Settings) -> None:
             listener.bind(address)
         except OSError as error:
             raise ConfigError(f"cannot listen on {host} port {settings.port}: {error.strerror}") from None
-        scheme, name = "https" if settings.tls_cert else "http", f"[{host}]" if ":" in host else host
+        scheme = "https" if settings.tls_cert else "http"
+        name = f"[{host}]" if ":" in host else host
         # uvicorn raises the signal again once it has shut down, which would make a clean stop look like a kill.
         signal.signal(signal.SIGTERM, lambda *_: None)
-        services = Services(settings, store, Scheduler(store, signals := Signals()), signals)
+        signals = Signals()
+        services = Services(settings, store, Scheduler(store, signals), signals)
         _Server(services, f"{scheme}://{name}:{listener.getsockname()[1]}").run([listener])

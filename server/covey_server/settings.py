@@ -14,6 +14,8 @@ _PREFIX = "COVEY_SERVER_"
 
 
 class Settings(Document):
+    """The keys of `coordinator.toml`."""
+
     database: str | None = None  # A PostgreSQL URL. Without one, SQLite in the state folder.
     database_file: Path | None = None  # A file that holds that URL, as container secrets are kept.
     host: str = "127.0.0.1"
@@ -27,15 +29,18 @@ class Settings(Document):
 
     @property
     def database_url(self) -> str | None:
+        """The PostgreSQL URL, or None for SQLite."""
         return self.database_file.read_text().strip() if self.database_file else self.database
 
 
 def load_settings(state: Path, **options: Any) -> Settings:
+    """The settings for this state folder. An option that is None was not given."""
     path = state / "coordinator.toml"
     saved = read_toml(path, ConfigError) if path.exists() else {}
     for name in ("database_file", "tls_cert", "tls_key"):
         if isinstance(saved.get(name), str):
             saved[name] = state / saved[name]
-    environment = {name: value for name in Settings.model_fields if (value := os.environ.get(_PREFIX + name.upper()))}
+    variables = {name: os.environ.get(_PREFIX + name.upper()) for name in Settings.model_fields}
+    environment = {name: value for name, value in variables.items() if value}
     given = {name: value for name, value in options.items() if value is not None}
     return Settings.parse(saved | environment | given, f"the settings ({path} and {_PREFIX}*)", ConfigError)

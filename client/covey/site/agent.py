@@ -61,7 +61,7 @@ class Agent:
             raise ConfigError(f"another agent is running on {self._home.folder}") from None
 
     def _settle_new_datasets(self) -> None:
-        """Before the first request, so that no study has a say in it."""
+        """Settle the forms that are missing. It is before the first request, so that no study has a say in it."""
         for name, dataset in self._home.config().datasets.items():
             datasets.require_unit(name, dataset)
             if dataset.settled or name in self._home.ledger.faulty_datasets():
@@ -101,7 +101,7 @@ class Agent:
         return transport.get("/agent/tasks", Assignments, mark, cursor=cursor, wait=wait, report=report.digest)
 
     def _handle(self, news: Assignments) -> bool:
-        """Returns whether all went well. A task that is left undone comes back."""
+        """Do what a poll's reply asks. Returns whether all went well; a task that is left undone comes back."""
         if news.renew_token:
             self._home.renew_token()
         halted = recovery.halt_if_stale(self._home, news.mark)
@@ -125,7 +125,7 @@ class Agent:
         return True
 
     def _try(self, task: Assignment) -> bool:
-        """One study's trouble must not stop the others."""
+        """Do a task, and return whether it is done. One study's trouble must not stop the others."""
         try:
             self._do_or_refuse(task)
         except Unreachable:
@@ -136,6 +136,7 @@ class Agent:
         return True
 
     def _do_or_refuse(self, task: Assignment) -> None:
+        """Do a task. Any error but passing trouble makes the site leave the study."""
         about = {"study": task.study}
         try:
             self._do(task)
@@ -223,6 +224,7 @@ class Agent:
             log.info("finished; the result is in %s", path, extra=about)
 
     def _label(self, proposal: Proposal, model: ModelFile) -> None:
+        """Write each row's cluster to labels.csv."""
         about = {"study": proposal.id}
         grouping, _ = model.rule.grouping(proposal.study)
         delay = Delay.after_labelling(proposal.study, grouping)

@@ -10,9 +10,13 @@ from fractions import Fraction
 
 from covey_core.wire.messages import LedgerMark
 
+_FIRST_CHAIN = "0" * 64  # What the first entry is chained to.
+
 
 @dataclass(frozen=True)
 class AuditEntry:
+    """One event, with its cost and the size and hash of anything that was sent."""
+
     number: int
     time: str
     study: str | None
@@ -25,34 +29,39 @@ class AuditEntry:
 
 
 class AuditLog:
-    """Its writes are part of the caller's transaction."""
+    """A ledger's audit table. Its writes are part of the caller's transaction."""
 
     def __init__(self, db: sqlite3.Connection, key: bytes) -> None:
-        self._db, self._key = db, key
+        self._db = db
+        self._key = key
 
     def _seal(self, *parts: object) -> str:
         return hmac.new(self._key, json.dumps(parts, default=str).encode(), "sha256").hexdigest()
 
     def _last(self) -> tuple[int, Fraction, str]:
+        """The last entry's number, total ρ and chain."""
         row = self._db.execute("SELECT number, total_rho, chain FROM audit ORDER BY number DESC LIMIT 1").fetchone()
-        return (row[0], Fraction(row[1]), row[2]) if row else (0, Fraction(), "0" * 64)
+        if row is None:
+            return 0, Fraction(), _FIRST_CHAIN
+        number, total_rho, chain = row
+        return number, Fraction(total_rho), chain
 
     def add(
         self, study: str | None, event: str, detail: str, rho: Fraction = Fraction(), sent: bytes = b"", after: int = 0
     ) -> None:
-        """`after` skips the numbers of entries that a restore has lost."""
+        """Append an entry. `after` skips the numbers of entries that a restore has lost."""
         number, total, chain = self._last()
-        now, digest = (
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            hashlib.sha256(sent).hexdigest() if sent else None,
-        )
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        digest = hashlib.sha256(sent).hexdigest() if sent else None
         row = max(number, after) + 1, now, study, event, detail, str(rho), str(total + rho), len(sent), digest
         self._db.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, self._seal(chain, *row)))
 
     def entries(self) -> list[AuditEntry]:
+        """All entries, oldest first."""
         rows = self._db.execute("SELECT * FROM audit ORDER BY number")
         return [
-            AuditEntry(n, t, s, e, d, Fraction(r), Fraction(total), b, h) for n, t, s, e, d, r, total, b, h, _ in rows
+            AuditEntry(number, time, study, event, detail, Fraction(rho), Fraction(total), n_bytes, sha256)
+            for number, time, study, event, detail, rho, total, n_bytes, sha256, _ in rows
         ]
 
     def latest_detail(self, event: str) -> str | None:
@@ -62,7 +71,7 @@ class AuditLog:
 
     def first_edit(self) -> int | None:
         """The first entry that was changed, or that follows one that was removed."""
-        previous = "0" * 64
+        previous = _FIRST_CHAIN
         for *row, chain in self._db.execute("SELECT * FROM audit ORDER BY number").fetchall():
             if chain != self._seal(previous, *row):
                 return int(row[0])
@@ -70,17 +79,18 @@ class AuditLog:
         return None
 
     def mark(self) -> LedgerMark:
+        """The log's present state, sealed."""
         number, total, chain = self._last()
-        return LedgerMark(
-            number=number, total_rho=str(total), chain=chain, seal=self._seal("mark", number, total, chain)
-        )
+        seal = self._seal("mark", number, total, chain)
+        return LedgerMark(number=number, total_rho=str(total), chain=chain, seal=seal)
 
     def is_own(self, mark: LedgerMark) -> bool:
+        """Whether this site sealed the mark."""
         return hmac.compare_digest(mark.seal, self._seal("mark", mark.number, mark.total_rho, mark.chain))
 
     def lacks(self, mark: LedgerMark) -> bool:
         """Whether this site once had an entry that the log has lost, and that the operator has not yet heard of."""
+        if not self.is_own(mark) or mark.number == 0:
+            return False
         known = "SELECT 1 FROM audit WHERE (number = ?1 AND chain = ?2) OR (number > ?1 AND event = 'resumed')"
-        return (
-            self.is_own(mark) and mark.number > 0 and not self._db.execute(known, (mark.number, mark.chain)).fetchone()
-        )
+        return self._db.execute(known, (mark.number, mark.chain)).fetchone() is None

@@ -26,10 +26,11 @@ class Account:
 
     @property
     def population(self) -> str | None:
+        """The people whom the data set is declared to hold, if it declares any."""
         return self.populations.get(self.dataset)
 
     def bears(self, charge: Charge) -> bool:
-        """Every charge counts, unless the operator still declares that it was for other people."""
+        """Whether a charge counts here. Each does, unless the operator still declares that it was for other people."""
         is_own = charge.dataset == self.dataset or charge.source == self.source
         if self.population is None or charge.dataset is None or is_own:
             return True

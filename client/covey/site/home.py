@@ -5,7 +5,7 @@ secrets.toml      the site's identity and token
 ledger.sqlite     approvals, budget, pinned keys and the audit log
 last-sent.json    how far the ledger had come at the last answer
 snapshots/        the rows of each open study, as they were at approval
-results/<study>/  model.json and labels.csv
+results/<study>/  the result and, if it is a model, labels.csv
 """
 
 import hmac
@@ -34,12 +34,15 @@ from .snapshots import Snapshots
 
 
 class Secrets(Document):
+    """The whole of `secrets.toml`."""
+
     identity: Key
     token: str
     first_log_key: Key | None = None  # Kept when the identity is replaced, so that the audit log stays sealed.
 
     @property
     def log_key(self) -> bytes:
+        """The key that seals the audit log."""
         if self.first_log_key:
             return bytes.fromhex(self.first_log_key)
         return hmac.digest(self.identity_secret, b"covey audit log", "sha256")
@@ -50,21 +53,26 @@ class Secrets(Document):
 
     @property
     def identity_key(self) -> str:
+        """The public key that other sites pin."""
         return identity_key(self.identity_secret)
 
 
 class Home:
+    """A site's folder, and the ledger, gate and connection that are opened from it."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.config_path, self._secrets_path = folder / "site.toml", folder / "secrets.toml"
+        self.config_path = folder / "site.toml"
+        self._secrets_path = folder / "secrets.toml"
         self._next_secrets_path = folder / "secrets.next.toml"
         self._ledger_path = folder / "ledger.sqlite"
 
     def results(self, study_id: str) -> Path:
+        """The folder for a finished study's files."""
         return self.folder / "results" / study_id
 
     def config(self) -> SiteConfig:
-        """Read afresh each time, so that an edit needs no restart. Paths are relative to the folder."""
+        """The settings, read afresh so that an edit needs no restart. Their paths are relative to the folder."""
         if not self.config_path.exists():
             raise ConfigError(f"{self.folder} has no site.toml; run `covey site join`, or give --home")
         config = SiteConfig.read_toml(self.config_path, ConfigError)
@@ -97,12 +105,14 @@ class Home:
 
     @cached_property
     def ledger(self) -> Ledger:
+        """The site's ledger, which must exist."""
         self.config()
         if not self._ledger_path.exists() or not self._ledger_path.stat().st_size:
             raise ConfigError(f"{self._ledger_path} is missing or empty; restore it, or the budget would start afresh")
         return self.open_ledger()
 
     def open_ledger(self) -> Ledger:
+        """A new connection to the ledger, which is created if need be."""
         return Ledger(self._ledger_path, self.secrets.log_key)
 
     @cached_property
@@ -117,7 +127,7 @@ class Home:
             stale.close()
 
     def renew_token(self) -> None:
-        """The old token works until the new one is saved and has been used, so a crash cannot lock the site out."""
+        """Replace the token. The old one works until the new one is saved and used, so no crash locks the site out."""
         token = new_token()
         renewal = Renewal(token_hash=hash_token(token))
         self.transport.post("/agent/token", renewal)
@@ -135,7 +145,7 @@ class Home:
             self._next_secrets_path.unlink()
 
     def _with_new_key(self) -> Secrets:
-        """Saved before they are sent, so that a request whose reply was lost can be repeated."""
+        """A new identity and token. They are saved before they are sent, so a lost reply can be asked for again."""
         if not self._next_secrets_path.exists():
             fresh = Secrets(identity=secrets.token_hex(32), token=new_token(), first_log_key=self.secrets.log_key.hex())
             write_text(self._next_secrets_path, tomli_w.dumps(fresh.model_dump()))
@@ -144,7 +154,7 @@ class Home:
     def join(
         self, url: str, invitation: str, datasets: dict[str, Dataset], policy: Policy, ca_bundle: Path | None = None
     ) -> SiteConfig:
-        """The secrets are saved first, so that a join that was cut off can be repeated."""
+        """Join a coordinator, and write the folder. The secrets come first, so a cut-off join can be repeated."""
         if self.config_path.exists():
             raise ConfigError(f"{self.folder} has already joined; `covey site rejoin` gets it a new token")
         transport = Transport(url, invitation, ca_bundle)

@@ -52,11 +52,12 @@ class Entry:
 
 
 def _rho(proposal: Proposal, parts: int) -> Fraction:
+    """The ρ of so many millionths of the study's budget; 0 at the exact level."""
     return NoisePlan(proposal.study.privacy).rho(parts) if proposal.study.private else Fraction()
 
 
 class Ledger:
-    """Without a path it lives in memory, for a simulation. `key` seals its audit log."""
+    """A site's database. Without a path it lives in memory, for a simulation. `key` seals its audit log."""
 
     def __init__(self, path: Path | None = None, key: bytes = b"") -> None:
         self._db = open_database(path)
@@ -84,9 +85,11 @@ class Ledger:
             return copy.serialize()
 
     def pins(self) -> dict[str, str]:
+        """The pinned keys, by site."""
         return dict(self._db.execute("SELECT site, identity_key FROM pins"))
 
     def pin(self, site: str, identity_key: str | None) -> None:
+        """Pin another site's key, or unpin the site if the key is None."""
         with self._transaction():
             self._db.execute("DELETE FROM pins WHERE site = ?", (site,))
             if identity_key in self.pins().values():
@@ -111,6 +114,7 @@ class Ledger:
         return Entry(**stored)
 
     def open_studies(self) -> list[str]:
+        """The ids of the studies that were approved and have not ended."""
         return [study for (study,) in self._db.execute("SELECT id FROM studies WHERE open")]
 
     def committed(self, account: Account | None = None) -> Fraction:
@@ -123,6 +127,7 @@ class Ledger:
         return sum((charge.rho for charge in charges if account is None or account.bears(charge)), Fraction())
 
     def was_held(self, study_id: str) -> bool:
+        """Whether the study was left to the operator after its rows were read."""
         return bool(self._db.execute("SELECT 1 FROM charges WHERE study = ? AND held", (study_id,)).fetchone())
 
     def _paid_for_reading(self, proposal: Proposal) -> bool:
@@ -136,6 +141,7 @@ class Ledger:
         return _rho(proposal, BUDGET_PARTS - paid)
 
     def check_room(self, proposal: Proposal, account: Account) -> None:
+        """Raise Refusal unless the account has enough budget left for the study."""
         if proposal.study.private and self.committed(account) + self.to_reserve(proposal) > account.lifetime_rho:
             raise Refusal("budget", "too little of the site's privacy budget is left")
 
@@ -176,11 +182,13 @@ class Ledger:
         return int(rows[0][0])
 
     def finish_look(self, study_id: str, step: Step) -> None:
+        """Note that the rows were read to the end."""
         self._db.execute("DELETE FROM looks WHERE study = ? AND step = ?", (study_id, step))
 
     def approve(self, proposal: Proposal, terms: Terms, by: str) -> None:
         """Reserve the study's budget, and charge the site's own parts of it at once."""
-        study, account = proposal.study, terms.account
+        study = proposal.study
+        account = terms.account
         with self._transaction():
             if self.halted:
                 raise ConfigError("the site waits for its operator; run `covey site resume`")
@@ -258,10 +266,11 @@ class Ledger:
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def faulty_datasets(self) -> set[str]:
-        """Those that could not be read, and wait for the operator."""
+        """The data sets that could not be read, and wait for the operator."""
         return {name for (name,) in self._db.execute("SELECT name FROM faulty_datasets")}
 
     def set_faulty(self, name: str, faulty: bool) -> None:
+        """Make a data set wait for the operator, or let it go on."""
         if faulty:
             self._db.execute("INSERT OR IGNORE INTO faulty_datasets VALUES (?)", (name,))
         else:
@@ -269,6 +278,7 @@ class Ledger:
 
     @property
     def halted(self) -> bool:
+        """Whether the site waits for `covey site resume`."""
         return bool(self._db.execute("SELECT 1 FROM halts").fetchone())
 
     def halt(self, cause: str, lost: Sequence[LedgerMark] = ()) -> None:

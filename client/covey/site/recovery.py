@@ -24,6 +24,7 @@ _MARK = "last-sent.json"
 
 
 def leave_mark(home: Home) -> LedgerMark:
+    """Write the ledger's mark to its file, and return it for the coordinator."""
     mark = home.ledger.audit.mark()
     with replacing(home.folder / _MARK, durable=False) as file:
         file.write(mark.model_dump_json().encode())
@@ -31,6 +32,7 @@ def leave_mark(home: Home) -> LedgerMark:
 
 
 def lost_marks(home: Home, coordinators: LedgerMark | None = None) -> list[LedgerMark]:
+    """Those of the file's and the coordinator's marks that the ledger no longer has."""
     marks = [coordinators] if coordinators else []
     with suppress(FileNotFoundError, ValidationError):
         marks.append(LedgerMark.model_validate_json((home.folder / _MARK).read_bytes()))
@@ -38,31 +40,33 @@ def lost_marks(home: Home, coordinators: LedgerMark | None = None) -> list[Ledge
 
 
 def halt_if_stale(home: Home, coordinators: LedgerMark | None) -> bool:
-    """Returns whether the site waits for its operator."""
+    """Halt the site if its ledger is an older copy. Returns whether it waits for its operator."""
     if lost := lost_marks(home, coordinators):
         home.ledger.halt("the ledger is older than what this site has sent", lost)
     return home.ledger.halted
 
 
 def resume(home: Home, stated_epsilon: float | None) -> Fraction:
-    """Returns the ρ that the ledger had forgotten. Where no mark tells, the operator must."""
+    """End a halt. Returns the ρ that the ledger had forgotten; where no mark tells, the operator must."""
     mark = home.transport.get("/agent/tasks", Assignments).mark
     if not halt_if_stale(home, mark):
         raise ConfigError("this site is not waiting for its operator")
     last_sent = max((entry.number for entry in home.ledger.audit.entries() if entry.n_bytes), default=0)
-    if stated_epsilon is None and not (mark and home.ledger.audit.is_own(mark) and mark.number >= last_sent):
+    mark_is_recent = mark and home.ledger.audit.is_own(mark) and mark.number >= last_sent
+    if stated_epsilon is None and not mark_is_recent:
         raise ConfigError(
             "the coordinator has no recent record of what this site sent; "
             "give --spent with the epsilon that was spent since the backup, or 0"
         )
     stated = rho_for(stated_epsilon, home.config().policy.max_delta) if stated_epsilon else Fraction()
-    forgotten = home.ledger.resume(max(lost_marks(home, mark), key=lambda one: one.number, default=None), stated)
+    latest_lost = max(lost_marks(home, mark), key=lambda one: one.number, default=None)
+    forgotten = home.ledger.resume(latest_lost, stated)
     leave_mark(home)
     return forgotten
 
 
 def back_up(home: Home, path: Path) -> None:
-    """Settings, secrets and ledger. Patients' rows and labels are left out."""
+    """Save the settings, secrets and ledger in a zip file. Patients' rows and labels are left out."""
     if path.exists():
         raise ConfigError(f"{path} exists; a backup never overwrites a file")
     ledger = home.ledger.copy()
@@ -72,6 +76,7 @@ def back_up(home: Home, path: Path) -> None:
 
 
 def restore(home: Home, path: Path) -> None:
+    """Unpack a backup into an empty folder, and halt the site."""
     if any((home.folder / name).exists() for name in ("ledger.sqlite", "ledger.sqlite-wal", "site.toml")):
         raise ConfigError(f"{home.folder} holds a site; restore into an empty folder")
     try:

@@ -29,6 +29,7 @@ class _StoreCollector(Collector):
 
 
 def new_registry(store: Store) -> CollectorRegistry:
+    """A registry with the process's metrics, and the numbers of studies and sites."""
     registry = CollectorRegistry()
     registry.register(_StoreCollector(store))
     ProcessCollector(registry=registry)
@@ -36,6 +37,8 @@ def new_registry(store: Store) -> CollectorRegistry:
 
 
 class Timing:
+    """Middleware that times each request, by route and status."""
+
     def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
         self._app = app
         self._seconds = Histogram(
@@ -47,7 +50,8 @@ class Timing:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        start, status = time.monotonic(), 500
+        start = time.monotonic()
+        status = 500  # Unless a reply is started.
 
         async def watch(message: Message) -> None:
             nonlocal status
@@ -57,4 +61,5 @@ class Timing:
         try:
             await self._app(scope, receive, watch)
         finally:
-            self._seconds.labels(getattr(scope.get("route"), "name", "none"), status).observe(time.monotonic() - start)
+            route = getattr(scope.get("route"), "name", "none")
+            self._seconds.labels(route, status).observe(time.monotonic() - start)

@@ -14,42 +14,47 @@ from covey_server.storage.schema import Credential, Participant, Role, Site, Stu
 DAY = 24 * 3600
 _INVITATION_DAYS = 7
 _SESSION_DAYS = 0.5
+_KEPT_DAYS = 365  # After a credential has expired.
 _BY_HASH = select(Credential).filter_by(token_hash=bindparam("hash"))
 
 
 def _add(session: Session, token_hash: str, role: Role, name: str, days: float, *, browser: bool = False) -> None:
-    session.execute(delete(Credential).where(Credential.expires < time.time() - 365 * DAY))
+    session.execute(delete(Credential).where(Credential.expires < time.time() - _KEPT_DAYS * DAY))
     session.add(
         Credential(token_hash=token_hash, role=role, name=name, expires=time.time() + days * DAY, browser=browser)
     )
 
 
 def issue(session: Session, role: Role, name: str, days: float) -> str:
-    _add(session, hash_token(token := new_token()), role, name, days)
+    """A new token, which is never seen again."""
+    token = new_token()
+    _add(session, hash_token(token), role, name, days)
     return token
 
 
 def require_unrevoked(session: Session, caller: Credential) -> None:
-    """The guard looked before the body arrived, which can be long ago."""
+    """Look the caller up again. The guard looked before the body arrived, which can be long ago."""
     if not session.get(Credential, caller.token_hash):
         raise CoordinatorError("the token was revoked", 401)
 
 
 def open_session(session: Session, caller: Credential) -> str:
+    """A cookie for the dashboard, which ends no later than the caller's token."""
     require_unrevoked(session, caller)
     days = min(_SESSION_DAYS, (caller.expires - time.time()) / DAY)
-    _add(session, hash_token(token := new_token()), caller.role, caller.name, days, browser=True)
+    token = new_token()
+    _add(session, hash_token(token), caller.role, caller.name, days, browser=True)
     return token
 
 
 def invite(session: Session, site: str) -> str:
-    """For a site that has joined, the invitation only replaces its token."""
+    """A new invitation, in place of any earlier one. For a site that has joined, it only replaces the token."""
     session.execute(delete(Credential).filter_by(role="invitation", name=site))
     return issue(session, "invitation", site, _INVITATION_DAYS)
 
 
 def revoke(session: Session, name: str) -> None:
-    """The holder also loses its studies, so that a later holder of that name inherits none."""
+    """End a name's credentials. It loses its studies and its report too, so that a later holder inherits none."""
     if not (session.scalar(select(Credential).filter_by(name=name).limit(1)) or session.get(Site, name)):
         raise CoordinatorError(f"no site or person is called {name!r}", 404)
     session.execute(delete(Credential).filter_by(name=name))
@@ -69,19 +74,23 @@ def revoke(session: Session, name: str) -> None:
 
 
 def authenticate(session: Session, token: str, *, browser: bool = False) -> Credential | None:
+    """The token's credential, if it is valid. A cookie is no token for the API, nor a token a cookie."""
     credential = session.scalar(_BY_HASH, {"hash": hash_token(token)})
-    return credential if credential and credential.browser == browser and credential.expires > time.time() else None
+    if credential and credential.browser == browser and credential.expires > time.time():
+        return credential
+    return None
 
 
 def enrol(session: Session, invitation: Credential, enrolment: Enrolment, days: float) -> SiteInfo:
-    """An invitation admits one token. Only that same request may be repeated."""
-    name, invitation = invitation.name, session.get_one(Credential, invitation.token_hash)
+    """Admit a site. An invitation admits one token, and only that same request may be repeated."""
+    invitation = session.get_one(Credential, invitation.token_hash)  # As this transaction sees it.
+    name = invitation.name
     site = session.get(Site, name)
-    fresh = not invitation.used_for and not session.get(Credential, enrolment.token_hash)
-    repeated = (
-        site and (known := session.get(Credential, enrolment.token_hash)) and (known.role, known.name) == ("site", name)
-    )
-    if not (fresh or repeated) or (site and site.identity_key != enrolment.identity_key):
+    known = session.get(Credential, enrolment.token_hash)
+    fresh = not invitation.used_for and not known
+    repeated = site and known and known.role == "site" and known.name == name
+    has_other_key = site and site.identity_key != enrolment.identity_key
+    if has_other_key or not (fresh or repeated):
         raise CoordinatorError("this invitation, this name or these keys have already been used", 409)
     if fresh:
         session.merge(site or Site(name=name, identity_key=enrolment.identity_key))
@@ -92,7 +101,7 @@ def enrol(session: Session, invitation: Credential, enrolment: Enrolment, days: 
 
 
 def renew(session: Session, caller: Credential, token_hash: str, days: float) -> None:
-    """Leaves the site two tokens, the caller's and the new one; so a call with the new one ends the old."""
+    """Add a site's next token. It keeps only that and the caller's, so a call with the new one ends the old."""
     others = (
         select(Credential).filter_by(role="site", name=caller.name).where(Credential.token_hash != caller.token_hash)
     )

@@ -7,16 +7,18 @@ _MAX_BUCKETS = 10_000
 
 
 class Rates:
-    """For the event loop's thread only."""
+    """Each key's recent requests. It is for the event loop's thread only."""
 
     def __init__(self, per_second: float) -> None:
         self.per_second = per_second
         self._busy_until: dict[str, float] = {}
 
     def exceeded(self, key: str) -> bool:
+        """Whether the key has used up its burst."""
         return self._busy_until.get(key, 0) > time.monotonic() + _BURST_SECONDS
 
     def count(self, key: str) -> None:
+        """Count one request. With too many keys, the one that has been quiet longest is forgotten."""
         now = time.monotonic()
         self._busy_until[key] = max(self._busy_until.pop(key, now), now) + 1 / self.per_second
         if len(self._busy_until) > _MAX_BUCKETS:

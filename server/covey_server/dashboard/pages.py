@@ -18,6 +18,7 @@ _TEMPLATES.globals["version_in_words"] = version_in_words
 
 
 def _source(text: str) -> str:
+    """The entry by which a Content-Security-Policy allows this inline text."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
@@ -33,5 +34,6 @@ HEADERS = {
 
 
 def render(template: str, status: int = 200, **values: object) -> HTMLResponse:
+    """A page from a template, with every value escaped."""
     text = _TEMPLATES.get_template(template).render(style=Markup(_STYLE), script=Markup(_SCRIPT), **values)
     return HTMLResponse(text, status, HEADERS)

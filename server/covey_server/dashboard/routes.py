@@ -43,6 +43,7 @@ async def _viewer(request: Request) -> Credential:
 
 
 async def _actor(request: Request, csrf: Annotated[str, Form()] = "") -> Credential:
+    """The caller of a form that changes something."""
     _refuse_other_sites(request)
     if not hmac.compare_digest(csrf.encode(), _csrf_token(request).encode()):
         raise CoordinatorError("this form is out of date; load the page again", 403)
@@ -64,6 +65,7 @@ def login_form() -> HTMLResponse:
 
 @router.post(LOGIN_PATH)
 def log_in(request: Request, services: Shared, token: Annotated[str, Form()] = "") -> Response:
+    """Trade a person's token for a session's cookie."""
     _refuse_other_sites(request)
     with services.store.reading() as session:
         caller = credentials.authenticate(session, token.strip())
@@ -71,7 +73,8 @@ def log_in(request: Request, services: Shared, token: Annotated[str, Form()] = "
         return render("login.html", 401, caller=None, error="That is not a valid token of an analyst or an admin.")
     with services.store.transaction() as session:
         cookie = credentials.open_session(session, caller)
-    response, secure = _home(), bool(services.settings.tls_cert or services.settings.behind_proxy)
+    response = _home()
+    secure = bool(services.settings.tls_cert or services.settings.behind_proxy)
     response.set_cookie(SESSION_COOKIE, cookie, secure=secure, httponly=True, samesite="strict")
     return response
 
@@ -93,6 +96,7 @@ def root(_: Viewer) -> Response:
 def _overview(
     template: str, request: Request, caller: Credential, services: Services, status: int = 200, **values: object
 ) -> HTMLResponse:
+    """Render a page of the caller's studies and all sites."""
     with services.store.reading() as session:
         sites = session.scalars(select(Site).order_by(Site.name)).all()
     listed = studies.latest(services, caller)[::-1]
@@ -107,11 +111,13 @@ def overview(request: Request, caller: Viewer, services: Shared) -> HTMLResponse
 
 @router.get(DASHBOARD_PATH + "/live")
 def live_part(request: Request, caller: Viewer, services: Shared) -> HTMLResponse:
+    """The part of the overview that its script refreshes."""
     return _overview("live.html", request, caller, services)
 
 
 @router.post(DASHBOARD_PATH + "/studies")
 def submit(request: Request, caller: Actor, services: Shared, study: Annotated[str, Form()] = "") -> Response:
+    """Submit a pasted study file. If it is refused, show why beside the text."""
     require_role(request, "analyst")
     try:
         # Not `load_study`, which would open a file that the text names.
@@ -139,6 +145,7 @@ def report(study_id: StudyId, caller: Viewer, services: Shared) -> HTMLResponse:
 
 @router.get(_STUDY + "/results.zip")
 def results(study_id: StudyId, caller: Viewer, services: Shared) -> Response:
+    """The result's file, with its report, tables and figures."""
     text = studies.result_json(services, caller, study_id)
     result = result_from_json(text, "the result")
     content = io.BytesIO()

@@ -21,10 +21,11 @@ class Overtaken(Exception):
 
 
 class ReplayDiffers(Exception):
-    pass
+    """The task now asks something else than what is stored, as it may after an upgrade."""
 
 
 def unchanged(session: Session, seen: StudyRecord) -> StudyRecord:
+    """The study in this transaction. Raises Overtaken unless it is at the step at which it was seen."""
     record = session.get_one(StudyRecord, seen.id)
     if (record.state, record.attempt, record.round) != (seen.state, seen.attempt, seen.round):
         raise Overtaken
@@ -33,6 +34,8 @@ def unchanged(session: Session, seen: StudyRecord) -> StudyRecord:
 
 @dataclass
 class Attempt:
+    """One attempt's roster, and its task's place in the rounds."""
+
     proposal: Proposal
     number: int
     roster: Roster
@@ -41,15 +44,18 @@ class Attempt:
 
     @classmethod
     def begin(cls, store: Store, record: StudyRecord, proposal: Proposal) -> "Attempt":
+        """The attempt at its first round, from the sites' key offers."""
         with store.reading() as session:
             unchanged(session, record)
             offers = key_offers(session, record)
         roster = make_roster(offers)
-        sites, plan = [member.site for member in roster.members], noise_plan(proposal.study, roster)
+        sites = [member.site for member in roster.members]
+        plan = noise_plan(proposal.study, roster)
         run = Run(proposal.study, sites, plan, record.spent_before_attempt, stated_units(offers))
         return cls(proposal, record.attempt, roster, run)
 
     def request(self) -> RoundRequest:
+        """The request for the run's current round."""
         return RoundRequest(
             study=self.proposal.id,
             attempt=self.number,
@@ -60,7 +66,8 @@ class Attempt:
 
     def catch_up(self, store: Store, record: StudyRecord) -> None:
         """Replay stored totals up to the current round. A total serves only the very request that it answered."""
-        for number in range(self.run.number, record.round + (self.saved != record.round)):
+        last = record.round - 1 if self.saved == record.round else record.round
+        for number in range(self.run.number, last + 1):
             with store.reading() as session:
                 unchanged(session, record)
                 stored = session.get(RoundRecord, (record.id, number))
@@ -72,7 +79,7 @@ class Attempt:
 
 
 def answers(store: Store, record: StudyRecord) -> Iterator[bytes]:
-    """One at a time, so that memory does not grow with the number of sites."""
+    """The current round's answers, one at a time, so that memory does not grow with the number of sites."""
     with store.reading() as session:
         unchanged(session, record)
         query = select(Participant.answer).filter_by(study_id=record.id, standing="approved").order_by(Participant.site)

@@ -22,7 +22,7 @@ from covey_core.wire.messages import MAX_ATTEMPTS, Proposal, StudyState
 from covey_server.storage.schema import NO_KEY_YET, Participant, RoundRecord, Site, StudyRecord
 
 MAX_QUOTED = 3  # Reasons in one message. The rest are counted.
-_LEAST_USEFUL_BUDGET = BUDGET_PARTS // 20
+_LEAST_USEFUL_BUDGET = BUDGET_PARTS // 20  # With less, another attempt's result would be mostly noise.
 
 
 def _sites_of(session: Session, study: Study) -> list[str]:
@@ -97,6 +97,7 @@ def settle_approval(session: Session, record: StudyRecord, proposal: Proposal) -
 
 
 def key_offers(session: Session, record: StudyRecord) -> list[KeyOffer]:
+    """The keys that the study's sites have offered for this attempt."""
     query = select(Participant.key_offer).filter_by(study_id=record.id, standing="approved").order_by(Participant.site)
     return [KeyOffer.model_validate_json(offer) for offer in session.scalars(query) if offer]
 
@@ -117,7 +118,8 @@ def settle_dropouts(session: Session, record: StudyRecord, proposal: Proposal) -
 
 
 def start_attempt(session: Session, record: StudyRecord, proposal: Proposal, cause: str) -> None:
-    """Two exact attempts would differ by the lost site's answer, so only a private study starts again."""
+    """Begin the next attempt, or raise StudyFailed with `cause` and the reason why there can be none."""
+    # Two exact attempts would differ by the lost site's answer.
     if record.attempt and not proposal.study.private:
         raise StudyFailed(f"{cause}; an exact study cannot start again")
     if len(record.members) < proposal.quorum:
@@ -125,21 +127,30 @@ def start_attempt(session: Session, record: StudyRecord, proposal: Proposal, cau
     if BUDGET_PARTS - record.spent < _LEAST_USEFUL_BUDGET or record.attempt >= MAX_ATTEMPTS:
         raise StudyFailed(f"{cause}; too little of the study's budget is left to start again")
     _erase_working_data(session, record)
-    record.state, record.stage, record.progress = "running", "exchanging keys", 0.0
-    record.attempt, record.round, record.spent_before_attempt = record.attempt + 1, 0, record.spent
+    record.state = "running"
+    record.stage = "exchanging keys"
+    record.progress = 0.0
+    record.attempt += 1
+    record.round = 0
+    record.spent_before_attempt = record.spent
     record.deadline = time.time() + proposal.study.federation.round_timeout
 
 
 def end(session: Session, record: StudyRecord, state: StudyState, error: str | None = None) -> None:
+    """Put the study in a final state."""
     _erase_working_data(session, record)
-    record.state, record.stage, record.error = state, state, error
+    record.state = state
+    record.stage = state
+    record.error = error
 
 
 def _erase_working_data(session: Session, record: StudyRecord) -> None:
-    """Queries go too, since they hold centres that were never published."""
+    """Delete the keys, answers and totals. Queries go too, since they hold centres that were never published."""
     session.execute(delete(RoundRecord).filter_by(study_id=record.id))
     for participant in record.participants:
-        participant.key_offer, participant.answer, participant.answered = None, None, NO_KEY_YET
+        participant.key_offer = None
+        participant.answer = None
+        participant.answered = NO_KEY_YET
 
 
 def refusals(record: StudyRecord) -> str:

@@ -12,13 +12,15 @@ Seen = TypeVar("Seen")
 
 
 class Signals:
+    """The long polls that are waiting, by topic: a site's tasks, or a study's end."""
+
     def __init__(self) -> None:
         self._waiting: dict[Topic, set[asyncio.Event]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
         self._closed = False
 
     def notify(self, topics: list[Topic] | None) -> None:
-        """None wakes every poll. Safe to call from any thread."""
+        """Wake the polls on these topics, or every poll if None. It is safe to call from any thread."""
         if self._loop and not self._closed:
             self._loop.call_soon_threadsafe(self._wake, topics)
 
@@ -33,7 +35,9 @@ class Signals:
                 event.set()
 
     async def poll(self, topic: Topic, look: Callable[[], Seen], is_news: Callable[[Seen], bool], wait: float) -> Seen:
-        self._loop, event = asyncio.get_running_loop(), asyncio.Event()
+        """Call `look` now and at each signal, until it sees news or `wait` seconds have passed."""
+        self._loop = asyncio.get_running_loop()
+        event = asyncio.Event()
         deadline = self._loop.time() + wait
         self._waiting.setdefault(topic, set()).add(event)  # Before looking, so that no change slips between.
         try:

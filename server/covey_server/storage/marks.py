@@ -23,6 +23,7 @@ _REPLACE = (
 
 
 def parse(text: str | None) -> LedgerMark | None:
+    """The mark in a header or a column, if there is one."""
     try:
         return LedgerMark.model_validate_json(text) if text else None
     except ValidationError:
@@ -37,10 +38,12 @@ def site_and_mark(session: Session, name: str) -> tuple[Any, LedgerMark | None]:
 
 
 def is_newer(mark: LedgerMark | None, kept: LedgerMark | None) -> bool:
+    """Whether `mark` should replace the kept one."""
     return mark is not None and (kept is None or kept.number < mark.number)
 
 
 def keep(session: Session, name: str, mark: LedgerMark | None) -> None:
+    """Store the mark, unless a later one is kept."""
     site, kept = site_and_mark(session, name)
     if mark and is_newer(mark, kept):
         values = {"name": name, "key": site.identity_key, "text": mark.model_dump_json()}

@@ -19,6 +19,8 @@ class Base(DeclarativeBase):
 
 
 class Credential(Base):
+    """A token, an invitation or a dashboard session, by its hash."""
+
     __tablename__ = "credentials"
 
     token_hash: Mapped[str] = mapped_column(primary_key=True)
@@ -30,6 +32,8 @@ class Credential(Base):
 
 
 class Site(Base):
+    """A site that has joined."""
+
     __tablename__ = "sites"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -42,6 +46,7 @@ class Site(Base):
 
     @property
     def online(self) -> bool:
+        """Whether it has asked for work within the time of three long polls."""
         return (self.last_seen or 0) > time.time() - 3 * MAX_WAIT
 
 
@@ -56,6 +61,8 @@ class Mark(Base):
 
 
 class StudyRecord(Base):
+    """A submitted study, and how far it has come."""
+
     __tablename__ = "studies"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -73,7 +80,7 @@ class StudyRecord(Base):
     spent: Mapped[int] = mapped_column(default=0)  # By every round that was ever asked, answered or not.
     spent_before_attempt: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
-    model: Mapped[str | None] = mapped_column(deferred=True)
+    model: Mapped[str | None] = mapped_column(deferred=True)  # The result of any task, as JSON.
 
     participants: Mapped[list["Participant"]] = relationship(
         back_populates="study", order_by="Participant.site", lazy="selectin"
@@ -81,10 +88,12 @@ class StudyRecord(Base):
 
     @property
     def members(self) -> list["Participant"]:
+        """The sites that have approved it and not dropped out."""
         return [participant for participant in self.participants if participant.standing == "approved"]
 
     @property
     def awaited(self) -> list["Participant"]:
+        """The sites whose decision, key or answer is still to come."""
         return [participant for participant in self.participants if self.awaits(participant)]
 
     @property
@@ -97,12 +106,15 @@ class StudyRecord(Base):
         return any(one.refusal for one in self.members)
 
     def awaits(self, participant: "Participant") -> bool:
+        """Whether the study's current step waits for this site."""
         if self.state == "approval":
             return participant.standing == "invited"
         return self.state == "running" and participant.standing == "approved" and participant.answered < self.round
 
 
 class Participant(Base):
+    """One site's part in one study."""
+
     __tablename__ = "participants"
     __table_args__ = (Index("ix_participants_site_done", "site", "done"),)
 

@@ -23,14 +23,15 @@ from covey_core.base.network import is_loopback
 log = logging.getLogger(__name__)
 
 _CHANNEL = "covey"
-_WRITERS_LOCK = 0x636F766579
+_WRITERS_LOCK = 0x636F766579  # "covey" in ASCII.
 
 
 class Store:
-    """Creates or migrates the tables as needed."""
+    """A SQLite database. Opening it creates or migrates the tables as needed."""
 
     def __init__(self, engine: Engine, title: str) -> None:
-        self._writer, self._turn = engine, threading.Lock()  # A lock hands over at once; a database sleeps and retries.
+        self._writer = engine
+        self._turn = threading.Lock()  # A lock hands over at once; a database sleeps and retries.
         self._name = secrets.token_hex(8)
         event.listen(engine, "begin", self._begin)
         self._reader = engine.execution_options(only_reading=True)
@@ -50,6 +51,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
+        """A session that may write. It commits unless the block raises."""
         with self._turn, Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
 
@@ -75,6 +77,8 @@ class Store:
 
 
 class _PostgresStore(Store):
+    """A PostgreSQL database, which several replicas may share."""
+
     def _begin(self, connection: Connection) -> None:
         if connection.get_execution_options().get("only_reading"):
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -109,6 +113,7 @@ class _PostgresStore(Store):
 
 
 def first_line(error: DBAPIError) -> str:
+    """The driver's own message, without the statement or its values."""
     return str(error.orig).strip().partition("\n")[0]
 
 
@@ -119,6 +124,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def open_sqlite(path: Path) -> Store:
+    """The database in this file, which is made owner-only if it is new."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(mode=0o600)
     engine = _engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
@@ -127,6 +133,7 @@ def open_sqlite(path: Path) -> Store:
 
 
 def open_store(state: Path, database: str | None = None) -> Store:
+    """The PostgreSQL database at this URL, or else the SQLite one in the state folder."""
     if database is None:
         return open_sqlite(state / "coordinator.sqlite")
     try:
