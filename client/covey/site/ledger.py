@@ -9,6 +9,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from covey_core.base.errors import ConfigError, Refusal
 from covey_core.design.privacy import Unit
 from covey_core.privacy.accounting import NoisePlan
@@ -50,11 +52,12 @@ class Entry:
 
 
 def _rho(proposal: Proposal, parts: int) -> Fraction:
+    """The ρ of so many millionths of the study's budget; 0 at the exact level."""
     return NoisePlan(proposal.study.privacy).rho(parts) if proposal.study.private else Fraction()
 
 
 class Ledger:
-    """Without a path it lives in memory, for a simulation. `key` seals its audit log."""
+    """A site's database. Without a path it lives in memory, for a simulation. `key` seals its audit log."""
 
     def __init__(self, path: Path | None = None, key: bytes = b"") -> None:
         self._db = open_database(path)
@@ -69,7 +72,8 @@ class Ledger:
         with self._db:
             yield
 
-    def note(self, study: str, event: str, detail: str) -> None:
+    def note(self, study: str | None, event: str, detail: str) -> None:
+        """Add an entry to the audit log that costs nothing."""
         with self._transaction():
             self.audit.add(study, event, detail)
 
@@ -81,9 +85,11 @@ class Ledger:
             return copy.serialize()
 
     def pins(self) -> dict[str, str]:
+        """The pinned keys, by site."""
         return dict(self._db.execute("SELECT site, identity_key FROM pins"))
 
     def pin(self, site: str, identity_key: str | None) -> None:
+        """Pin another site's key, or unpin the site if the key is None."""
         with self._transaction():
             self._db.execute("DELETE FROM pins WHERE site = ?", (site,))
             if identity_key in self.pins().values():
@@ -93,17 +99,22 @@ class Ledger:
             self.audit.add(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
 
     def entry(self, study_id: str) -> Entry | None:
+        """The study, if it was ever approved. Raises Refusal if only a later release can read it."""
         names = [field.name for field in fields(Entry)]
         row = self._db.execute(f"SELECT {', '.join(names)} FROM studies WHERE id = ?", (study_id,)).fetchone()
         if row is None:
             return None
         stored = dict(zip(names, row, strict=True))
-        stored["proposal"] = Proposal.model_validate_json(stored["proposal"])
+        try:
+            stored["proposal"] = Proposal.model_validate_json(stored["proposal"])
+        except ValidationError:
+            raise Refusal("upgrade", f"study {study_id} was approved under a newer Covey; upgrade") from None
         stored["open"] = bool(stored["open"])
         stored["shared_noise"] = bool(stored["shared_noise"])
         return Entry(**stored)
 
     def open_studies(self) -> list[str]:
+        """The ids of the studies that were approved and have not ended."""
         return [study for (study,) in self._db.execute("SELECT id FROM studies WHERE open")]
 
     def committed(self, account: Account | None = None) -> Fraction:
@@ -116,6 +127,7 @@ class Ledger:
         return sum((charge.rho for charge in charges if account is None or account.bears(charge)), Fraction())
 
     def was_held(self, study_id: str) -> bool:
+        """Whether the study was left to the operator after its rows were read."""
         return bool(self._db.execute("SELECT 1 FROM charges WHERE study = ? AND held", (study_id,)).fetchone())
 
     def _paid_for_reading(self, proposal: Proposal) -> bool:
@@ -129,6 +141,7 @@ class Ledger:
         return _rho(proposal, BUDGET_PARTS - paid)
 
     def check_room(self, proposal: Proposal, account: Account) -> None:
+        """Raise Refusal unless the account has enough budget left for the study."""
         if proposal.study.private and self.committed(account) + self.to_reserve(proposal) > account.lifetime_rho:
             raise Refusal("budget", "too little of the site's privacy budget is left")
 
@@ -169,11 +182,13 @@ class Ledger:
         return int(rows[0][0])
 
     def finish_look(self, study_id: str, step: Step) -> None:
+        """Note that the rows were read to the end."""
         self._db.execute("DELETE FROM looks WHERE study = ? AND step = ?", (study_id, step))
 
     def approve(self, proposal: Proposal, terms: Terms, by: str) -> None:
         """Reserve the study's budget, and charge the site's own parts of it at once."""
-        study, account = proposal.study, terms.account
+        study = proposal.study
+        account = terms.account
         with self._transaction():
             if self.halted:
                 raise ConfigError("the site waits for its operator; run `covey site resume`")
@@ -235,12 +250,15 @@ class Ledger:
     def end(self, study_id: str) -> None:
         """Give back what the study reserved but did not spend, and forget its key and last answer."""
         with self._transaction():
-            entry = self.entry(study_id)
-            if entry and entry.open:
+            # Not `entry`, since a study must be able to end even if this release cannot read its proposal.
+            row = self._db.execute("SELECT rho, spent FROM studies WHERE id = ? AND open", (study_id,)).fetchone()
+            if row:
+                rho, spent = row
                 n_unfinished = self._db.execute("DELETE FROM looks WHERE study = ?", (study_id,)).rowcount
-                if n_unfinished and entry.proposal.study.private:
+                is_private = Fraction(rho) > 0
+                if n_unfinished and is_private:
                     self._db.execute("UPDATE studies SET spent = ? WHERE id = ?", (BUDGET_PARTS, study_id))
-                    rest = _rho(entry.proposal, BUDGET_PARTS - entry.spent)
+                    rest = Fraction(rho) * (BUDGET_PARTS - spent) / BUDGET_PARTS
                     self.audit.add(study_id, "failed", "on the rows, so the rest of its budget is charged", rest)
                 forget = "UPDATE studies SET open = 0, mask_secret = NULL, answer = NULL WHERE id = ?"
                 self._db.execute(forget, (study_id,))
@@ -248,10 +266,11 @@ class Ledger:
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def faulty_datasets(self) -> set[str]:
-        """Those that could not be read, and wait for the operator."""
+        """The data sets that could not be read, and wait for the operator."""
         return {name for (name,) in self._db.execute("SELECT name FROM faulty_datasets")}
 
     def set_faulty(self, name: str, faulty: bool) -> None:
+        """Make a data set wait for the operator, or let it go on."""
         if faulty:
             self._db.execute("INSERT OR IGNORE INTO faulty_datasets VALUES (?)", (name,))
         else:
@@ -259,6 +278,7 @@ class Ledger:
 
     @property
     def halted(self) -> bool:
+        """Whether the site waits for `covey site resume`."""
         return bool(self._db.execute("SELECT 1 FROM halts").fetchone())
 
     def halt(self, cause: str, lost: Sequence[LedgerMark] = ()) -> None:

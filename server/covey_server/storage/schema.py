@@ -19,6 +19,8 @@ class Base(DeclarativeBase):
 
 
 class Credential(Base):
+    """A token, an invitation or a dashboard session, by its hash."""
+
     __tablename__ = "credentials"
 
     token_hash: Mapped[str] = mapped_column(primary_key=True)
@@ -30,14 +32,21 @@ class Credential(Base):
 
 
 class Site(Base):
+    """A site that has joined."""
+
     __tablename__ = "sites"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     identity_key: Mapped[str]
     last_seen: Mapped[float | None]
+    # All three are None until its agent reports.
+    version: Mapped[str | None]
+    report: Mapped[str | None] = mapped_column(deferred=True)  # A `SiteReport`, as JSON.
+    report_digest: Mapped[str | None]
 
     @property
     def online(self) -> bool:
+        """Whether it has asked for work within the time of three long polls."""
         return (self.last_seen or 0) > time.time() - 3 * MAX_WAIT
 
 
@@ -52,6 +61,8 @@ class Mark(Base):
 
 
 class StudyRecord(Base):
+    """A submitted study, and how far it has come."""
+
     __tablename__ = "studies"
 
     id: Mapped[str] = mapped_column(primary_key=True)
@@ -69,7 +80,7 @@ class StudyRecord(Base):
     spent: Mapped[int] = mapped_column(default=0)  # By every round that was ever asked, answered or not.
     spent_before_attempt: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
-    model: Mapped[str | None] = mapped_column(deferred=True)
+    model: Mapped[str | None] = mapped_column(deferred=True)  # The result of any task, as JSON.
 
     participants: Mapped[list["Participant"]] = relationship(
         back_populates="study", order_by="Participant.site", lazy="selectin"
@@ -77,26 +88,33 @@ class StudyRecord(Base):
 
     @property
     def members(self) -> list["Participant"]:
+        """The sites that have approved it and not dropped out."""
         return [participant for participant in self.participants if participant.standing == "approved"]
 
     @property
     def awaited(self) -> list["Participant"]:
+        """The sites whose decision, key or answer is still to come."""
         return [participant for participant in self.participants if self.awaits(participant)]
 
     @property
     def needs_a_step(self) -> bool:
         """For an open study: whether it waits for the coordinator rather than for sites."""
+        if not self.awaited or time.time() > self.deadline:
+            return True
         if self.state == "approval":
-            return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.participants)
-        return not self.awaited or time.time() > self.deadline or any(one.refusal for one in self.members)
+            return any(one.refusal and not one.left_out for one in self.participants)
+        return any(one.refusal for one in self.members)
 
     def awaits(self, participant: "Participant") -> bool:
+        """Whether the study's current step waits for this site."""
         if self.state == "approval":
             return participant.standing == "invited"
         return self.state == "running" and participant.standing == "approved" and participant.answered < self.round
 
 
 class Participant(Base):
+    """One site's part in one study."""
+
     __tablename__ = "participants"
     __table_args__ = (Index("ix_participants_site_done", "site", "done"),)
 
@@ -111,6 +129,11 @@ class Participant(Base):
     revoked: Mapped[bool] = mapped_column(server_default=false())  # A later site of that name is another one.
 
     study: Mapped[StudyRecord] = relationship(back_populates="participants")
+
+    @property
+    def left_out(self) -> bool:
+        """For an open study: whether the site was found unfit at submission, and so never hears of it."""
+        return self.done and not self.revoked
 
 
 class RoundRecord(Base):
