@@ -17,7 +17,7 @@ from covey_core.privacy.accounting import rho_for
 from covey_core.study.results import result_from_json
 from covey_server.auth.credentials import authenticate
 from covey_server.storage import reports
-from covey_server.storage.schema import Mark, Site, StudyRecord
+from covey_server.storage.schema import CheckpointRecord, Site, StudyRecord
 from covey_server.storage.store import open_store
 
 STORED = Path(__file__).parents[1] / "stored" / "1"
@@ -44,7 +44,9 @@ def test_a_coordinators_database_keeps_its_sites_credentials_and_models(tmp_path
     monkeypatch.setattr("covey_server.auth.credentials.time.time", lambda: 0)
     with closing(open_store(tmp_path)) as store, store.reading() as session:
         assert (
-            authenticate(session, token).name == session.scalar(select(Site)).name == session.scalar(select(Mark)).site
+            authenticate(session, token).name
+            == session.scalar(select(Site)).name
+            == session.scalar(select(CheckpointRecord)).site
         )
         finished, waiting = session.scalars(select(StudyRecord).order_by(StudyRecord.submitted))
         assert result_from_json(finished.model, "the database") == covey.load_model(STORED / "plsh.json").file

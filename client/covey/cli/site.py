@@ -209,7 +209,7 @@ def trust(
 @app.command()
 def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: HomePath = _DEFAULT_HOME) -> None:
     """Show what left the site, for which study and at what cost. Fails if the log was edited."""
-    from covey.site.recovery import lost_marks
+    from covey.site.recovery import lost_checkpoints
     from covey_core.privacy.accounting import epsilon_for
 
     from .display import print_table
@@ -241,7 +241,7 @@ def audit(study_id: Annotated[str | None, typer.Argument()] = None, folder: Home
             rho = sum((one.rho for one in own), Fraction())
             cost = f"epsilon {epsilon_for(rho, delta):.3g} at delta {delta:g}" if rho else "no noise, so no guarantee"
             print(f"Study {study}: {len(sent)} answer(s), {sum(one.n_bytes for one in sent):,} bytes; {cost}.")
-    if lost_marks(home) or home.ledger.owes():
+    if lost_checkpoints(home) or home.ledger.owes():
         raise ConfigError("the ledger lacks its latest entries or charges: it was edited, or is an older copy")
     print("The log is intact.")
 

@@ -22,7 +22,7 @@ from covey_core.base.errors import (
 from covey_core.engine.devices import check_device
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy
 from covey_core.tasks.cluster.result import ModelFile
-from covey_core.wire.messages import MARK_HEADER, MAX_WAIT, Assignment, Assignments, Proposal
+from covey_core.wire.messages import CHECKPOINT_HEADER, MAX_WAIT, Assignment, Assignments, Proposal
 from covey_core.wire.reports import SiteReport
 from covey_core.wire.rounds import RoundRequest
 
@@ -93,12 +93,14 @@ class Agent:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _poll(self, cursor: str, report: SiteReport) -> Assignments:
-        """Ask for tasks. Without a cursor it does not wait, and sends no mark, since the ledger is not checked yet."""
+        """Ask for tasks. Without a cursor it neither waits nor sends a checkpoint, as the ledger is unchecked."""
         ledger = self._home.ledger
-        mark = {MARK_HEADER: ledger.audit.mark().model_dump_json()} if cursor and not ledger.halted else {}
+        headers = {}
+        if cursor and not ledger.halted:
+            headers[CHECKPOINT_HEADER] = ledger.audit.checkpoint().model_dump_json()
         wait = MAX_WAIT if cursor else 0
         transport = self._home.transport
-        return transport.get("/agent/tasks", Assignments, mark, cursor=cursor, wait=wait, report=report.digest)
+        return transport.get("/agent/tasks", Assignments, headers, cursor=cursor, wait=wait, report=report.digest)
 
     def _handle(self, news: Assignments) -> bool:
         """Do what a poll's reply asks. Returns whether all went well; a task that is left undone comes back."""
@@ -169,8 +171,8 @@ class Agent:
             case "answer":
                 request = transport.get(f"{attempt}/rounds/{task.round}", RoundRequest)
                 answer = self._home.gate.answer(request)
-                mark = {MARK_HEADER: recovery.leave_mark(self._home).model_dump_json()}
-                transport.post(f"{attempt}/rounds/{task.round}/answer", answer, mark)
+                headers = {CHECKPOINT_HEADER: recovery.leave_checkpoint(self._home).model_dump_json()}
+                transport.post(f"{attempt}/rounds/{task.round}/answer", answer, headers)
             case "label":
                 self._take_result(task.study)
                 self._close(task.study)

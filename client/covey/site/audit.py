@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
 
-from covey_core.wire.messages import LedgerMark
+from covey_core.wire.messages import Checkpoint
 
 _FIRST_CHAIN = "0" * 64  # What the first entry is chained to.
 
@@ -78,19 +78,21 @@ class AuditLog:
             previous = chain
         return None
 
-    def mark(self) -> LedgerMark:
+    def checkpoint(self) -> Checkpoint:
         """The log's present state, sealed."""
         number, total, chain = self._last()
         seal = self._seal("mark", number, total, chain)
-        return LedgerMark(number=number, total_rho=str(total), chain=chain, seal=seal)
+        return Checkpoint(number=number, total_rho=str(total), chain=chain, seal=seal)
 
-    def is_own(self, mark: LedgerMark) -> bool:
-        """Whether this site sealed the mark."""
-        return hmac.compare_digest(mark.seal, self._seal("mark", mark.number, mark.total_rho, mark.chain))
+    def is_own(self, checkpoint: Checkpoint) -> bool:
+        """Whether this site sealed the checkpoint."""
+        return hmac.compare_digest(
+            checkpoint.seal, self._seal("mark", checkpoint.number, checkpoint.total_rho, checkpoint.chain)
+        )
 
-    def lacks(self, mark: LedgerMark) -> bool:
+    def lacks(self, checkpoint: Checkpoint) -> bool:
         """Whether this site once had an entry that the log has lost, and that the operator has not yet heard of."""
-        if not self.is_own(mark) or mark.number == 0:
+        if not self.is_own(checkpoint) or checkpoint.number == 0:
             return False
         known = "SELECT 1 FROM audit WHERE (number = ?1 AND chain = ?2) OR (number > ?1 AND event = 'resumed')"
-        return self._db.execute(known, (mark.number, mark.chain)).fetchone() is None
+        return self._db.execute(known, (checkpoint.number, checkpoint.chain)).fetchone() is None

@@ -15,7 +15,7 @@ from covey_core.base.errors import ConfigError, Refusal
 from covey_core.design.privacy import Unit
 from covey_core.privacy.accounting import NoisePlan
 from covey_core.queries.query import BUDGET_PARTS, SITE_PARTS
-from covey_core.wire.messages import LedgerMark, Proposal
+from covey_core.wire.messages import Checkpoint, Proposal
 from covey_core.wire.rounds import RoundRequest
 
 from .audit import AuditLog
@@ -281,10 +281,10 @@ class Ledger:
         """Whether the site waits for `covey site resume`."""
         return bool(self._db.execute("SELECT 1 FROM halts").fetchone())
 
-    def halt(self, cause: str, lost: Sequence[LedgerMark] = ()) -> None:
+    def halt(self, cause: str, lost: Sequence[Checkpoint] = ()) -> None:
         """Void the open studies. What they have sent is unknown, so they are charged in full.
 
-        If `lost` marks are the cause, they are looked for again, since the operator may have resumed meanwhile.
+        If `lost` checkpoints are the cause, they are looked for again, since the operator may have resumed meanwhile.
         """
         with self._transaction():
             resumed = bool(lost) and not any(map(self.audit.lacks, lost))
@@ -294,10 +294,10 @@ class Ledger:
                 self._db.execute(f"UPDATE studies SET {void} WHERE open")
                 self.audit.add(None, "halted", f"{cause}; open studies are void")
 
-    def resume(self, latest: LedgerMark | None, at_least: Fraction) -> Fraction:
-        """Charge the site with what was spent up to the latest mark but forgotten. Returns that ρ."""
+    def resume(self, latest: Checkpoint | None, at_least: Fraction) -> Fraction:
+        """Charge the site with what was spent up to the latest checkpoint but forgotten. Returns that ρ."""
         with self._transaction():
-            known = Fraction(self.audit.mark().total_rho)
+            known = Fraction(self.audit.checkpoint().total_rho)
             forgotten = max(Fraction(latest.total_rho) - known, at_least) if latest else at_least
             self._db.execute("INSERT INTO charges (rho) VALUES (?)", (str(forgotten),))
             self._db.execute("DELETE FROM halts")
@@ -310,4 +310,4 @@ class Ledger:
         studies = self._db.execute("SELECT rho, spent FROM studies")
         spent = sum(Fraction(rho) * parts / BUDGET_PARTS for rho, parts in studies)
         charged = sum(Fraction(rho) for (rho,) in self._db.execute("SELECT rho FROM charges"))
-        return bool(spent + charged < Fraction(self.audit.mark().total_rho))
+        return bool(spent + charged < Fraction(self.audit.checkpoint().total_rho))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from covey_core.columns.names import plain as plain
+from covey_core.columns.names import plain
 
 _SPREADSHEET_ERRORS = (
     "#n/a #null! #div/0! #value! #ref! #name? #num! #spill! #calc! #field! #blocked! #connect! #busy! #unknown! "

@@ -11,8 +11,9 @@ from pydantic import Field, model_validator
 from covey_core.base.documents import Document, Name
 from covey_core.base.errors import ConfigError, DataError
 from covey_core.columns.features import Bound, LevelName, MissingCodes
+from covey_core.columns.names import plain
 
-from .columns import ColumnFinder, plain
+from .columns import ColumnFinder
 from .form import DecimalMark, Encoding, Form, Separator
 from .limits import MAX_COLUMNS, MAX_TITLE_ROWS
 

@@ -5,9 +5,10 @@ import polars as pl
 import tomli_w
 
 from covey_core.base.limits import MAX_LEVELS
+from covey_core.columns.names import plain
 
 from .cells import Column, TextColumn, text_of
-from .columns import MISSING, ColumnFinder, plain, spelling
+from .columns import MISSING, ColumnFinder, spelling
 from .form import Form
 from .numbers import by_decimal_mark
 from .sources import Opened

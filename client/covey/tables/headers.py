@@ -8,8 +8,9 @@ from itertools import pairwise, zip_longest
 from typing import Any, Literal
 
 from covey_core.base.errors import DataError
+from covey_core.columns.names import plain
 
-from .columns import listed, plain
+from .columns import listed
 from .dataset import Dataset
 from .form import Form, Kind
 from .limits import MAX_COLUMNS, MAX_TITLE_ROWS

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+from covey_core.columns.names import plain
 from covey_core.design.study import Study
 
-from .columns import ColumnFinder, listed, plain
+from .columns import ColumnFinder, listed
 from .dataset import Dataset
 from .form import Form
 from .limits import MAX_SPELLINGS

@@ -4,7 +4,9 @@ import math
 import re
 from typing import NamedTuple
 
-from .columns import MISSING, plain, spelling
+from covey_core.columns.names import plain
+
+from .columns import MISSING, spelling
 from .scanning import BLANK, COMMA, COMMA_OR_GROUP, OTHER, POINT, POINT_OR_GROUP, WHOLE
 
 _LIMIT_SIGN = re.compile(r"^(?:[<>]=?|[≤≥]) ?")

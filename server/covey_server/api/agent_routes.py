@@ -17,13 +17,13 @@ from covey_core.privacy.keys import is_sound
 from covey_core.privacy.roster import Key, KeyOffer
 from covey_core.wire.capabilities import needs
 from covey_core.wire.messages import (
-    MARK_HEADER,
+    CHECKPOINT_HEADER,
     MAX_WAIT,
     OPEN_STATES,
     Assignment,
     Assignments,
     Attempt,
-    LedgerMark,
+    Checkpoint,
     Proposal,
     RefusalNotice,
     RoundNumber,
@@ -34,14 +34,14 @@ from covey_core.wire.rounds import RoundRequest
 from covey_server.auth.access import Agent, Services, Shared
 from covey_server.auth.credentials import DAY
 from covey_server.scheduling import eligibility, lifecycle
-from covey_server.storage import marks, reports
+from covey_server.storage import checkpoints, reports
 from covey_server.storage.schema import Credential, Participant, RoundRecord, Site, StudyRecord
 
 from .versions import IsOldCaller
 
 router = APIRouter(prefix="/v1/agent")
 
-MarkHeader = Annotated[str | None, Header(alias=MARK_HEADER, description="A LedgerMark, as JSON.")]
+CheckpointHeader = Annotated[str | None, Header(alias=CHECKPOINT_HEADER, description="A Checkpoint, as JSON.")]
 
 _MAX_QUOTED_COLUMNS = 10
 
@@ -100,19 +100,21 @@ def _task(participant: Participant) -> Assignment | None:
     return Assignment(study=study.id, step="answer", attempt=study.attempt, round=study.round)
 
 
-def _assignments(services: Services, caller: Credential, mark: LedgerMark | None, report: str | None) -> Assignments:
-    """What the site should do now. It also notes the site's mark, and that it was seen."""
+def _assignments(
+    services: Services, caller: Credential, checkpoint: Checkpoint | None, report: str | None
+) -> Assignments:
+    """What the site should do now. It also notes the site's checkpoint, and that it was seen."""
     with services.store.reading() as session:
         tasks = [task for task in map(_task, session.scalars(_UNDONE_PARTS, {"site": caller.name})) if task]
-        site, kept_mark = marks.site_and_mark(session, caller.name)
-    if (site.last_seen or 0) < time.time() - MAX_WAIT or marks.is_newer(mark, kept_mark):
+        site, kept = checkpoints.site_and_checkpoint(session, caller.name)
+    if (site.last_seen or 0) < time.time() - MAX_WAIT or checkpoints.is_newer(checkpoint, kept):
         with services.store.transaction() as session:
             session.execute(update(Site).filter_by(name=caller.name).values(last_seen=time.time()))
-            marks.keep(session, caller.name, mark)
+            checkpoints.keep(session, caller.name, checkpoint)
     return Assignments(
         tasks=tasks,
         cursor=hashlib.sha256(repr(tasks).encode()).hexdigest()[:16],
-        mark=kept_mark,
+        mark=kept,
         renew_token=caller.expires - time.time() < services.settings.token_days * DAY / 2,
         send_report=report is not None and report != site.report_digest,
     )
@@ -121,7 +123,7 @@ def _assignments(services: Services, caller: Credential, mark: LedgerMark | None
 def _forget_later_report(services: Services, name: str) -> None:
     """An agent of 0.1.0 is asking for work, so any report is from before a downgrade."""
     with services.store.reading() as session:
-        site, _ = marks.site_and_mark(session, name)
+        site, _ = checkpoints.site_and_checkpoint(session, name)
     if site.report_digest:
         with services.store.transaction() as session:
             reports.forget(session, name)
@@ -135,12 +137,12 @@ async def poll_tasks(
     cursor: str = "",
     report: Annotated[Key | None, Query(description="The digest of the site's current report.")] = None,
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT)] = 0,
-    mark: MarkHeader = None,
+    checkpoint: CheckpointHeader = None,
 ) -> Assignments:
     """The site's tasks. It waits up to `wait` seconds for them to differ from those of `cursor`."""
     if is_old:
         await run_in_threadpool(_forget_later_report, services, caller.name)
-    look = partial(_assignments, services, caller, marks.parse(mark), report)
+    look = partial(_assignments, services, caller, checkpoints.parse(checkpoint), report)
 
     def is_news(seen: Assignments) -> bool:
         return seen.renew_token or seen.send_report or (bool(seen.tasks) and seen.cursor != cursor)
@@ -230,11 +232,11 @@ def answer_round(
     answer: Annotated[bytes, Body(media_type="application/octet-stream")],
     caller: Agent,
     services: Shared,
-    mark: MarkHeader = None,
+    checkpoint: CheckpointHeader = None,
 ) -> None:
     """Take the site's answer to the current round. Only the same bytes may be sent again."""
     with _own_part(services, study_id, caller.name) as (session, participant):
-        marks.keep(session, caller.name, marks.parse(mark))
+        checkpoints.keep(session, caller.name, checkpoints.parse(checkpoint))
         _require_turn(participant, attempt, number)
         size = session.scalar(_ANSWER_SIZE, {"study": study_id, "number": number})
         if len(answer) != size:

@@ -76,4 +76,6 @@ def cancel_study(study_id: StudyId, caller: Person, services: Shared, is_old: Is
 def get_result(study_id: StudyId, caller: Member, services: Shared, is_old: IsOldCaller) -> Response:
     """A finished study's result, whichever task made it. A caller that states no version gets a model in format 2."""
     text = studies.result_json(services, caller, study_id)
-    return Response(in_unreported_format(text) if is_old else text, media_type="application/json")
+    if is_old:
+        text = in_unreported_format(text, caller.name if caller.role == "site" else None)
+    return Response(text, media_type="application/json")

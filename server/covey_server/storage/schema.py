@@ -50,8 +50,8 @@ class Site(Base):
         return (self.last_seen or 0) > time.time() - 3 * MAX_WAIT
 
 
-class Mark(Base):
-    """A site's latest `LedgerMark`. It outlives a revocation, since a site that comes back needs it most."""
+class CheckpointRecord(Base):
+    """A site's latest `Checkpoint`. It outlives a revocation, since a site that comes back needs it most."""
 
     __tablename__ = "marks"
 

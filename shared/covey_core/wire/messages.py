@@ -14,7 +14,7 @@ from covey_core.study.file import StudyFile
 MAX_ROUNDS = 1_000  # per attempt
 MAX_ATTEMPTS = 100
 MAX_WAIT = 30.0  # Seconds that a long poll may last.
-MARK_HEADER = "Covey-Ledger-Mark"
+CHECKPOINT_HEADER = "Covey-Ledger-Mark"
 VERSION_HEADER = "Covey-Version"  # On every request since 0.2.0. A caller without it reads only what 0.1.0 did.
 
 StudyId = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
@@ -66,7 +66,7 @@ class Assignment(TolerantDocument):
     round: RoundNumber = 1
 
 
-class LedgerMark(Document):
+class Checkpoint(Document):
     """How far a site's audit log had come. Only that site can make the seal."""
 
     number: Annotated[int, Field(ge=0, lt=2**53)]
@@ -86,7 +86,7 @@ class Assignments(TolerantDocument):
 
     tasks: list[Assignment]
     cursor: str
-    mark: LedgerMark | None = None  # The latest that the site sent.
+    mark: Checkpoint | None = None  # The latest that the site sent.
     renew_token: bool = False
     send_report: bool = added_later(False)  # The coordinator lacks the `SiteReport` whose digest the poll named.
 

@@ -11,18 +11,21 @@ from covey_core.tasks.result import FORMAT_VERSION, ResultFile
 
 from .capabilities import lacking, needs, supported, supported_unreported
 
-UNREPORTED_FORMAT = 2  # The only format that 0.1.0 takes from a coordinator.
+UNREPORTED_FORMAT = 2  # The newest that 0.1.0 reads.
 _NEVER_PRUNED = "study", "rule"  # They decide a row's label, so a key that is unknown there must stop the reader.
 _PRUNED_NOTE = "A newer Covey made this result. Figures that this one does not know were left out; upgrade for them."
 
 
-def in_unreported_format(text: str) -> str:
-    """A result's JSON as 0.1.0 reads it. That of a study which 0.1.0 cannot run stays as it is."""
+def in_unreported_format(text: str, site: str | None = None) -> str:
+    """A result's JSON as an analyst or this site of 0.1.0 reads it. That of a study which 0.1.0 cannot run stays."""
     content = json.loads(text)
     older = supported_unreported()
     if lacking(needs(StudyFile.model_validate(content["study"])), older.paths):
         return text
     pruned = older.pruned(content, content["format"], _NEVER_PRUNED) | {"version": UNREPORTED_FORMAT}
+    if site and site not in content.get("units", {}):  # Only an agent of format 1 does not state what a person is.
+        pruned.pop("units", None)
+        pruned["version"] = 1
     return json.dumps(pruned, ensure_ascii=False, separators=(",", ":"))
 
 

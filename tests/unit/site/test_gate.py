@@ -351,7 +351,7 @@ def test_a_ledger_from_a_newer_release_is_left_alone(tmp_path):
 def test_an_agent_that_saw_a_lost_mark_does_not_halt_a_site_that_has_resumed_since():
     later, restored = Ledger(), Ledger()
     later.note("0" * 16, "sent", "")
-    lost = [later.audit.mark()]
+    lost = [later.audit.checkpoint()]
     restored.halt("older", lost)
     assert restored.halted
     restored.resume(lost[0], Fraction())

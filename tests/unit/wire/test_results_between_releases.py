@@ -64,3 +64,11 @@ def test_a_reply_that_is_not_json_is_passing_trouble():
     with pytest.raises(CoordinatorError) as raised:
         read_served_result(b"<html>", "the reply")
     assert not isinstance(raised.value, NotUnderstood)
+
+
+def test_a_site_that_stated_no_unit_gets_the_first_format():
+    text = (Path(__file__).parents[2] / "stored" / "2" / "model.json").read_text("utf-8")
+    assert json.loads(in_unreported_format(text, "north"))["version"] == 2
+    first = json.loads(in_unreported_format(text, "south"))
+    assert first["version"] == 1
+    assert "units" not in first
