@@ -53,6 +53,7 @@ def of_every_kind():
     by_grouping = {
         "buckets": groupings.Buckets(space=projected, seed=0, hashes=16, hash_dims=4, width=1, slots=9),
         "fingerprint slots": groupings.FingerprintSlots(primaries=_PRIMARIES, multipliers=_ONES, slots=9),
+        "cohort stages": groupings.CohortStages(group_of_stage=np.arange(202)),
         "regions": groupings.Regions(
             space=SPACE, centers=_centers(len(cells)), leaf_of_cell=0 * cells, group_of_cell=cells
         ),
@@ -61,6 +62,8 @@ def of_every_kind():
         "histograms": statistics.Histograms(grid=level_grid(_COLUMNS, 10)),
         "primary counts": statistics.PrimaryCounts(primaries=_PRIMARIES),
         "magnitudes": statistics.Magnitudes(columns=_COLUMNS),
+        "site counts": statistics.SiteCounts(n_sites=1_000),
+        "recorded": statistics.Recorded(columns=_COLUMNS),
         "moments": statistics.Moments(columns=_COLUMNS, middle=0 * _ONES, reach=_ONES),
         "offsets": statistics.ClippedSums(space=SPACE, anchors=_centers(1), radii=[1e-30], count_unit=1),
         "distances": _POOLED,

@@ -35,7 +35,7 @@ MARKUP = "[bold]<b>x, y"
 def write_rows(folder):
     frame = frame_of(blobs([[0, 0, 0], [9, 9, 9]], [300, 200])[0]).rename({"x2": MARKUP})
     frame.write_csv(folder / "rows.csv")
-    return {"default": datasets.with_form(one_row_each(folder / "rows.csv"))}
+    return {"default": datasets.with_form(one_row_each(folder / "rows.csv").replace(listed=frame.columns))}
 
 
 def raw_client(url, token):
@@ -153,8 +153,12 @@ def test_a_later_agents_report_is_taken_and_not_asked_for_again(fed):
 def test_a_backup_keeps_reports_and_a_revocation_deletes_one(fed, tmp_path, new_database):
     (invitation,) = fed.administer("invite", "brief")
     arguments = "--dataset", f"secret-name={fed.folder / 'rows.csv'}", "--one-row-per-person", "--list-columns"
-    joined = run("covey", "site", "join", fed.url, invitation, *arguments, "--home", tmp_path / "site")
-    assert "Analysts see data set 'secret-name' and 3 of its column names: 'x0'" in joined.stdout
+    joined = run("covey", "site", "join", fed.url, invitation, *arguments, "--home", tmp_path / "site", input="")
+    assert "has these column names: 'x0', 'x1'" in joined.stdout
+    for answer, n_listed in {"n\n": 0, "y\n": 3, "": 3}.items():
+        checked = run("covey", "site", "check", "--home", tmp_path / "site", input=answer)
+        assert f"Analysts see data set 'secret-name' and {n_listed} of its column names" in checked.stdout
+        assert len(details(fed)["brief"].datasets["secret-name"].columns) == n_listed
     shown = run("covey", "study", "sites", "--url", fed.url, "--token", fed.token).stdout
     assert re.search(rf"brief +offline +{VERSION} +secret-name +x0, x1, '{re.escape(MARKUP)}'", shown)
     assert re.search(r"shy .* \(not listed\)", shown)
@@ -267,6 +271,9 @@ def test_a_running_agent_reports_an_edit_and_survives_a_broken_one(live):
     settings = live.home.config_path.read_text()
     assert listed_after("[broken")() is None
     assert eventually(listed_after(settings + "list_columns = true\n"))["default"].complete
+    misspelt = listed_after(settings + "list_columns = False\n")
+    assert eventually(lambda: misspelt() is None)
+    assert eventually(listed_after(settings + "list_columns = true\n"))
     withdrawn = listed_after(settings)
     assert eventually(lambda: withdrawn() is None)
 

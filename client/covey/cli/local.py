@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from covey.simulation import SiteRows
     from covey_core.design.study import Study
 
-Out = Annotated[Path | None, typer.Option(help="A folder for model.json, labels/<file stem>.csv and the report.")]
+Out = Annotated[Path | None, typer.Option(help="A folder for the result's JSON, its report and any labels/<site>.csv.")]
 Person = Annotated[str | None, typer.Option(help="The column that says whose row it is. Without it, each has one row.")]
 Id = Annotated[str | None, typer.Option("--id", help="A column to keep beside each row's cluster.")]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL.json")]

@@ -4,6 +4,8 @@ import re
 from http import HTTPStatus
 from pathlib import Path
 
+import typer
+
 from covey.site import approval, dask_engine, datasets, listing, reporting
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
@@ -38,7 +40,8 @@ def named_datasets(arguments: list[str], stated: dict[str, object]) -> dict[str,
 
 
 def report(home: Home) -> None:
-    """Show what the site lists, and tell the coordinator. Failing to is no error, since the agent tells it too."""
+    """Confirm and show what the site lists, and tell the coordinator. If that fails, the agent will tell it."""
+    _confirm_new_names(home)
     config = home.config()
     own = reporting.report_of(config)
     print(*listing.describe(config, own.datasets), sep="\n")
@@ -49,6 +52,25 @@ def report(home: Home) -> None:
             print("The coordinator is older than this site. It shows no version and no names until it is upgraded.")
         else:
             print(f"The site's version and names will be sent when its agent runs, since {error}")
+
+
+def _confirm_new_names(home: Home) -> None:
+    """Show the operator every title that would be listed for the first time, and store those that they agree to."""
+    config = home.config()
+    if not config.policy.list_columns:
+        return
+    for name, dataset in config.datasets.items():
+        new_names = listing.names_to_confirm(dataset, config.policy)
+        if not new_names:
+            continue
+        print(f"Data set {name!r} has these column names: {', '.join(map(repr, new_names))}")
+        try:
+            agreed = typer.confirm("Show them to analysts? Answer no if any is about a patient.")
+        except typer.Abort:  # There is nobody to ask.
+            print()
+            return
+        if agreed:
+            home.store_setting(name, "listed", [*dataset.listed, *new_names])
 
 
 def study_to_check(home: Home, source: Path) -> Study:

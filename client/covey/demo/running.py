@@ -10,6 +10,7 @@ from covey.result import Result
 from covey.simulation import OnProgress
 from covey.site.config import Policy
 from covey.tables.dataset import Dataset
+from covey_core.base.errors import StudyFailed
 from covey_core.design.study import Study
 from covey_core.wire.messages import StudyStatus
 
@@ -31,7 +32,13 @@ def run_demo(study: Study, files: Mapping[str, Dataset], on_progress: OnProgress
         for name in files:
             federation.start_agent(name)
         submitted = federation.analyst().submit(study.replace(federation={}))
-        result = submitted.wait(on_status=watch)
+        try:
+            result = submitted.wait(on_status=watch)
+        except StudyFailed as failure:
+            if "hit an error" not in str(failure):
+                raise
+            advice = "The logs of a demo are not kept, but `covey simulate` runs the same study and shows the error"
+            raise StudyFailed(f"{failure}. {advice}") from None
         if not isinstance(result, Model):
             return result, {}
 

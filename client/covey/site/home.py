@@ -80,10 +80,14 @@ class Home:
         return config.replace(datasets=datasets, ca_bundle=config.ca_bundle and self.folder / config.ca_bundle)
 
     def store_form(self, name: str, dataset: Dataset) -> None:
-        """Write a data set's form into site.toml, and leave the operator's own lines and comments as they are."""
+        """Write a data set's form into site.toml."""
         assert dataset.form
+        self.store_setting(name, "form", dataset.form.model_dump(mode="json", exclude_none=True))
+
+    def store_setting(self, dataset: str, key: str, value: object) -> None:
+        """Write one key of a data set into site.toml, and leave the operator's own lines and comments as they are."""
         settings: Any = tomlkit.parse(self.config_path.read_text("utf-8-sig"))
-        settings["datasets"][name]["form"] = dataset.form.model_dump(mode="json", exclude_none=True)
+        settings["datasets"][dataset][key] = value
         write_text(self.config_path.resolve(), tomlkit.dumps(settings))
 
     @cached_property

@@ -1,13 +1,14 @@
 """The names of data sets and columns that a site lists for analysts, if its operator agrees.
 
-They come from `site.toml` alone. The coordinator refuses a study whose column is not in a complete listing, so a
+A file's titles can be patients' values, and no rule can always tell. So a name is listed only if the operator has typed
+it into `site.toml` or has confirmed it. The coordinator refuses a study whose column is not in a complete listing, so a
 listing from which any usable name was left out says that it is not complete.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 
-from covey.tables.columns import MISSING, ColumnFinder, listed
+from covey.tables.columns import MISSING, ColumnFinder
 from covey.tables.dataset import Dataset
 from covey.tables.matching import problem_with
 from covey_core.columns.names import plain
@@ -17,7 +18,6 @@ from .config import Policy, SiteConfig
 from .datasets import identifies_people
 
 _LONGEST_NAME = 100  # Letters. Anything longer is likelier to be free text than a name.
-_SHOWN_NAMES = 20
 # These apply to a name's plain spelling. No quantifier gives anything back, so the time is linear.
 _LIKE_A_VALUE = re.compile(
     r"""
@@ -46,15 +46,8 @@ def listing_of(dataset: Dataset, policy: Policy) -> ColumnListing:
     if not dataset.settled:
         return ColumnListing()
     usable = _usable_names(dataset, policy)
-    operators_own = set(map(plain, [*_names_in_settings(dataset), *(policy.columns or ())]))
-    header_is_sure = _header_is_sure(dataset)
-
-    def is_safe(name: str) -> bool:
-        if len(name) > _LONGEST_NAME or not name.isprintable():
-            return False
-        return plain(name) in operators_own or (header_is_sure and not _is_like_a_value(name))
-
-    safe = [name for name in usable if is_safe(name)]
+    agreed = _agreed_names(dataset, policy)
+    safe = [name for name in usable if plain(name) in agreed and _is_a_name(name)]
     renamed = {plain(own.source) for own in dataset.columns.values() if own.source} - set(map(plain, dataset.columns))
     not_offered = {name for name in safe if dataset.map_of(name).absent or plain(name) in renamed}
     return ColumnListing(
@@ -62,6 +55,19 @@ def listing_of(dataset: Dataset, policy: Policy) -> ColumnListing:
         also_accepted=[name for name in safe if name in not_offered],
         complete=len(safe) == len(usable),
     )
+
+
+def names_to_confirm(dataset: Dataset, policy: Policy) -> list[str]:
+    """The file's titles that could be listed if the operator agrees. Those that look like values are not offered."""
+    if not dataset.settled or not _header_is_sure(dataset):
+        return []
+    agreed = _agreed_names(dataset, policy)
+    unseen = [name for name in _usable_names(dataset, policy) if plain(name) not in agreed]
+    return [name for name in unseen if _is_a_name(name) and not _is_like_a_value(name)]
+
+
+def _is_a_name(text: str) -> bool:
+    return len(text) <= _LONGEST_NAME and text.isprintable()
 
 
 def _usable_names(dataset: Dataset, policy: Policy) -> list[str]:
@@ -88,10 +94,11 @@ def _usable_names(dataset: Dataset, policy: Policy) -> list[str]:
     return mapped + [title for title in titles if plain(title) not in mapped_spellings and is_accepted(title)]
 
 
-def _names_in_settings(dataset: Dataset) -> list[str]:
-    """The names that the operator has typed under the data set, and that are therefore no cell."""
+def _agreed_names(dataset: Dataset, policy: Policy) -> set[str]:
+    """The plain spellings of the names that the operator has typed or confirmed."""
     sources = [own.source for own in dataset.columns.values() if own.source]
-    return [*dataset.columns, *sources, *(dataset.header or ())]
+    typed = [*dataset.columns, *sources, *(dataset.header or ()), *(policy.columns or ())]
+    return set(map(plain, [*typed, *dataset.listed]))
 
 
 def _header_is_sure(dataset: Dataset) -> bool:
@@ -123,13 +130,12 @@ def describe(config: SiteConfig, listings: Mapping[str, ColumnListing] | None) -
     if not listings:
         yield "Analysts see that the site has no data set."
     for name, listing in listings.items():
-        shown = f": {listed(listing.columns, _SHOWN_NAMES)}" if listing.columns else ""
-        yield f"Analysts see data set {name!r} and {len(listing.columns):,} of its column names{shown}."
+        yield f"Analysts see data set {name!r} and {len(listing.columns):,} of its column names."
         if listing.also_accepted:
-            others = listed(listing.also_accepted, _SHOWN_NAMES)
+            others = ", ".join(map(repr, listing.also_accepted))
             yield f"  The coordinator also gets the names of absent and renamed columns, to check studies: {others}."
         if not listing.complete:
             yield (
-                "  Some names are not listed: they could be a patient's values, are too long or too many, or the form "
-                "is not settled. Names that you give in policy.columns are trusted."
+                "  Some names are not listed: they are not confirmed, look like a patient's values, or are too long or "
+                "too many. `covey site check` asks about new ones, or add them to the data set's `listed`."
             )

@@ -1,6 +1,6 @@
 """Tell the coordinator which release the site runs, what it supports, and what its operator has agreed to list."""
 
-from contextlib import suppress
+import logging
 
 from covey_core.base.errors import ConfigError
 from covey_core.base.version import VERSION
@@ -10,6 +10,8 @@ from covey_core.wire.reports import SiteReport
 from .config import SiteConfig
 from .home import Home
 from .listing import listed_datasets
+
+log = logging.getLogger(__name__)
 
 _LISTED = "listed"  # The event in the audit log.
 
@@ -39,9 +41,12 @@ class CurrentReport:
 
     def get(self) -> SiteReport:
         """The latest report. A half-edited `site.toml` must not stop the studies that are running."""
-        with suppress(ConfigError, OSError):
+        try:
             settings = self._home.config_path.read_bytes()
             if settings != self._settings:
-                self._report = report_of(self._home.config())
                 self._settings = settings
+                self._report = report_of(self._home.config())
+        except (ConfigError, OSError):  # The edit may have been meant to withdraw consent.
+            log.warning("site.toml cannot be read, so the site lists no names; `covey site check` shows why")
+            self._report = self._report.replace(datasets=None)
         return self._report

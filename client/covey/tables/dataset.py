@@ -61,6 +61,7 @@ class Dataset(Document):
     columns: dict[Name, ColumnMap] = {}
     engine: Literal["local", "dask"] = "local"
     scheduler: str | None = None
+    listed: list[Name] = []  # The column names that its operator has seen, and has agreed to show to analysts.
     form: Form | None = None
 
     @model_validator(mode="after")

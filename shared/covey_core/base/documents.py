@@ -33,6 +33,9 @@ def check_name(name: str) -> None:
 
 def one_of(classes: Sequence[type["Document"]], key: str) -> GetPydanticSchema:
     """An annotation for a field that holds one of a closed list of classes, which differ in their `key`."""
+    for one in classes:
+        if unset := sorted(name for name in one.__class_vars__ if not hasattr(one, name)):
+            raise TypeError(f"{one.__name__} must set {' and '.join(unset)}; its base class says what that is")
     listed = Annotated[reduce(operator.or_, classes), Field(discriminator=key)]  # type: ignore[valid-type]
     return GetPydanticSchema(lambda _, handler: handler(listed))
 

@@ -11,7 +11,11 @@ from .method import Method, Rule
 from .modes.method import MODES
 from .plsh.method import PLSH
 
-METHODS = (INDEX, PLSH, MODES)
+METHODS = (
+    INDEX,  # Gaps in single columns.
+    PLSH,  # k-means.
+    MODES,  # Valleys in the density.
+)
 
 ListedRule = Annotated[Rule, one_of([method.rule for method in METHODS], "kind")]
 

@@ -74,11 +74,12 @@ class RawCohort(Raw):
         if cohort.value is None:
             cause = "the privacy noise; a larger epsilon may show it" if study.private else "nobody (privacy.min_count)"
             notes.append(f"The cohort is too small to be told from {cause}.")
+        columns = self._columns(cohort, min_count)
         return {
             "remaining": [*self._before_each_condition(excluded, cohort, min_count), cohort],
             "excluded": excluded,
-            "columns": self._columns(cohort, min_count),
-            "usable": self._usable(cohort, min_count),
+            "columns": columns,
+            "usable": self._usable(cohort, columns[: len(study.features)], study),
             "by_site": by_site,
         }
 
@@ -99,12 +100,22 @@ class RawCohort(Raw):
         n_missing = (self._n_cohort - self.recorded.values.ravel()) / 2
         return [self._completeness(one, self.recorded.noise / 2, cohort, min_count) for one in n_missing]
 
-    def _usable(self, cohort: PublishedCount, min_count: int) -> Completeness | None:
+    def _usable(self, cohort: PublishedCount, features: list[Completeness], study: Study) -> Completeness | None:
         if len(self._stages) == self.n_conditions + 1:
             return None
+        min_count = study.privacy.min_rows
         # With u unusable and v usable rows, u = (u + v) / 2 + (u − v) / 2, whose two terms have independent noise.
         own_noise = self.by_stage.noise / math.sqrt(2)
-        return self._completeness(self._stages[self.n_conditions], own_noise, cohort, min_count)
+        usable = self._completeness(self._stages[self.n_conditions], own_noise, cohort, min_count)
+        gaps = [feature.missing for feature in features]
+        if (
+            not cohort.value
+            or not is_sharp(self._cohort_noise, min_count)
+            or all(one.value is not None for one in gaps)
+        ):
+            return usable
+        missing = _apart_from_hidden_gaps(usable.missing, gaps, cohort, needs_all=study.missing_values == "drop")
+        return usable if missing is usable.missing else _from_published_counts(missing, cohort, min_count)
 
     def _completeness(self, n_missing: float, own_noise: float, cohort: PublishedCount, min_count: int) -> Completeness:
         """`n_missing` is half of the cohort's measured size, plus a term that has `own_noise`."""
@@ -114,15 +125,17 @@ class RawCohort(Raw):
         noise = math.hypot(own_noise, self._cohort_noise / 2)
         # One column's gaps often hold another's, as those of BMI hold those of height, so the difference is a group.
         missing = published_count(n_missing, noise, min_count, rounded=True)
-        if is_sharp(noise, min_count):
+        # Among many complete columns, noise alone would make some seem to have gaps.
+        n_columns = self.recorded.values.size if self.recorded else 1
+        if n_missing < significance(n_columns, _FALSE_GAPS) * noise:
+            missing = missing.replace(value=None, low=0)
+        if is_sharp(min(noise, self._cohort_noise), min_count):
             return _from_published_counts(missing, cohort, min_count)
 
         share = 1 - n_missing / self._n_cohort
         margin = Z * math.hypot(own_noise, (share - 0.5) * self._cohort_noise) / self._n_cohort
-        # Among many complete columns, noise alone would make some seem to have gaps.
-        n_columns = self.recorded.values.size if self.recorded else 1
-        if missing.value is None or n_missing < significance(n_columns, _FALSE_GAPS) * noise:
-            return Completeness(missing=missing.replace(value=None, low=0), recorded=_share(None, share - margin, 1))
+        if missing.value is None:
+            return Completeness(missing=missing, recorded=_share(None, share - margin, 1))
         if share < margin:  # Those who have a value are within the noise of nobody.
             return Completeness(missing=missing.replace(value=None), recorded=_share(None, 0, share + margin))
         shown = share if margin <= _MAX_SHARE_MARGIN else None
@@ -131,6 +144,22 @@ class RawCohort(Raw):
 
 def _published(counts: Floats, noise: float, min_count: int) -> list[PublishedCount]:
     return [published_count(count, noise, min_count) for count in counts]
+
+
+def _apart_from_hidden_gaps(
+    unusable: PublishedCount, gaps: list[PublishedCount], cohort: PublishedCount, *, needs_all: bool
+) -> PublishedCount:
+    """The unusable rows, or a wider range if their number would show that a feature's hidden group is not empty."""
+    if any(one.value is None and one.low for one in gaps) and not needs_all:
+        # Few people have some feature, and they could be counted among the usable rows.
+        return PublishedCount(value=None, low=0, high=min(one.high for one in gaps))
+    # The rows that lack any feature are at most the sum of those that lack each.
+    explained = sum(one.low for one in gaps)
+    if needs_all and unusable.high >= explained:
+        widest = max(one.high - one.low for one in gaps)
+        lowest = max(explained - widest, *(one.low for one in gaps))
+        return PublishedCount(value=None, low=lowest, high=min(total_of(gaps).high, cohort.high))
+    return unusable
 
 
 def _from_published_counts(missing: PublishedCount, cohort: PublishedCount, min_count: int) -> Completeness:

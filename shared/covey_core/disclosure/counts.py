@@ -62,4 +62,6 @@ class RawCounts(Raw):
     def publish(self, study: Study, notes: list[str]) -> list[PublishedCount]:
         min_count = study.privacy.min_rows
         rounded = any(published_count(count, self.noise, min_count).value is None for count in self.counts)
+        if rounded and min_count > 1 and is_sharp(self.noise, min_count):
+            notes.append(f"A small group is hidden, so the counts beside it are rounded to multiples of {min_count}.")
         return [published_count(count, self.noise, min_count, rounded=rounded) for count in self.counts]

@@ -40,6 +40,8 @@ class RawResult:
 
 def disclose(raw: RawResult, study: Study) -> dict[str, Any]:
     """The result's fields with every figure published, and `notes`. Raises TypeError for any that is not `Raw`."""
+    if not isinstance(raw, RawResult):
+        raise TypeError(f"a task's steps must return a RawResult, not {type(raw).__name__}")
     notes = list(raw.notes)
 
     def published(tree: object, path: str) -> Any:
@@ -52,7 +54,7 @@ def disclose(raw: RawResult, study: Study) -> dict[str, Any]:
                 return [published(branch, path) for branch in tree]
             case dict() if all(isinstance(key, str) for key in tree):
                 return {key: published(branch, f"{path}.{key}") for key, branch in tree.items()}
-        raise TypeError(f"{path} is a bare {type(tree).__name__}; return figures as a Raw class of {__package__}")
+        raise TypeError(f"{path} is a bare {type(tree).__name__}; use a Raw class of {__package__}, such as RawCounts")
 
     figures = published(raw.figures, "result")
     return {**figures, "notes": notes}

@@ -22,10 +22,9 @@ _MAX_ZOOMS = 4  # Arbitrary: at the exact level. Each one takes a round.
 _MAX_ZOOM_BUDGET_SHARE = 0.1  # Arbitrary: a zoom that would cost more is left out.
 _ZOOM_SIGNIFICANCE = 2.5  # Arbitrary: low, since a false alarm only keeps a bound as wide as it was.
 _MAX_MAGNITUDES_BUDGET_SHARE = 0.3  # Arbitrary: more finds sparser columns, and leaves less for the clusters.
-# Arbitrary: the share of studies in which noise alone may set a column's order of magnitude. Less needs more rows in a
-# small group that lies far from all others.
-_WILD_FALSE_ALARMS = 1e-6
-_NEAR_FACTOR = 4  # Arbitrary: values up to so many times a column's certain ones are its tail, on less evidence.
+# Arbitrary: the false alarms that a study may expect among its certain bins. Fewer need more rows in a far group.
+_CERTAIN_FALSE_ALARMS = 1e-6
+_TAIL_OCTAVES = 2  # Arbitrary: bins so far above a column's certain ones are its tail, and need no further evidence.
 
 
 def find_feature_ranges(
@@ -61,7 +60,7 @@ def find_ranges(
         needed = budget.share_for(n_rows / 7 / z, len(unknown))
         cost = budget.spend(min(max(needed, min(100 * needed, 0.05)), _MAX_MAGNITUDES_BUDGET_SHARE))
         (total,) = yield Round("finding bounds", 0.05, [Query(grouping=AllRows(), statistic=magnitudes, cost=cost)])
-        total = without_far_false_alarms(total, magnitudes.edges, n_rows)
+        total = without_far_false_alarms(total, z, magnitudes.edges, n_rows)
         low[unknown], high[unknown] = central_ranges(total, z, magnitudes.edges, tail, privacy)
 
     may_zoom = np.isnan(declared[:, 0]) | (refine_declared or not budget.private)
@@ -85,27 +84,32 @@ def find_ranges(
     return ColumnRanges(n_rows, low, high, floor, ceiling, usable, notes, privacy)
 
 
-def without_far_false_alarms(total: Total, edges: Floats, n_rows: float) -> Total:
+def without_far_false_alarms(total: Total, z: float, edges: Floats, n_rows: float) -> Total:
     """Histograms of magnitudes, less the doubtful bins far above each column's certain ones.
 
-    A false alarm there would widen the column's range by up to 18 powers of ten, and its noise with it.
+    A false alarm there would widen the column's range by up to 18 powers of ten, and its noise with it. Near the
+    certain bins, `z` times the noise is enough.
     """
     if not total.noise:
         return total
     histograms = total.values.reshape(len(edges), -1).copy()
     counts = histograms[:, :-1]
     zero_bin = counts.shape[1] // 2
-    certain = counts > significance(counts.size, _WILD_FALSE_ALARMS) * total.noise
+    certain = counts > significance(counts.size, _CERTAIN_FALSE_ALARMS) * total.noise
 
     # A sparse column may have no certain bin. Its fullest will do, if the rows that are not missing or 0 could fill it.
+    # Their number is noisy too, so this stops most false alarms in an empty column, but not all.
     nonzero_counts = np.where(np.arange(counts.shape[1]) == zero_bin, 0, counts)
     n_nonzero = n_rows - histograms[:, -1] - counts[:, zero_bin]
     believable = np.flatnonzero(2 * n_nonzero > nonzero_counts.max(axis=1))
     certain[believable, nonzero_counts.argmax(axis=1)[believable]] = True
 
-    magnitudes = np.maximum(abs(edges[:, :-1]), abs(edges[:, 1:]))
-    largest_certain = np.where(certain, magnitudes, 0).max(axis=1, keepdims=True)
-    counts[magnitudes > _NEAR_FACTOR * largest_certain] = 0
+    octaves = np.log2(np.maximum(abs(edges[:, :-1]), abs(edges[:, 1:])))
+    highest_certain = np.where(certain, octaves, -np.inf).max(axis=1, keepdims=True)
+    beyond_tail = (octaves - highest_certain - _TAIL_OCTAVES).clip(0)
+    # Each further octave is allowed about half the false alarms of the one before, so that together they add few.
+    needed = np.sqrt(z**2 + 2 * np.log(2) * beyond_tail)
+    counts[(beyond_tail > 0) & (counts <= needed * total.noise)] = 0
     return Total(histograms.reshape(total.values.shape), total.noise)
 
 

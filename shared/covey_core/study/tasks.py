@@ -6,7 +6,11 @@ from covey_core.tasks.count.task import COUNT
 from covey_core.tasks.task import Task
 from covey_core.tasks.validate.task import VALIDATE
 
-TASKS = (CLUSTER, COUNT, VALIDATE)
+TASKS = (
+    CLUSTER,  # Find clusters, by one of the methods in `clustering.table`.
+    COUNT,  # Count a cohort.
+    VALIDATE,  # Try a frozen model on other rows.
+)
 
 # By the name that a study gives under [method].
 SETTINGS: dict[str, type[Settings]] = {

@@ -110,3 +110,36 @@ def test_noisy_intervals_cover_the_truth_and_complete_columns_seldom_seem_to_hav
         assert sorted(values := [one.value for one in figures["remaining"]], reverse=True) == values
     assert min(covered.values()) / n_runs > 0.92  # 95%, less three standard errors.
     assert n_false_gaps / n_runs < 0.05
+
+
+@pytest.mark.parametrize(
+    ("missing_values", "gaps", "n_unusable"),
+    [
+        ("drop", lambda small: [small, small], lambda small: 2 * small),
+        ("drop", lambda small: [300, small, small], lambda small: 300 + 2 * small),
+        ("skip", lambda small: [1_004 - small] * 2, lambda small: 1_004 - 2 * small),
+    ],
+)
+def test_the_usable_rows_do_not_count_the_features_hidden_groups(missing_values, gaps, n_unusable):
+    features = {f"x{j}": {} for j in range(len(gaps(0)))}
+    study = exact(10).replace(features=features, missing_values=missing_values)
+
+    def figures(small):
+        stages = Total(np.array([[n_unusable(small), 1_004 - n_unusable(small)]], float), 0)
+        return RawCohort(0, stages, Total(1_004 - 2.0 * np.array([gaps(small)]), 0), None).publish(study, [])
+
+    for small in range(10):
+        assert figures(small)["usable"] == figures(0)["usable"]
+        assert covers(figures(small)["usable"].missing, n_unusable(small))
+
+
+@given(st.integers(0, 2**32), st.sampled_from(["drop", "skip"]), st.sampled_from([1, 3, 10]))
+def test_the_range_of_the_usable_rows_holds_their_number(seed, missing_values, min_count):
+    rng = np.random.default_rng(seed)
+    gaps = rng.random((300, 3)) < rng.choice([0, 0.02, 0.1, 0.5, 0.98, 1], 3)
+    n_unusable = np.count_nonzero(gaps.any(axis=1) if missing_values == "drop" else gaps.all(axis=1))
+    study = exact(min_count).replace(features={"a": {}, "b": {}, "c": {}}, missing_values=missing_values)
+    stages = Total(np.array([[n_unusable, 300.0 - n_unusable]]), 0)
+    usable = RawCohort(0, stages, Total(300 - 2.0 * gaps.sum(axis=0)[None], 0), None).publish(study, [])["usable"]
+    assert covers(usable.missing, n_unusable)
+    assert covers(usable.recorded, 1 - n_unusable / 300)

@@ -21,7 +21,15 @@ RAW = RawCounts(np.array([4321.0, 2.0]), 0)
 def test_raw_figures_are_published_wherever_they_stand():
     published = disclose(RawResult({"groups": [{"sizes": RAW}], "more": None}, ["A note."]), STUDY)
     sizes = [PublishedCount(value=4320, low=4315, high=4324), PublishedCount(value=None, low=0, high=9)]
-    assert published == {"groups": [{"sizes": sizes}], "more": None, "notes": ["A note."]}
+    own_note, rounding = published.pop("notes")
+    assert published == {"groups": [{"sizes": sizes}], "more": None}
+    assert own_note == "A note."
+    assert "rounded to multiples of 10" in rounding
+
+
+def test_steps_must_return_a_raw_result():
+    with pytest.raises(TypeError, match="must return a RawResult"):
+        disclose(42, STUDY)
 
 
 @pytest.mark.parametrize(

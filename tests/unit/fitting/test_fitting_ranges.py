@@ -18,11 +18,11 @@ def kept(rows, false_alarm=None):
     counts = rows | ({false_alarm: DOUBTFUL} if false_alarm else {})
     histograms = {value: answer(AllRows(), magnitudes, [[value]]) for value in counts}
     total = Total(sum(float(count) * histograms[value] for value, count in counts.items()), NOISE)
-    cleaned = without_far_false_alarms(total, magnitudes.edges, sum(rows.values()))
+    cleaned = without_far_false_alarms(total, 4.3, magnitudes.edges, sum(rows.values()))
     return {value for value in counts if value is not np.nan and (cleaned.values * histograms[value]).any()}
 
 
-@pytest.mark.parametrize("false_alarm", [1e13, -1e7, 2_000.0])
+@pytest.mark.parametrize("false_alarm", [1e13, -1e7, 2e5])
 def test_a_doubtful_bin_far_above_the_values_is_dropped(false_alarm):
     assert kept({70.0: 3_000, 140.0: 900}, false_alarm) == {70.0, 140.0}
 
@@ -34,6 +34,7 @@ def test_a_column_of_zeros_or_gaps_gets_no_range_from_noise():
 
 def test_tails_sparse_columns_and_certain_far_groups_stay():
     assert kept({70.0: 3_000, 200.0: DOUBTFUL, -30.0: DOUBTFUL}) == {70.0, 200.0, -30.0}
+    assert kept({10.0: 3_000, 600.0: 1.1 * DOUBTFUL}) == {10.0, 600.0}
     assert kept({np.nan: 3_000, 5e4: DOUBTFUL}) == {5e4}
     assert kept({0.0: 3_000, 1.0: DOUBTFUL}) == {0.0, 1.0}
     assert kept({70.0: 3_000, 1e6: 2 * DOUBTFUL}) == {70.0, 1e6}

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pytest
 
+from covey_core.base.documents import one_of
 from covey_core.engine.table import Table
 from covey_core.queries.access import why_not_allowed
 from covey_core.queries.grid import Grid
@@ -65,6 +66,11 @@ def test_a_statistic_that_does_not_say_what_it_reads_cannot_be_made():
 def test_a_statistic_without_a_permission_is_never_allowed():
     with pytest.raises(AttributeError, match="permission"):
         why_not_allowed(unlisted(Declared(time_column=0)), CLUSTERING)
+
+
+def test_a_statistic_that_leaves_out_a_declaration_cannot_be_listed():
+    with pytest.raises(TypeError, match="Declared must set permission and words"):
+        one_of([Count, Declared], "kind")
 
 
 def test_a_column_is_checked_whatever_its_field_is_called():

@@ -12,6 +12,7 @@ from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries import groupings, statistics
 from covey_core.queries.grid import Grid, PrimaryClusters
 from covey_core.queries.space import Projection, Space
+from heavy_queries import of_every_kind
 from support import answer, plain_space
 
 D = 3
@@ -127,8 +128,14 @@ STATISTICS = {
 
 
 def test_every_grouping_and_statistic_is_covered():
-    assert set(groupings.GROUPINGS) == GROUPINGS.keys()
-    assert set(statistics.STATISTICS) == STATISTICS.keys() | {statistics.SampledRows}
+    assert set(groupings.GROUPINGS) == GROUPINGS.keys(), "give the new grouping's fields in GROUPINGS above"
+    sums = {kind for kind in statistics.STATISTICS if kind.is_sum}
+    assert sums == STATISTICS.keys(), "give the new statistic's fields in STATISTICS above"
+
+
+def test_every_kind_has_a_heavy_query():
+    timed = {type(part) for query in of_every_kind().values() for part in (query.grouping, query.statistic)}
+    assert timed == GROUPINGS.keys() | STATISTICS.keys(), "add the new kind to tests/heavy_queries.py"
 
 
 @pytest.mark.parametrize("kind", [*groupings.GROUPINGS, *statistics.STATISTICS])
@@ -157,7 +164,9 @@ def test_an_answer_depends_only_on_what_its_parts_declare(kind, data):
         changed[:, declared] += 1
     if part.permission == "cohort_flow":
         changed[:, -1] = rows[:, -1]
-    np.testing.assert_array_equal(answer(*pair, changed), answer(*pair, rows))
+    np.testing.assert_array_equal(
+        answer(*pair, changed), answer(*pair, rows), "it looks at more than `reads` and `permission` declare"
+    )
 
 
 @pytest.mark.parametrize("kind", STATISTICS)

@@ -50,7 +50,8 @@ def test_the_flow_ends_on_the_rows_that_a_clustering_study_would_use(patients, r
     study = privacy | COHORT | COLUMNS | {"missing_values": "drop"}
     result = covey.simulate(study | COUNT, [patients], person="who")
     model = covey.simulate(study | {"method": {"k": 1}}, [patients], person="who")
-    assert result.cohort.value - result.usable.missing.value == model.sizes.sum()
+    unusable = result.usable.missing
+    assert unusable.low <= result.cohort.value - model.sizes.sum() <= unusable.high < unusable.low + 3
     assert result.everyone.value == patients.group_by("who").len()["len"].clip(0, rows_per_person).sum()
 
 

@@ -49,35 +49,37 @@ class _Found:
     rule: FingerprintRule
 
 
-def index(study: Study, method: IndexSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+def index(study: Study, settings: IndexSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     """Find the clusters' fingerprints, in a sample if the rows are many, and then measure the clusters in all rows."""
     tuned = tuning.PRIVATE if budget.private else tuning.EXACT
-    sample = yield from choose_sample(n_rows, _rows_needed(method, tuned), budget)
-    found = yield from on_some_rows(_find_rule(study, method, n_rows / 2**sample, budget, tuned), sample)
-    return (yield from _measure_clusters(study, method, found, n_rows, budget))
+    sample = yield from choose_sample(n_rows, _rows_needed(settings, tuned), budget)
+    found = yield from on_some_rows(_find_rule(study, settings, n_rows / 2**sample, budget, tuned), sample)
+    return (yield from _measure_clusters(study, settings, found, n_rows, budget))
 
 
-def _find_rule(study: Study, method: IndexSettings, n_rows: float, budget: Budget, tuned: LevelTuning) -> Steps[_Found]:
+def _find_rule(
+    study: Study, settings: IndexSettings, n_rows: float, budget: Budget, tuned: LevelTuning
+) -> Steps[_Found]:
     """The paper's three steps."""
     min_count = study.privacy.min_rows
 
     # 1. Bin densities.
     ranges = yield from find_feature_ranges(study, n_rows, budget, tail=tuning.TAIL_SHARE)
-    densities = yield from measure_densities(study.encoding, ranges, method.depth, budget, tuned)
+    densities = yield from measure_densities(study.encoding, ranges, settings.depth, budget, tuned)
 
     # 2. Primary clusters.
-    columns = find_runs(densities, method.min_density, min_count)
+    columns = find_runs(densities, settings.min_density, min_count)
     if not any(column.runs for column in columns):
         raise StudyFailed("no column has a dense bin; lower method.min_density or method.depth")
     summary = summarise(densities, columns)
 
     # 3. Frequent fingerprints.
-    search = FingerprintSearch(summary, method.min_cluster_size, min_count, tuned)
+    search = FingerprintSearch(summary, settings.min_cluster_size, min_count, tuned)
     candidates = yield from search.run(budget, np.random.default_rng(study.seed))
     if not len(candidates.fingerprints):
         raise StudyFailed("no fingerprint is frequent enough to be a cluster; use fewer features or another method")
     candidates = without_strays(summary, candidates)
-    tolerance = automatic_tolerance(summary, candidates) if method.tolerance is None else method.tolerance
+    tolerance = automatic_tolerance(summary, candidates) if settings.tolerance is None else settings.tolerance
 
     runs = [column.runs for column in columns]
     rule = FingerprintRule.of(study, summary.primaries.grid, runs, candidates.fingerprints, tolerance)
@@ -85,7 +87,7 @@ def _find_rule(study: Study, method: IndexSettings, n_rows: float, budget: Budge
 
 
 def _measure_clusters(
-    study: Study, method: IndexSettings, found: _Found, n_rows: float, budget: Budget
+    study: Study, settings: IndexSettings, found: _Found, n_rows: float, budget: Budget
 ) -> Steps[UnpublishedClusters]:
     """Spend the rest of the budget on the clusters' sizes and centres. One that proves too small becomes noise."""
     ranges = replace(found.ranges, n_rows=n_rows)
@@ -94,7 +96,7 @@ def _measure_clusters(
     scale = _scales(study, ranges, groups.pooled_variances)
     clusters = UnpublishedClusters.of_groups(groups, found.rule, ranges, scale, len(found.fingerprints))
 
-    sizes = np.where(clusters.sizes < (method.min_cluster_size or 0), 0, clusters.sizes)
+    sizes = np.where(clusters.sizes < (settings.min_cluster_size or 0), 0, clusters.sizes)
     unclustered = clusters.unclustered + (clusters.sizes - sizes).sum()
     large_enough = found.fingerprints[sizes >= study.privacy.min_rows]
     return replace(
@@ -107,9 +109,9 @@ def _measure_clusters(
     )
 
 
-def _rows_needed(method: IndexSettings, tuned: LevelTuning) -> float:
+def _rows_needed(settings: IndexSettings, tuned: LevelTuning) -> float:
     """The fewest rows that a sample may have. Thresholds that the study sets are meant for counts over all rows."""
-    thresholds = (method.depth, method.min_density, method.min_cluster_size)
+    thresholds = (settings.depth, settings.min_density, settings.min_cluster_size)
     return tuned.sample_rows if all(threshold is None for threshold in thresholds) else math.inf
 
 

@@ -32,7 +32,7 @@ from .search import Search
 from .settings import ModesSettings
 
 
-def modes(study: Study, method: ModesSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+def modes(study: Study, settings: ModesSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     """Find the clusters that valleys in the density separate, or the best k if the study sets k."""
     # Learn the columns' ranges and scales, from all rows.
     ranges = yield from find_feature_ranges(study, n_rows, budget)
@@ -44,7 +44,7 @@ def modes(study: Study, method: ModesSettings, n_rows: float, budget: Budget) ->
     n_searched = complete.n_rows / 2**sample
     search = Search(
         study=study,
-        k=method.k,
+        k=settings.k,
         ranges=replace(ranges, n_rows=n_searched),
         scaling=replace(scaling, n_rows=n_searched),
         budget=budget,
@@ -58,8 +58,8 @@ def modes(study: Study, method: ModesSettings, n_rows: float, budget: Budget) ->
     return replace(
         UnpublishedClusters.of_groups(clusters, rule, ranges, scaling.column_scales(len(study.columns))),
         stabilities=part_stabilities(boundaries),
-        structured=_is_structured(boundaries, method.k),
-        n_wanted=method.k or 0,
+        structured=_is_structured(boundaries, settings.k),
+        n_wanted=settings.k or 0,
         notes=ranges.notes + scaling.notes,
     )
 

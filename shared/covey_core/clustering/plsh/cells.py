@@ -19,9 +19,9 @@ _ANY_WEIGHT = 1e-9
 
 def find_cells(problem: Problem) -> Steps[Cells]:
     """Weighted points in the scaled space, on which k-means costs about what it does on the rows."""
-    method = problem.method
+    settings = problem.settings
     cover = yield from find_cover(problem)
-    if method.lloyd_rounds == 0:
+    if settings.lloyd_rounds == 0:
         points, weights = _publishable(problem, cover)
     elif problem.budget.private:
         points, weights = yield from _merged(problem, cover)
@@ -30,7 +30,7 @@ def find_cells(problem: Problem) -> Steps[Cells]:
         # A slot that two clusters share has its mean between them. No row is nearest to such a mean.
         points, weights = yield from _recenter(problem, _thinned(problem, cover, n_cells, enough=problem.max_k))
 
-    scatter_matters = method.max_cluster_share or len(method.ks) > 1
+    scatter_matters = settings.max_cluster_share or len(settings.ks) > 1
     if scatter_matters and not problem.budget.private:
         scatter = yield from _measure_scatter(problem, points)
     else:
@@ -44,7 +44,7 @@ def find_cover_centers(problem: Problem) -> Steps[Floats]:
     rows_per_center = 1 + tuning.COVER_ROWS_PER_MIN_COUNT * (problem.min_rows - 1)
     n_centers = max(problem.max_k, int(problem.scaling.n_rows / rows_per_center))
     centers = _thinned(problem, cover, n_centers, enough=n_centers)
-    if problem.method.representatives == "means":  # Buckets overlap, and may hold one row: neither may be published.
+    if problem.settings.representatives == "means":  # Buckets overlap, and may hold one row: neither may be published.
         means, counts = yield from _recenter(problem, centers, tuning.COVER_BUDGET_SHARE * problem.budget.left)
         centers, _ = supported(means, counts, problem.min_rows)
     return centers
@@ -60,7 +60,7 @@ def n_exact_cells(k: int, *, many_rows: bool) -> int:
 def _publishable(problem: Problem, cover: Cover) -> tuple[Floats, Floats]:
     """The cover without the means of small buckets, for a study with no later round to average their rows away."""
     weights = cover.weights
-    if problem.method.representatives == "means":
+    if problem.settings.representatives == "means":
         weights = np.where(cover.bucket_sizes >= problem.min_rows, weights, 0)
     return supported(cover.points, weights, _ANY_WEIGHT)
 

@@ -69,8 +69,8 @@ def in_batches(hashings: Sequence[Hashing], max_slots: int) -> Iterator[list[Has
 def _slots_per_round(problem: Problem) -> int:
     """As many slots as keep a round of representatives well under the size limit."""
     entries_per_slot = problem.hashed_space.n_dims + 1
-    if problem.method.representatives == "rows":
-        entries_per_slot *= problem.method.rows_per_bucket
+    if problem.settings.representatives == "rows":
+        entries_per_slot *= problem.settings.rows_per_bucket
     return max(1, MAX_ENTRIES // tuning.ROUND_HEADROOM // entries_per_slot)
 
 
@@ -78,8 +78,8 @@ def _query_for(problem: Problem, hashing: Hashing, budget_share: float) -> Query
     """The query for a few rows, or the mean, of each filled slot."""
     space = problem.hashed_space
     grouping = hashing.buckets.replace(listed=hashing.slots)
-    if problem.method.representatives == "rows":
-        rows = SampledRows(space=space, per_group=problem.method.rows_per_bucket, seed=grouping.seed)
+    if problem.settings.representatives == "rows":
+        rows = SampledRows(space=space, per_group=problem.settings.rows_per_bucket, seed=grouping.seed)
         return Query(grouping=grouping, statistic=rows)
     offsets = clipped_sums(space, np.zeros((1, space.n_dims)), problem.radius)
     return Query(grouping=grouping, statistic=offsets, cost=problem.budget.spend(budget_share))

@@ -41,11 +41,11 @@ class Hashing:
 
 def exact_ladder(problem: Problem) -> Steps[list[Hashing]]:
     """The hashings of an exact study: several runs at each useful width."""
-    method = problem.method
+    settings = problem.settings
     n_wanted = max(tuning.BUCKETS_PER_CLUSTER * problem.max_k, tuning.MIN_BUCKETS)
-    if method.width:
+    if settings.width:
         n_slots = min(MAX_SLOTS, MAX_ENTRIES // problem.n_runs, tuning.SLOTS_PER_BUCKET_AT_SET_WIDTH * n_wanted)
-        return (yield from _hash_rows(problem, [method.width * problem.scaling.unit] * problem.n_runs, n_slots))
+        return (yield from _hash_rows(problem, [settings.width * problem.scaling.unit] * problem.n_runs, n_slots))
 
     n_slots = tuning.SLOTS_PER_BUCKET * n_wanted
     enough = min(n_wanted, problem.scaling.n_rows / tuning.ROWS_PER_BUCKET)
@@ -59,7 +59,7 @@ def exact_ladder(problem: Problem) -> Steps[list[Hashing]]:
         return (yield from _hash_rows(problem, finest * problem.n_runs, n_slots))
 
     # Coarse rungs are repeated only by request: finer ones see the same clusters.
-    fewest_filled = 0 if method.runs else tuning.REPEATED_BUCKETS_PER_CLUSTER * problem.max_k
+    fewest_filled = 0 if settings.runs else tuning.REPEATED_BUCKETS_PER_CLUSTER * problem.max_k
     repeated = [hashing.buckets.width for hashing in hashings if hashing.n_filled >= fewest_filled]
     if repeated:
         for _ in range(problem.n_runs - 1):
@@ -96,8 +96,8 @@ def private_ladder(problem: Problem, means_budget_share: float) -> Steps[list[Ha
     min_count = tuning.BUCKET_SIGNAL_TO_NOISE * means_noise * math.sqrt(problem.hashed_space.n_dims)
     rung_budget_share = min(budget.share_for(min_count / tuning.BUCKET_ROWS_PER_NOISE), tuning.MAX_RUNG_BUDGET_SHARE)
     n_slots = min(max(tuning.MIN_PRIVATE_SLOTS, tuning.PRIVATE_SLOTS_PER_CLUSTER * k), tuning.MAX_PRIVATE_SLOTS)
-    if problem.method.width:
-        widths = [problem.method.width * problem.scaling.unit]
+    if problem.settings.width:
+        widths = [problem.settings.width * problem.scaling.unit]
     else:
         top_width = tuning.PRIVATE_TOP_WIDTH * problem.scaling.spread
         widths = [_width_at(rung, top_width) for rung in tuning.PRIVATE_RUNGS]
@@ -133,8 +133,8 @@ def _hash_rows(
         Buckets(
             space=problem.hashed_space,
             seed=int(problem.rng.integers(2**62)),
-            hashes=problem.method.hashes,
-            hash_dims=problem.method.hash_dims,
+            hashes=problem.settings.hashes,
+            hash_dims=problem.settings.hash_dims,
             width=min(max(width, _MIN_WIDTH), _MAX_WIDTH),
             slots=n_slots,
         )

@@ -33,11 +33,11 @@ class _Assignment:
 def refine_exactly(problem: Problem, centers: Floats, k: int) -> Steps[Floats]:
     """Up to k centres at which Lloyd's algorithm settles. A cluster too small to publish gives way to a split."""
     sample = _sample_for(problem, k)
-    if sample and not problem.method.lloyd_rounds:
+    if sample and not problem.settings.lloyd_rounds:
         centers = yield from on_some_rows(_approach(problem, centers), sample)
 
     tolerance = tuning.SETTLED_WITH_MANY_ROWS if problem.sample else tuning.SETTLED
-    n_rounds = problem.method.lloyd_rounds or tuning.MAX_EXACT_ROUNDS
+    n_rounds = problem.settings.lloyd_rounds or tuning.MAX_EXACT_ROUNDS
     n_reseeds = 0
     radii = _widest_radii(problem, centers)
     for number in range(n_rounds):

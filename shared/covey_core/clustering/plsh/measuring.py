@@ -57,7 +57,7 @@ def overfull_notes(clusters: UnpublishedClusters, cap: float | None) -> list[str
 
 def _worth_judging(problem: Problem, n_clusters: int, n_rows: float) -> bool:
     """Whether stabilities would mean something, and would show through the noise. If not, sizes get their budget."""
-    if problem.method.max_cluster_share or not 1 < n_clusters <= tuning.MAX_JUDGED_CLUSTERS:
+    if problem.settings.max_cluster_share or not 1 < n_clusters <= tuning.MAX_JUDGED_CLUSTERS:
         return False
     budget_share = (1 - tuning.SIZES_BUDGET_SHARE) * problem.budget.left
     noise = problem.budget.noise(budget_share, problem.level.boundary_ranks)

@@ -35,7 +35,7 @@ class Problem:
     """
 
     study: Study
-    method: PlshSettings
+    settings: PlshSettings
     ranges: ColumnRanges
     scaling: Scaling
     hashed_space: Space  # The scaled space, or a random projection of it.
@@ -48,7 +48,7 @@ class Problem:
     @property
     def max_k(self) -> int:
         """k, or the top of its range."""
-        return self.method.ks[-1]
+        return self.settings.ks[-1]
 
     @property
     def min_rows(self) -> int:
@@ -58,7 +58,7 @@ class Problem:
     @property
     def n_runs(self) -> int:
         """The number of independent hashings at one width."""
-        return self.method.runs or self.level.runs
+        return self.settings.runs or self.level.runs
 
     def exact_distances(self, centers: Floats, *, pooled: bool) -> Distances:
         """A histogram that spans every distance from a row to one of `centers`, at the exact level."""
@@ -79,7 +79,7 @@ class Solution:
     public: PublicPoints | None = None  # Set if the centres are screened means already.
 
 
-def set_up(study: Study, method: PlshSettings, n_rows: float, budget: Budget) -> Steps[Problem]:
+def set_up(study: Study, settings: PlshSettings, n_rows: float, budget: Budget) -> Steps[Problem]:
     """Scale the columns, and find how far the rows reach."""
     ranges = yield from find_feature_ranges(study, n_rows, budget, refine_declared=study.scale == "standard")
     scaling = yield from fit_scaling(study, ranges, budget)
@@ -92,23 +92,23 @@ def set_up(study: Study, method: PlshSettings, n_rows: float, budget: Budget) ->
         radius = yield from _reach(scaling.space)
         sample = yield from choose_sample(ranges.n_rows, tuning.SAMPLE_ROWS, budget)
     hashed_space = scaling.space
-    if n_projected := projected_dims(method, scaling.space.n_dims):
+    if n_projected := projected_dims(settings, scaling.space.n_dims):
         projection = Projection(dims=n_projected, seed=study.seed)
         hashed_space = scaling.space.replace(skip_missing=False, projection=projection)
     rng = np.random.default_rng(study.seed)
-    return Problem(study, method, ranges, scaling, hashed_space, radius, sample, level, budget, rng)
+    return Problem(study, settings, ranges, scaling, hashed_space, radius, sample, level, budget, rng)
 
 
-def projected_dims(method: PlshSettings, n_dims: int) -> int:
+def projected_dims(settings: PlshSettings, n_dims: int) -> int:
     """The dimensions of the random projection in which wide data is hashed, or 0 for none.
 
     A projection keeps the distances between k clusters, but only a later round can bring its points back.
     """
-    if method.bicriteria or method.lloyd_rounds == 0:
+    if settings.bicriteria or settings.lloyd_rounds == 0:
         return 0
-    if method.projection_dims is not None:
-        return method.projection_dims if method.projection_dims < n_dims else 0
-    enough = max(tuning.MIN_PROJECTED_DIMS, round(tuning.PROJECTED_DIMS_PER_BIT * math.log2(method.ks[-1])))
+    if settings.projection_dims is not None:
+        return settings.projection_dims if settings.projection_dims < n_dims else 0
+    enough = max(tuning.MIN_PROJECTED_DIMS, round(tuning.PROJECTED_DIMS_PER_BIT * math.log2(settings.ks[-1])))
     return enough if n_dims > tuning.MIN_PROJECTION_GAIN * enough else 0
 
 

@@ -30,22 +30,22 @@ from .problem import Problem, Solution, set_up
 from .settings import PlshSettings
 
 
-def plsh(study: Study, method: PlshSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
+def plsh(study: Study, settings: PlshSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
     """Find the study's k-means clusters."""
-    problem = yield from set_up(study, method, n_rows, budget)
+    problem = yield from set_up(study, settings, n_rows, budget)
 
-    if method.bicriteria:
+    if settings.bicriteria:
         centers = yield from find_cover_centers(problem)
         solution = Solution(centers)
-    elif method.max_cluster_share:
-        solution = yield from _balanced_kmeans(problem, method.max_cluster_share)
-    elif budget.private and method.lloyd_rounds != 0:
+    elif settings.max_cluster_share:
+        solution = yield from _balanced_kmeans(problem, settings.max_cluster_share)
+    elif budget.private and settings.lloyd_rounds != 0:
         solution = yield from _private_kmeans(problem)
     else:
         solution = yield from _kmeans(problem)
 
     clusters = yield from measure_clusters(problem, solution, n_rows)
-    notes = problem.ranges.notes + problem.scaling.notes + overfull_notes(clusters, method.max_cluster_share)
+    notes = problem.ranges.notes + problem.scaling.notes + overfull_notes(clusters, settings.max_cluster_share)
     return replace(clusters, n_wanted=solution.n_wanted, curve=solution.curve, notes=notes)
 
 
@@ -54,9 +54,9 @@ def _kmeans(problem: Problem) -> Steps[Solution]:
     needs, complete = yield from choose_complete_rows(problem.scaling, problem.budget)
     cells = yield from on_some_rows(find_cells(replace(problem, scaling=complete)), needs=needs)
 
-    k, curve = choose_k(cells, problem.method.ks, problem.ranges, problem.rng)
+    k, curve = choose_k(cells, problem.settings.ks, problem.ranges, problem.rng)
     centers, _ = weighted_kmeans(cells.points, cells.weights, k, problem.rng, problem.min_rows)
-    if problem.method.lloyd_rounds != 0:
+    if problem.settings.lloyd_rounds != 0:
         centers = yield from refine_exactly(problem, centers, k)
     return Solution(centers, n_wanted=k, curve=curve)
 
@@ -68,9 +68,9 @@ def _private_kmeans(problem: Problem) -> Steps[Solution]:
     lloyd = PrivateLloyd(complete, cells, problem.budget, problem.rng)
     cells = yield from on_some_rows(lloyd.explore(problem.max_k), needs=needs)
 
-    k, curve = choose_k(cells, problem.method.ks, problem.ranges, problem.rng)
+    k, curve = choose_k(cells, problem.settings.ks, problem.ranges, problem.rng)
     lloyd.take_in(problem.scaling)
-    yield from lloyd.polish(k, problem.method.lloyd_rounds)
+    yield from lloyd.polish(k, problem.settings.lloyd_rounds)
     return Solution(lloyd.centers, n_wanted=k, errors=lloyd.errors, curve=curve)
 
 

@@ -22,10 +22,10 @@ def around_corners(*sizes):
 class Bench:
     """Rows, and the `problem` of an exact study of them."""
 
-    def __init__(self, rows, min_count=1, **method):
+    def __init__(self, rows, min_count=1, **settings):
         features = {f"x{number}": {} for number in range(rows.shape[1])}
         privacy = {"level": "exact", "min_count": min_count}
-        study = load_study({"method": method, "features": features, "privacy": privacy, "scale": "none"})
+        study = load_study({"method": settings, "features": features, "privacy": privacy, "scale": "none"})
         self._table = Table(rows)
         self._plan = NoisePlan(study.privacy)
         self.problem = self.run(set_up(study, study.method, len(rows), Budget(self._plan, BUDGET_PARTS)))

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from covey.site import datasets
+from covey.site import listing as site_listing
 from covey.site.config import Policy, SiteConfig
-from covey.site.listing import listed_datasets, listing_of
+from covey.site.listing import listed_datasets, names_to_confirm
 from covey.site.reporting import report_of
 from covey.tables.dataset import Dataset
 from covey.tables.form import Form
@@ -27,7 +28,17 @@ def from_text(folder, first_line, row="Jones,m,{}", **keys):
     return datasets.with_form(Dataset(path=path, **keys))
 
 
+def confirmed(dataset, policy):
+    """The data set after its operator has agreed to every name that was offered."""
+    return dataset.replace(listed=names_to_confirm(dataset, policy))
+
+
+def listing_of(dataset, policy):
+    return site_listing.listing_of(confirmed(dataset, policy), policy)
+
+
 def site_with(named, **policy):
+    named = {name: confirmed(dataset, Policy(**policy)) for name, dataset in named.items()}
     return SiteConfig(name="north", coordinator="http://127.0.0.1", datasets=named, policy=Policy(**policy))
 
 
@@ -36,6 +47,13 @@ def test_no_name_leaves_without_consent_and_no_path_ever():
     assert report_of(site_with(named)).datasets is None
     sent = report_of(site_with(named, list_columns=True)).model_dump_json()
     assert '"registry":{"columns":["lactate"]' in sent and "smith" not in sent
+
+
+def test_no_title_is_listed_until_the_operator_has_confirmed_it():
+    transposed = with_header(["test", "Margaret Okafor", "HR"], columns={"pulse": {"source": "HR"}})
+    assert names_to_confirm(transposed, Policy()) == ["test", "Margaret Okafor"]
+    listing = site_listing.listing_of(transposed.replace(listed=["test", "gone"]), Policy())
+    assert listing == ColumnListing(columns=["pulse", "test"], also_accepted=["HR"], complete=False)
 
 
 def test_only_the_names_that_a_study_may_use_are_offered():
