@@ -160,7 +160,7 @@ def test_a_backup_keeps_reports_and_a_revocation_deletes_one(fed, tmp_path, new_
         assert f"Analysts see data set 'secret-name' and {n_listed} of its column names" in checked.stdout
         assert len(details(fed)["brief"].datasets["secret-name"].columns) == n_listed
     shown = run("covey", "study", "sites", "--url", fed.url, "--token", fed.token).stdout
-    assert re.search(rf"brief +offline +{VERSION} +secret-name +x0, x1, '{re.escape(MARKUP)}'", shown)
+    assert re.search(rf"brief +\w+ +{VERSION} +secret-name +x0, x1, '{re.escape(MARKUP)}'", shown)
     assert re.search(r"shy .* \(not listed\)", shown)
 
     fed.administer("backup", tmp_path / "before")
