@@ -64,7 +64,7 @@ def _measure(
     per_column = share * (1 - _COUNT_SHARE) / (2 * len(numeric) + len(categorical))
     queries = [Query(grouping=grouping, statistic=Count(), cost=budget.spend(share * _COUNT_SHARE))]
     if len(numeric):
-        moments = _moments_around_bulk(ranges, numeric, budget.private).replace(columns=encoding.in_table[numeric])
+        moments = _clipped_moments(ranges, numeric, budget.private).replace(columns=encoding.in_table[numeric])
         queries.append(Query(grouping=grouping, statistic=moments, cost=budget.spend(2 * len(numeric) * per_column)))
     if len(categorical):
         levels = Histograms(grid=level_grid(encoding.in_table[categorical], level_depth(encoding)))
@@ -92,8 +92,8 @@ def _measure(
     return Profiles(sizes, observed, means, errors, variances, flat, dominated, untypical)
 
 
-def _moments_around_bulk(ranges: ColumnRanges, columns: Array, private: bool) -> Moments:
-    """Noise grows with the clipping range, so under noise the range stays close to the bulk."""
+def _clipped_moments(ranges: ColumnRanges, columns: Array, private: bool) -> Moments:
+    """Noise grows with the clipping range, so under noise it stays close to the central range."""
     low = ranges.floor
     high = ranges.ceiling
     if private:

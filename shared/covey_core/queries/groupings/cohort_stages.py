@@ -44,7 +44,7 @@ class CohortStages(Grouping):
 
     @property
     def work(self) -> Work:
-        return Work(lane_steps=3)
+        return Work(lane_steps=30)  # Each numpy call takes longer for one row than for none: 0.8 µs in all.
 
     def _assign(self, rows: Rows, groups: Groups) -> None:
         groups[:] = self.group_of_stage.take(rows.cohort_stages(), mode="clip")
