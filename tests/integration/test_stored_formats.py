@@ -127,3 +127,9 @@ def test_the_third_format_keeps_who_made_a_model_and_what_sites_reported(tmp_pat
         assert result_from_json(session.scalars(select(StudyRecord)).one().model, "the database") == model.file
         (site,) = reports.details(session)
     assert (site.name, site.version, site.datasets["default"].columns) == ("north", "0.2.0", ["x0", "x1"])
+
+
+def test_a_count_opens_and_reports_as_it_did():
+    result = covey.load_result(STORED.with_name("3") / "count.json")
+    assert result.tables["flow"].rows() == [("All patients", "", "200"), ("age is at least 50", "100", "100")]
+    assert result.completeness["lactate"].missing.value == 50
