@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from covey_core.sections.parts import Bullets, Contents, Gallery, Part, Section, Table
 
-from . import figures, tables
+from . import checks, figures, tables
+from .described import described_sections
 from .result import ModelFile
 from .wording import methods_paragraph
 
@@ -32,22 +33,9 @@ def clusters_section(model: ModelFile, overview: list[Part]) -> Section:
 
 def description_sections(model: ModelFile) -> Iterator[Section]:
     """The later sections, less those that would be empty."""
-    features = tables.features(model)
-    if features.rows:
-        yield Section("Table 1", [features])
-    outcomes = tables.outcomes(model)
-    if outcomes.rows:
-        introduction = "The clusters were found without these columns. Intervals include the privacy noise."
-        plots = Gallery(list(figures.outcomes(model)))
-        yield Section("Outcomes and other described columns", [introduction, plots, outcomes])
-    sites = tables.sites(model)
-    if sites.rows:
-        yield Section("Sites", ["Each site's share of a cluster's rows.", sites])
-    if histograms := list(figures.histograms(model)):
-        introduction = f"Rows per bin, stacked by cluster; sparse bins are blank. {model.rule.marks_caption}"
-        yield Section("Distributions", [introduction, Gallery(histograms)])
-    if checks := [*figures.stability(model), *figures.choice_of_k(model)]:
-        yield Section("How far to trust it", [Gallery(checks)])
+    yield from described_sections(model)
+    if plots := [*checks.stability(model), *checks.choice_of_k(model)]:
+        yield Section("How far to trust it", [Gallery(plots)])
     yield Section("Centres", [tables.centres(model)])
 
 

@@ -3,6 +3,7 @@
 from covey_core.clustering.method import ModelSettings
 from covey_core.columns.features import Feature
 
+from .described import METHODS_WORDS
 from .result import ModelFile
 
 _MAX_NAMED = 40  # features
@@ -33,10 +34,7 @@ def methods_paragraph(model: ModelFile) -> str:
         sentences.append(_MISSING[study.missing_values])
     if model.curve:
         sentences.append(f"k was chosen from {model.curve[0].k} to {model.curve[-1].k} by the Calinski-Harabasz index.")
-    sentences.append(
-        "Quartiles were read from histograms. Intervals are 95% intervals for sampling error and privacy noise, "
-        "given the clusters; a margin (±) is for the privacy noise alone."
-    )
+    sentences.append(METHODS_WORDS)
     return " ".join(sentences)
 
 
