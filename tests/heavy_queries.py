@@ -60,6 +60,9 @@ def of_every_kind():
     }
     by_statistic = {
         "histograms": statistics.Histograms(grid=level_grid(_COLUMNS, 10)),
+        "band scores": statistics.BandScores(
+            columns=_COLUMNS, cuts=np.zeros((1, N_COLUMNS, 64)), scores=np.ones((N_COLUMNS, 66, 66))
+        ),
         "primary counts": statistics.PrimaryCounts(primaries=_PRIMARIES),
         "magnitudes": statistics.Magnitudes(columns=_COLUMNS),
         "site counts": statistics.SiteCounts(n_sites=1_000),

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from covey_core.base.documents import Document, Name
+from covey_core.base.documents import Document, Name, added_later
 from covey_core.base.limits import MAX_LEVELS, MAX_MAGNITUDE
 
 Bound = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
@@ -25,11 +25,18 @@ class Feature(Document):
     missing: MissingCodes = []  # Codes that stand for no value, such as -999.
     transform: Literal["log", "log1p"] | None = None
     weight: Annotated[float, Field(ge=0.001, le=1_000)] = 1.0  # Multiplies its squared distances.
+    # Known from elsewhere, after the transform. They stand in for measured ones, which saves budget.
+    mean: Bound | None = added_later(None)
+    sd: Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)] | None = added_later(None)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.levels and (self.range or self.transform):
             raise ValueError("a feature with levels cannot have a range or a transform")
+        if (self.mean is None) != (self.sd is None):
+            raise ValueError("give both mean and sd, or neither")
+        if self.levels and self.sd:
+            raise ValueError("a feature with levels cannot have a mean and sd")
         if self.levels and len(set(self.levels)) < len(self.levels):
             raise ValueError("a level is listed twice")
         if self.range and self.range[0] >= self.range[1]:

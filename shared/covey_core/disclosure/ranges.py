@@ -9,6 +9,7 @@ from covey_core.design.privacy import Privacy
 from covey_core.queries.statistics import Total
 
 from .dominance import is_screened
+from .shapes import ColumnShapes
 
 _MAX_SPARED = 0.25  # Of the rows at each end, so that the central range of a tiny table is still its middle half.
 _FEW_OF_THE_WHOLE = 0.02
@@ -26,6 +27,7 @@ class ColumnRanges:
     usable: Array  # Whether it has enough values.
     notes: list[str]
     privacy: Privacy  # What may be published about these columns.
+    shapes: ColumnShapes
 
     @property
     def screened(self) -> bool:

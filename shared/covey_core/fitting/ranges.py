@@ -8,6 +8,7 @@ from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 from covey_core.disclosure.ranges import ColumnRanges, central_ranges, clipping_bounds
+from covey_core.disclosure.shapes import RANKS, ColumnShapes
 from covey_core.disclosure.significance import significance
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
@@ -81,7 +82,15 @@ def find_ranges(
     ]
     low = np.maximum(low, floor)
     high = np.minimum(high, ceiling)
-    return ColumnRanges(n_rows, low, high, floor, ceiling, usable, notes, privacy)
+    shapes = _even_shapes(np.where(encoding.numeric, low, np.nan), np.where(encoding.numeric, high, np.nan))
+    return ColumnRanges(n_rows, low, high, floor, ceiling, usable, notes, privacy, shapes)
+
+
+def _even_shapes(low: Floats, high: Floats) -> ColumnShapes:
+    """Values that are spread evenly over their central ranges."""
+    width = high - low
+    quantiles = low[:, None] + width[:, None] * RANKS
+    return ColumnShapes(np.ones(len(low)), low + width / 2, width / 12**0.5, quantiles, np.zeros(len(low)), low, high)
 
 
 def without_far_false_alarms(total: Total, z: float, edges: Floats, n_rows: float) -> Total:

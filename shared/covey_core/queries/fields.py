@@ -46,5 +46,7 @@ _WRITER = PlainSerializer(_write)
 Reals = Annotated[Array, _reader("<f8", 1, 1e100), _WRITER, _SCHEMA]  # A vector of float64.
 Whole = Annotated[Array, _reader("<i8", 1, 2**53), _WRITER, _SCHEMA]  # A vector of int64, each exact as a float.
 Points = Annotated[Array, _reader("<f4", 2, 2 * COORDINATE_LIMIT), _WRITER, _SCHEMA]  # (points, dims) of float32.
+RealCube = Annotated[Array, _reader("<f8", 3, 1e100), _WRITER, _SCHEMA]  # Three axes of float64.
+WholeCube = Annotated[Array, _reader("<i8", 3, 2**53), _WRITER, _SCHEMA]  # Three axes of int64.
 ByteTable = Annotated[Array, _reader("u1", 2, 255), _WRITER, _SCHEMA]  # A matrix of uint8.
 Seed = Annotated[int, Field(ge=0, lt=2**63)]

@@ -20,7 +20,7 @@ def step_of(filled_bins, *, elsewhere=0.0, noise=0.0, scale=1.0, feature=None):
     counts = np.full((1, 32), elsewhere)
     counts[0, filled_bins] = 500
     low, high = np.zeros(1), np.full(1, 8.0)
-    ranges = ColumnRanges(counts.sum(), low, high, low, high, np.ones(1, bool), [], Privacy())
+    ranges = ColumnRanges(counts.sum(), low, high, low, high, np.ones(1, bool), [], Privacy(), shapes=None)
     histograms = None if feature else FineHistograms(GRID, GRID.edges, counts, np.zeros(1), noise)
     space = plain_space(1).replace(scale=np.array([scale]))
     return lattice_steps(FeatureEncoding({"x": feature or Feature()}), ranges, space, histograms)[0]

@@ -88,6 +88,11 @@ GROUPINGS = {
     },
 }
 STATISTICS = {
+    statistics.BandScores: {
+        "columns": COLUMNS,
+        "cuts": numbers(-1e100, 1e100, (2, D, 2)),
+        "scores": arrays(int, (D, 4, 2), elements=st.sampled_from([-4096, -3, 1, 4096])),
+    },
     statistics.Count: {},
     statistics.SiteCounts: {"n_sites": st.integers(1, 3), "position": st.integers(0, 9)},
     statistics.Densities: {

@@ -5,6 +5,7 @@ from typing import Annotated
 from covey_core.base.documents import one_of
 
 from .anchored import ClippedSums, Distances
+from .bands import BandScores
 from .base import Statistic, Total
 from .boundaries import BoundaryHistograms
 from .counts import Count, SiteCounts
@@ -14,6 +15,7 @@ from .recorded import Recorded
 from .samples import SampledRows
 
 STATISTICS: tuple[type[Statistic], ...] = (
+    BandScores,
     BoundaryHistograms,
     ClippedSums,
     Count,
@@ -32,6 +34,7 @@ ListedStatistic = Annotated[Statistic, one_of(STATISTICS, "kind")]
 
 __all__ = [
     "STATISTICS",
+    "BandScores",
     "BoundaryHistograms",
     "ClippedSums",
     "Count",

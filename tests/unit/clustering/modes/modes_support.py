@@ -22,7 +22,7 @@ def search_of(rows, k=None, *, features=None, **privacy):
     study = load_study({"features": features, "privacy": privacy or {"level": "exact", "min_count": 1}})
     low, high = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
     usable = np.ones(len(low), bool)
-    ranges = ColumnRanges(len(rows), low, high, low, high, usable, [], study.privacy)
+    ranges = ColumnRanges(len(rows), low, high, low, high, usable, [], study.privacy, shapes=None)
     used = np.arange(len(study.columns))
     ones = np.ones(len(used))
     space = Space.over(study, used, low=-1e9 * ones, high=1e9 * ones, fill=np.zeros(len(used)), scale=ones)
