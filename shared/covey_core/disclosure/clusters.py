@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from covey_core.base.arrays import Floats, Integers
-from covey_core.base.documents import Document
+from covey_core.base.documents import Document, added_later
 from covey_core.base.errors import StudyFailed
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
@@ -20,6 +20,11 @@ from .means import Profiles, safe_centers
 from .ranges import ColumnRanges
 from .raw import Raw
 from .significance import Z
+
+Proportion = Annotated[float, Field(ge=0, le=1)]
+
+# The Jaccard overlap from which a cluster counts as one that comes back. It is Hennig's (2007) bar for a stable one.
+REPRODUCIBLE = 0.75
 
 
 def listed(values: Floats) -> list[float | None]:
@@ -37,10 +42,19 @@ class Cluster(Document):
     size_margin: float
     center: list[float | None]
     center_margin: list[float | None]
-    stability: Annotated[float, Field(ge=0, le=1)] | None  # 1 − valley / peak, at the cluster's weakest boundary.
+    stability: Proportion | None  # Its separation: 1 − valley / peak, at its weakest boundary.
+    reproducibility: Proportion | None = added_later(None)  # The expected Jaccard overlap with a rerun's match.
 
     @classmethod
-    def of(cls, size: float, size_margin: float, center: Floats, center_margin: Floats, stability: float) -> Self:
+    def of(
+        cls,
+        size: float,
+        size_margin: float,
+        center: Floats,
+        center_margin: Floats,
+        stability: float,
+        reproducibility: float = math.nan,
+    ) -> Self:
         """The cluster with these figures, where NaN is unknown or hidden."""
         return cls(
             size=round(size),
@@ -48,6 +62,7 @@ class Cluster(Document):
             center=listed(center),
             center_margin=listed(np.where(np.isnan(center), np.nan, center_margin)),
             stability=None if math.isnan(stability) else round(stability, 2),
+            reproducibility=None if math.isnan(reproducibility) else round(reproducibility, 2),
         )
 
 
@@ -84,6 +99,8 @@ class UnpublishedClusters(Raw):
     screened: bool = False  # The centres have been through the dominance rule, which an exact study needs.
     observed: Floats | None = None  # The values behind each centre's coordinate, if not the cluster's size.
     stabilities: Floats | None = None  # NaN is unknown.
+    reproducibility: Floats | None = None  # NaN is unknown.
+    advice: str = ""  # A sentence on what would be enough, in case the clusters would not come back.
     structured: bool | None = None
     unclustered: float = 0.0
     n_wanted: int = 0  # The number of clusters that the study asked for, if it did.
@@ -115,7 +132,7 @@ class UnpublishedClusters(Raw):
         # A size within the noise of zero may be a centre that no row is near.
         fewest_rows = max(study.privacy.min_rows, Z * self.size_error)
         shown = self._shown(study, fewest_rows)
-        notes += self._notes(study, len(shown.numbers))
+        notes += self._warning(shown) + self._notes(study, len(shown.numbers))
         unclustered = 0
         if not self.rule.labels_every_row:
             unclustered = round(self.unclustered + np.delete(self.sizes, shown.numbers).clip(0).sum())
@@ -144,11 +161,30 @@ class UnpublishedClusters(Raw):
     def _clusters(self, encoding: FeatureEncoding, shown: ShownClusters) -> list[Cluster]:
         centers = _in_data_units(encoding, shown.centers)
         margins = encoding.margins_in_data_units(shown.centers, Z * self.center_errors[shown.numbers])
-        stabilities = np.full(len(self.sizes), np.nan) if self.stabilities is None else self.stabilities
+        stabilities = self._or_unknown(self.stabilities)
+        reproducibility = self._or_unknown(self.reproducibility)
         return [
-            Cluster.of(self.sizes[number], Z * self.size_error, center, margin, stabilities[number])
+            Cluster.of(
+                self.sizes[number], Z * self.size_error, center, margin, stabilities[number], reproducibility[number]
+            )
             for number, center, margin in zip(shown.numbers, centers, margins, strict=True)
         ]
+
+    def _or_unknown(self, per_cluster: Floats | None) -> Floats:
+        return np.full(len(self.sizes), np.nan) if per_cluster is None else per_cluster
+
+    def _warning(self, shown: ShownClusters) -> list[str]:
+        """A note on the clusters that would not come back, if there are any."""
+        overlaps = self._or_unknown(self.reproducibility)[shown.numbers].round(2)
+        weak = np.flatnonzero(overlaps < REPRODUCIBLE)
+        if not len(weak):
+            return []
+        which = "The clusters" if len(weak) == len(overlaps) else f"Cluster(s) {', '.join(map(str, weak))}"
+        warning = (
+            f"{which} may not come back if the study is repeated: reproducibility is {overlaps[weak].min():.2f} at "
+            f"the lowest, and {REPRODUCIBLE} is the usual bar."
+        )
+        return [f"{warning} {self.advice}".strip()]
 
     def _notes(self, study: Study, n_shown: int) -> list[str]:
         notes = list(self.notes)
