@@ -13,6 +13,7 @@ from covey_core.base.parsing import read_json
 from covey_core.engine.table import Table
 from covey_core.study.results import parse_result
 from covey_core.tasks.cluster.collapse import collapse
+from covey_core.tasks.cluster.other_k import with_k
 from covey_core.tasks.cluster.result import ModelFile
 from covey_core.tasks.result import ResultFile
 
@@ -57,8 +58,16 @@ class Model(Result):
         return np.array([cluster.size_margin for cluster in self.file.clusters])
 
     @property
+    def reproducibility(self) -> Floats:
+        """Each cluster's expected Jaccard overlap with its match in a rerun on resampled patients; NaN is unknown.
+
+        It counts the privacy noise too. From 0.75 a cluster can be expected to come back.
+        """
+        return self.file.reproducibility
+
+    @property
     def stabilities(self) -> Floats:
-        """1 − valley / peak of the density across each cluster's weakest boundary: 0 is arbitrary, 1 an empty gap."""
+        """Each cluster's separation, 1 − valley / peak of the density at its weakest boundary: 1 is an empty gap."""
         return self.file.stabilities
 
     @property
@@ -89,6 +98,10 @@ class Model(Result):
         distance, margin = self.file.distances(table, labels)
         frame = pl.DataFrame({"cluster": labels, "distance": distance, "margin": margin}, nan_to_null=True)
         return with_ids(frame.with_columns(pl.col(pl.Float64).cast(pl.Float32)), reading.ids)
+
+    def with_k(self, k: int) -> "Model":
+        """The model of another k, from a study that compared a range. It costs no budget."""
+        return Model(with_k(self.file, k))
 
     def collapse(self, *features: str) -> "Model":
         """An `index` model without these features: clusters that differ only in them become one."""

@@ -11,6 +11,7 @@ from covey_core.base.arrays import Floats, Integers
 from covey_core.base.documents import Document, added_later
 from covey_core.base.errors import StudyFailed
 from covey_core.columns.encoding import FeatureEncoding
+from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 
 from .curve import Choice
@@ -30,6 +31,11 @@ REPRODUCIBLE = 0.75
 def listed(values: Floats) -> list[float | None]:
     """The values for a JSON file, in which null stands for NaN."""
     return [None if math.isnan(value) else value for value in values.tolist()]
+
+
+def fewest_rows(privacy: Privacy, size_error: float) -> float:
+    """The size from which a cluster is published. One within the noise of zero may be a centre that no row is near."""
+    return max(privacy.min_rows, Z * size_error)
 
 
 class Cluster(Document):
@@ -105,6 +111,7 @@ class UnpublishedClusters(Raw):
     unclustered: float = 0.0
     n_wanted: int = 0  # The number of clusters that the study asked for, if it did.
     curve: list[Choice] = field(default_factory=list)
+    alternatives: list["UnpublishedClusters"] = field(default_factory=list)  # For the other values of k.
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -129,29 +136,46 @@ class UnpublishedClusters(Raw):
 
     def publish(self, study: Study, notes: list[str]) -> dict[str, Any]:
         """A model's fields. Small clusters are hidden, and no total over all rows is given from which they follow."""
-        # A size within the noise of zero may be a centre that no row is near.
-        fewest_rows = max(study.privacy.min_rows, Z * self.size_error)
-        shown = self._shown(study, fewest_rows)
+        fewest = fewest_rows(study.privacy, self.size_error)
+        shown = self._shown(study, fewest)
         notes += self._warning(shown) + self._notes(study, len(shown.numbers))
         unclustered = 0
         if not self.rule.labels_every_row:
             unclustered = round(self.unclustered + np.delete(self.sizes, shown.numbers).clip(0).sum())
         return {
             "clusters": self._clusters(study.encoding, shown),
-            "unclustered": unclustered if unclustered >= fewest_rows or fewest_rows == 1 else None,
+            "unclustered": unclustered if unclustered >= fewest or fewest == 1 else None,
             "structured": self.structured,
             "curve": self.curve,
             "scale": [None if np.isnan(scale) else significant(min(scale, 1e99)) for scale in self.scale],
             "rule": self.rule.published_for(shown),
+            "chosen_k": self.n_wanted if self.curve else None,
+            "alternatives": [one._as_alternative(study) for one in self.alternatives if one._has_clusters(study)],
         }
 
-    def _shown(self, study: Study, fewest_rows: float) -> ShownClusters:
+    def _has_clusters(self, study: Study) -> bool:
+        return bool(self.sizes.max().round() >= fewest_rows(study.privacy, self.size_error))
+
+    def _as_alternative(self, study: Study) -> dict[str, Any]:
+        """The fields of another k's model.
+
+        Its sizes are multiples of `min_count`. Two models can share a cluster but for a few rows, and exact sizes
+        would count those.
+        """
+        step = study.privacy.min_rows
+        shown = self._shown(study, fewest_rows(study.privacy, self.size_error))
+        clusters = [
+            one.replace(size=round(one.size / step) * step, size_margin=one.size_margin + step // 2)
+            for one in self._clusters(study.encoding, shown)
+        ]
+        notes = self._warning(shown) + self._notes(study, len(clusters))
+        return {"k": self.n_wanted, "clusters": clusters, "rule": self.rule.published_for(shown), "notes": notes}
+
+    def _shown(self, study: Study, fewest: float) -> ShownClusters:
         order = np.argsort(-self.sizes, kind="stable")
-        numbers = order[self.sizes[order].round() >= fewest_rows]
+        numbers = order[self.sizes[order].round() >= fewest]
         if not len(numbers):
-            raise StudyFailed(
-                f"no cluster has {fewest_rows:.0f} rows, the least that privacy.min_count and the noise allow"
-            )
+            raise StudyFailed(f"no cluster has {fewest:.0f} rows, the least that privacy.min_count and the noise allow")
         sizes = self.sizes[numbers]
         means = self.centers[numbers]
         observed = np.broadcast_to(sizes[:, None], means.shape) if self.observed is None else self.observed[numbers]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.base.documents import Document
+from covey_core.base.documents import Document, added_later
 
 from .digits import round_to, step_below
 from .dominance import capped_mean
@@ -21,6 +21,7 @@ class Choice(Document):
     k: int
     unexplained: float  # The share of the variance that stays within clusters.
     score: float  # Calinski and Harabasz's index per row: the spread between clusters over the spread within.
+    reproducibility: float | None = added_later(None)  # Of the weakest cluster, in a study with this k alone.
 
 
 def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float:
@@ -30,7 +31,7 @@ def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float
     return float(np.average(squares, weights=weights))
 
 
-def choice_of(k: int, unexplained: float, ranges: ColumnRanges) -> Choice:
+def choice_of(k: int, unexplained: float, ranges: ColumnRanges, reproducibility: float | None = None) -> Choice:
     """The curve's point for k clusters that leave this share of the variance."""
 
     def rounded(value: float) -> float:
@@ -42,4 +43,5 @@ def choice_of(k: int, unexplained: float, ranges: ColumnRanges) -> Choice:
         floor = min(_SHIFTED_PILE * k / ranges.n_rows**2, _MAX_FLOOR)
         unexplained = max(unexplained, floor)
     score = (1 / unexplained - 1) / (k - 1)
-    return Choice(k=k, unexplained=rounded(unexplained), score=rounded(score))
+    overlap = None if reproducibility is None else round(reproducibility, 2)
+    return Choice(k=k, unexplained=rounded(unexplained), score=rounded(score), reproducibility=overlap)

@@ -10,10 +10,12 @@ import numpy as np
 
 from covey_core.base.arrays import NUMERIC, Floats, Integers
 from covey_core.base.errors import StudyFailed
+from covey_core.columns.encoding import FeatureEncoding
 from covey_core.queries.space import Space
 
 from .digits import round_to, significant, step_below
 from .dominance import MOST_APART
+from .figures import blur_shares
 from .ranges import ColumnRanges
 
 _FILL_STEPS = 16  # A coarse fill value is a multiple of about this part of the central range.
@@ -29,6 +31,15 @@ class PublicPoints:
     sizes: Floats
     centers: Floats  # (groups, study columns), transformed but not scaled.
     points: Floats  # (groups, coordinates of the groups' own space)
+
+
+def blurred_centers(encoding: FeatureEncoding, centers: Floats, sizes: Floats, min_count: int) -> Floats:
+    """Noisy centres whose levels' shares are those of multiples of `min_count` rows. NaN if there are too few."""
+    blurred = centers.copy()
+    for feature in np.flatnonzero(~encoding.numeric):
+        levels = encoding.levels_of(feature)
+        blurred[:, levels] = blur_shares(centers[:, levels], sizes, min_count)
+    return blurred
 
 
 def public_cells(public: PublicPoints, centers: Floats, cluster_of_cell: Integers) -> tuple[Floats, Integers]:

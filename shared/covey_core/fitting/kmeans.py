@@ -37,6 +37,12 @@ class Cells:
     weights: Floats  # The rows in each cell.
     scatter: float  # The mean squared distance from a row to its cell's point.
 
+    def shares(self, centers: Floats) -> Floats:
+        """The proportion of the weight that is nearest to each centre."""
+        nearest = squared_distances(self.points, centers).argmin(axis=1)
+        shares: Floats = np.bincount(nearest, self.weights, len(centers)) / self.weights.sum()
+        return shares
+
 
 @dataclass(frozen=True)
 class _Start:

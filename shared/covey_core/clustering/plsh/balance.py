@@ -34,7 +34,11 @@ def balance(problem: Problem, cells: Cells, cap: float) -> Steps[Solution]:
         yield from balancer.move(number)
     penalties = yield from balancer.steer()
     return Solution(
-        balancer.centers, n_wanted=problem.max_k, errors=balancer.errors, penalties=penalties, public=balancer.public
+        balancer.centers,
+        n_wanted=problem.max_k,
+        errors=balancer.errors[:, None],
+        penalties=penalties,
+        public=balancer.public,
     )
 
 

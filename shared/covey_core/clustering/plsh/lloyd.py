@@ -41,7 +41,7 @@ def refine_exactly(problem: Problem, centers: Floats, k: int) -> Steps[Floats]:
     n_reseeds = 0
     radii = _widest_radii(problem, centers)
     for number in range(n_rounds):
-        found = yield from _assign(problem, centers, radii, progress=_approaching(0.95, number))
+        found = yield from _assign(problem, centers, radii, progress=approaching(0.95, number))
         nothing_clipped = (found.farthest <= radii).all()
         settled = nothing_clipped and found.counts @ found.moves**2 <= tolerance * found.cost
         kept = found.counts >= problem.min_rows
@@ -83,7 +83,7 @@ def _approach(problem: Problem, centers: Floats) -> Steps[Floats]:
         queries = [Query(grouping=nearest, statistic=offsets)]
         if number == 0:
             queries.append(Query(grouping=nearest, statistic=distances))
-        totals = yield Round(STAGE, _approaching(0.8, number), queries)
+        totals = yield Round(STAGE, approaching(0.8, number), queries)
         if number == 0:
             first_cost = totals[1].values[0] @ distances.upper_edges**2
 
@@ -129,6 +129,6 @@ def _widest_radii(problem: Problem, centers: Floats) -> Floats:
     return np.full(len(centers), 2 * problem.radius)
 
 
-def _approaching(end: float, round_number: int) -> float:
+def approaching(end: float, round_number: int) -> float:
     """Progress that starts half way and nears `end`, for rounds whose number is not known beforehand."""
     return end - (end - 0.5) * 0.85**round_number

@@ -1,4 +1,4 @@
-"""Measure the clusters that the search ended with: their sizes, their centres as published, and their stabilities."""
+"""Measure the clusters that the search ended with: their sizes, their centres as published, and their separations."""
 
 import math
 from dataclasses import replace
@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from covey_core.base.arrays import Floats, Integers
-from covey_core.disclosure.clusters import UnpublishedClusters
-from covey_core.disclosure.rules import PublicPoints
+from covey_core.disclosure.clusters import UnpublishedClusters, fewest_rows
+from covey_core.disclosure.rules import PublicPoints, blurred_centers
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.coordinates import coordinates_of, listed_points
 from covey_core.fitting.lattice import fine_histograms, lattice_steps
@@ -18,30 +18,35 @@ from covey_core.fitting.stability import LEAST_ROWS_PER_NOISE, has_valley, part_
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.groupings import Nearest
 from covey_core.queries.query import Query
-from covey_core.queries.statistics import Count
+from covey_core.queries.statistics import Count, Total
 
 from . import tuning
 from .problem import Problem, Solution
-from .rule import CenterRule, NearestCenters
+from .rule import CenterRule
 
 _STAGE = "measuring clusters"
 _PROGRESS = 0.97
 
 
-def measure_clusters(problem: Problem, solution: Solution, n_rows: float) -> Steps[UnpublishedClusters]:
-    """The solution's clusters, with stabilities where those can be had. This spends the rest of the budget."""
-    centers = solution.centers
-    judged = _worth_judging(problem, len(centers), n_rows)
+def measure_clusters(problem: Problem, solution: Solution, budget_share: float) -> Steps[UnpublishedClusters]:
+    """The solution's clusters. Their rule is final before their rows are counted, so sizes describe sites' labels."""
     if problem.budget.private:
-        budget_share = tuning.SIZES_BUDGET_SHARE * problem.budget.left if judged else problem.budget.left
         clusters = yield from _measure_privately(problem, solution, budget_share)
     elif problem.ranges.screened:
-        clusters, centers = yield from _measure_screened(problem, solution)
+        clusters = yield from _measure_screened(problem, solution)
     else:
         clusters = yield from _measure_unscreened(problem, solution)
-    if judged and len(centers) > 1:
-        clusters = yield from on_some_rows(_with_stabilities(problem, clusters, centers), problem.sample)
-    return clusters
+    return replace(clusters, n_wanted=solution.n_wanted)
+
+
+def with_separations(problem: Problem, clusters: UnpublishedClusters) -> Steps[UnpublishedClusters]:
+    """The clusters with their separations, for the rest of the budget, if those would show through the noise."""
+    n_clusters = len(clusters.sizes)
+    noise = problem.budget.noise(problem.budget.left, problem.level.boundary_ranks)
+    clear = problem.scaling.n_rows / n_clusters > LEAST_ROWS_PER_NOISE * noise
+    if not (clear and 1 < n_clusters <= tuning.MAX_JUDGED_CLUSTERS):
+        return clusters
+    return (yield from on_some_rows(_with_stabilities(problem, clusters), problem.sample))
 
 
 def overfull_notes(clusters: UnpublishedClusters, cap: float | None) -> list[str]:
@@ -55,66 +60,74 @@ def overfull_notes(clusters: UnpublishedClusters, cap: float | None) -> list[str
     return []
 
 
-def _worth_judging(problem: Problem, n_clusters: int, n_rows: float) -> bool:
-    """Whether stabilities would mean something, and would show through the noise. If not, sizes get their budget."""
-    if problem.settings.max_cluster_share or not 1 < n_clusters <= tuning.MAX_JUDGED_CLUSTERS:
-        return False
-    budget_share = (1 - tuning.SIZES_BUDGET_SHARE) * problem.budget.left
-    noise = problem.budget.noise(budget_share, problem.level.boundary_ranks)
-    return n_rows / n_clusters > LEAST_ROWS_PER_NOISE * noise
-
-
 def _measure_privately(problem: Problem, solution: Solution, budget_share: float) -> Steps[UnpublishedClusters]:
     """Count the clusters' rows under noise. The centres have had their noise, and stay as they are."""
     scaling = problem.scaling
-    query = Query(grouping=_grouping(problem, solution), statistic=Count(), cost=problem.budget.spend(budget_share))
-    (sizes,) = yield Round(_STAGE, _PROGRESS, [query])
-
+    space = scaling.space
     centers = scaling.unscaled(solution.centers, len(problem.study.columns))
     errors = np.zeros(centers.shape)
-    errors[:, scaling.used] = np.reshape(solution.errors, (-1, 1)) / scaling.space.scale
+    errors[:, scaling.used] = solution.errors / space.scale
+    expected_sizes = np.full(len(centers), scaling.n_rows / len(centers)) if solution.sizes is None else solution.sizes
+    blurred = blurred_centers(problem.study.encoding, centers, expected_sizes, problem.min_rows)
+    rule = _rule(problem, np.nan_to_num((blurred[:, scaling.used] - space.fill) * space.scale), solution)
+
+    sizes = yield from _count(problem, rule, budget_share)
+    kept = np.flatnonzero(sizes.values[:, 0].round() >= fewest_rows(problem.study.privacy, sizes.noise))
+    if 0 < len(kept) < len(centers):  # The rows of the others join these.
+        rule = rule.keeping(kept.tolist())
+        centers = centers[kept]
+        errors = errors[kept]
+        sizes = yield from _count(problem, rule, budget_share / 2)
     return UnpublishedClusters(
         sizes=sizes.values[:, 0],
         size_error=sizes.noise,
         centers=centers,
         center_errors=errors,
-        rule=_rule(problem, solution),
+        rule=rule,
         ranges=problem.ranges,
         scale=_column_scales(problem),
     )
 
 
+def _count(problem: Problem, rule: CenterRule, budget_share: float = 0) -> Steps[Total]:
+    """The rows that the rule gives each cluster."""
+    nearest, _ = rule.grouping(problem.study)
+    query = Query(grouping=nearest, statistic=Count(), cost=problem.budget.spend(budget_share))
+    (total,) = yield Round(_STAGE, _PROGRESS, [query])
+    return total
+
+
 def _measure_unscreened(problem: Problem, solution: Solution) -> Steps[UnpublishedClusters]:
     """Count the clusters' rows and values exactly. A coordinate with no value behind it is not published."""
-    nearest = _grouping(problem, solution)
+    rule = _rule(problem, solution.centers, solution)
+    nearest = Nearest(space=problem.scaling.space, centers=solution.centers, penalties=solution.penalties)
     groups = yield from profile(problem.study.encoding, problem.ranges, nearest, problem.budget, 0, _STAGE, _PROGRESS)
-    clusters = UnpublishedClusters.of_groups(groups, _rule(problem, solution), problem.ranges, _column_scales(problem))
+    clusters = UnpublishedClusters.of_groups(groups, rule, problem.ranges, _column_scales(problem))
     return replace(clusters, centers=problem.scaling.unscaled(solution.centers, len(problem.study.columns)))
 
 
-def _measure_screened(problem: Problem, solution: Solution) -> Steps[tuple[UnpublishedClusters, Floats]]:
-    """Move the centres to their clusters' screened means, and count the rows as the published rule labels them.
-
-    Returns the clusters, and their new centres in the scaled space.
-    """
+def _measure_screened(problem: Problem, solution: Solution) -> Steps[UnpublishedClusters]:
+    """Move the rule's points to their clusters' screened means, and measure the rows as that rule labels them."""
     if solution.public:  # Its penalties were steered with every centre in place.
         public = solution.public
         kept = np.arange(len(public.points))
     else:
-        public = yield from _screened_means(problem, solution.centers)
+        public = yield from _screened_means(problem, Nearest(space=problem.scaling.space, centers=solution.centers))
         if public.sizes.max() < problem.min_rows:  # No cluster is large enough, so all rows make one.
-            public = yield from _screened_means(problem, solution.centers[:1])
+            all_rows = Nearest(space=problem.scaling.space, centers=solution.centers[:1])
+            public = yield from _screened_means(problem, all_rows)
         kept = np.flatnonzero(public.sizes >= problem.min_rows)
-    whole_rule = CenterRule(
-        coordinates=coordinates_of(problem.scaling.space, problem.scaling.used),
-        points=listed_points(np.nan_to_num(public.points)),  # A hidden coordinate counts as the fill value.
-        penalties=None if solution.penalties is None else solution.penalties.tolist(),
-    )
+    points = np.array(listed_points(np.nan_to_num(public.points)))  # A hidden coordinate counts as the fill value.
+    whole_rule = _rule(problem, points, solution)
     kept, sizes = yield from _recount(problem, whole_rule, kept)
 
     rule = whole_rule.keeping(kept.tolist())
     centers = public.centers[kept]
-    clusters = UnpublishedClusters(
+    # Rounding moves a few rows, and hiding can move many. Then the rule's points no longer describe its clusters.
+    if (abs(sizes - public.sizes[kept]) > np.sqrt(sizes)).any():
+        remeasured = yield from _screened_means(problem, rule.grouping(problem.study)[0])
+        centers = remeasured.centers
+    return UnpublishedClusters(
         sizes=sizes,
         size_error=0.0,
         centers=centers,
@@ -124,11 +137,9 @@ def _measure_screened(problem: Problem, solution: Solution) -> Steps[tuple[Unpub
         scale=_column_scales(problem),
         screened=True,
     )
-    return clusters, np.array(rule.points)
 
 
-def _screened_means(problem: Problem, centers: Floats) -> Steps[PublicPoints]:
-    nearest = Nearest(space=problem.scaling.space, centers=centers)
+def _screened_means(problem: Problem, nearest: Nearest) -> Steps[PublicPoints]:
     return public_points(problem.study, problem.ranges, nearest, problem.budget, _STAGE, _PROGRESS)
 
 
@@ -138,8 +149,7 @@ def _recount(problem: Problem, whole_rule: CenterRule, kept: Integers) -> Steps[
     A small cluster's rows join the others, and a row at a tie joins the first, so count until nothing changes.
     """
     for number in range(tuning.MAX_RECOUNTS):
-        nearest, _ = whole_rule.keeping(kept.tolist()).grouping(problem.study)
-        (total,) = yield Round(_STAGE, progress=0.98, queries=[Query(grouping=nearest, statistic=Count())])
+        total = yield from _count(problem, whole_rule.keeping(kept.tolist()))
         sizes = total.values[:, 0]
         n_large = max(1, np.count_nonzero(sizes >= problem.min_rows))
         order = np.argsort(-sizes, kind="stable")[:n_large]
@@ -150,10 +160,11 @@ def _recount(problem: Problem, whole_rule: CenterRule, kept: Integers) -> Steps[
     return kept, sizes
 
 
-def _with_stabilities(problem: Problem, clusters: UnpublishedClusters, centers: Floats) -> Steps[UnpublishedClusters]:
+def _with_stabilities(problem: Problem, clusters: UnpublishedClusters) -> Steps[UnpublishedClusters]:
     """The clusters with their stabilities. k-means cuts any data into k pieces, so look for valleys between them."""
     space = problem.scaling.space
     budget = problem.budget
+    centers = problem.points_of(clusters)
     lattice = np.zeros(space.n_dims)
     if not budget.private:  # The gaps between whole numbers are no valleys.
         histograms = yield from fine_histograms(problem.study.encoding, problem.ranges, budget)
@@ -166,12 +177,13 @@ def _with_stabilities(problem: Problem, clusters: UnpublishedClusters, centers: 
     return replace(clusters, stabilities=part_stabilities(boundaries), structured=has_valley(boundaries))
 
 
-def _grouping(problem: Problem, solution: Solution) -> Nearest:
-    return Nearest(space=problem.scaling.space, centers=solution.centers, penalties=solution.penalties)
-
-
-def _rule(problem: Problem, solution: Solution) -> NearestCenters:
-    return NearestCenters(problem.scaling.space, problem.scaling.used, solution.penalties)
+def _rule(problem: Problem, points: Floats, solution: Solution) -> CenterRule:
+    """The rule with these points of the scaled space, and the solution's penalties."""
+    return CenterRule(
+        coordinates=coordinates_of(problem.scaling.space, problem.scaling.used),
+        points=points.tolist(),
+        penalties=None if solution.penalties is None else solution.penalties.tolist(),
+    )
 
 
 def _column_scales(problem: Problem) -> Floats:

@@ -1,7 +1,7 @@
 """Lloyd's algorithm under noise.
 
-A poor local optimum costs more than the noise does. So the rows are first cut into as many cells as the budget can
-measure, the coordinator searches freely among the cells' means, and only then are k centres polished.
+A poor local optimum costs more than the noise does. So the coordinator first searches freely (search.py), if need be
+among as many cells as the budget can measure, and only then are k centres polished.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.kmeans import Cells, split, squared_gaps, weighted_kmeans
-from covey_core.fitting.means import clipped_sums, distances_from, read_means, supported
+from covey_core.fitting.means import clipped_sums, distances_from, read_means
 from covey_core.fitting.scaling import Scaling
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.offsets import UNIT
@@ -20,6 +20,7 @@ from covey_core.queries.query import MAX_NOISY_ENTRIES, Query
 from covey_core.queries.statistics import ClippedSums, Total
 
 from . import tuning
+from .averaging import MeanEstimates
 from .clipping import RowDistances
 from .lloyd import STAGE
 
@@ -27,19 +28,26 @@ from .lloyd import STAGE
 class PrivateLloyd:
     """Centres that noisy rounds improve: first `explore`, then `polish`.
 
-    `centers` is (centres, dimensions). `sizes` has each one's estimated rows, and `errors` the noise's standard
-    deviation in one of its coordinates.
+    `centers` is (centres, dimensions), and `sizes` has each one's estimated rows.
     """
 
-    def __init__(self, scaling: Scaling, cells: Cells, budget: Budget, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        scaling: Scaling,
+        cells: Cells,
+        budget: Budget,
+        rng: np.random.Generator,
+        distances: RowDistances | None = None,
+    ) -> None:
         self._scaling = scaling
         self._budget = budget
         self._rng = rng
         self.centers = cells.points
         self.sizes = cells.weights
-        self.errors = np.zeros(len(cells.points))
         scatter = max(cells.scatter, scaling.spread**2 / len(cells.points))
-        self._distances = RowDistances.guessed(math.sqrt(scatter))
+        self.distances = distances or RowDistances.guessed(math.sqrt(scatter))
+        # A missing value adds nothing to its coordinate's sum.
+        self.present = scaling.present if scaling.space.skip_missing else np.ones(scaling.space.n_dims)
 
     def explore(self, k: int) -> Steps[Cells]:
         """Double the cells up to the number that can be measured, and let them settle."""
@@ -53,27 +61,26 @@ class PrivateLloyd:
             self._resize(cells_by_round[number])
             progress = 0.5 + 0.2 * number / n_rounds
             yield from self._step(budget_share, progress, stride=1, gap_share=tuning.EXPLORING_GAP_SHARE)
-        return Cells(self.centers, self.sizes, self._distances.mean_square)
+        return Cells(self.centers, self.sizes, self.distances.mean_square)
 
-    def take_in(self, scaling: Scaling) -> None:
-        """Go on with more rows than were explored."""
-        self.sizes = self.sizes * scaling.n_rows / self._scaling.n_rows
-        self._scaling = scaling
-
-    def polish(self, k: int, n_rounds: int | None) -> Steps[None]:
-        """Merge the cells into k clusters and refine those. By default, less noise means more rounds."""
-        n_rounds = n_rounds or n_polishing_rounds(self._signal_to_noise(k))
+    def polish(self, k: int, n_rounds: int, budget_share: float) -> Steps[MeanEstimates]:
+        """Refine k clusters. The early rounds travel, and the later ones are averaged, so that their budgets add up."""
         weights = tuning.POLISHING_RISE ** np.linspace(0, 1, n_rounds)
-        budget_shares = tuning.REFINING_BUDGET_SHARE * self._budget.left * weights / weights.sum()
-        for number, budget_share in enumerate(budget_shares):
+        first_averaged = int(n_rounds * (1 - tuning.AVERAGED_SHARE))
+        for number, round_share in enumerate(budget_share * weights / weights.sum()):
+            n_before = len(self.centers)
             if number == 0 or number < n_rounds - 1:  # The halves of a split need more than one round to part.
                 self._resize(k)
-            stride = tuning.PRIVATE_STRIDE if number < n_rounds - tuning.PLAIN_ROUNDS else 1
             gap_share = tuning.POLISHING_GAP_SHARE if number < n_rounds / 2 else 0
             progress = 0.7 + 0.25 * number / n_rounds
-            yield from self._step(budget_share, progress, stride=stride, gap_share=gap_share)
+            measured = yield from self._step(round_share, progress, stride=tuning.PRIVATE_STRIDE, gap_share=gap_share)
+            if number <= first_averaged or not n_before == len(self.centers) == k:
+                estimates = measured
+            else:
+                estimates = estimates.joined(measured)
+        return estimates
 
-    def _step(self, budget_share: float, progress: float, *, stride: float, gap_share: float) -> Steps[None]:
+    def _step(self, budget_share: float, progress: float, *, stride: float, gap_share: float) -> Steps[MeanEstimates]:
         """One round, which moves each centre `stride` times the way to its rows' mean, and watches their distances.
 
         No radius is under `gap_share` of the way to the next centre, so that a lone centre can travel.
@@ -82,11 +89,11 @@ class PrivateLloyd:
         budget = self._budget
         noise_per_radius = 1 / budget.signal_to_noise(1, space.n_dims, budget_share) / self.sizes
         gaps = np.sqrt(squared_gaps(self.centers))
-        radii = np.maximum(self._distances.best_radii(noise_per_radius), gap_share * gaps)
+        radii = np.maximum(self.distances.best_radii(noise_per_radius), gap_share * gaps)
         offsets = clipped_sums(space, self.centers, radii)
 
-        shortest = self._distances.typical / tuning.HISTOGRAM_BELOW
-        longest = self._distances.typical * tuning.HISTOGRAM_ABOVE
+        shortest = self.distances.typical / tuning.HISTOGRAM_BELOW
+        longest = self.distances.typical * tuning.HISTOGRAM_ABOVE
         distances = distances_from(space, self.centers, shortest, longest, pooled=True)
         histogram_budget_share = min(
             budget.share_for(self._scaling.n_rows / tuning.HISTOGRAM_ROWS_PER_NOISE),
@@ -99,20 +106,27 @@ class PrivateLloyd:
             Query(grouping=nearest, statistic=distances, cost=budget.spend(histogram_budget_share)),
         ]
         sums, histogram = yield Round(STAGE, progress, queries)
-        self._distances = self._distances.updated(distances, histogram, self._scaling.n_rows)
-        self._move(offsets, sums, radii, stride)
+        self.distances = self.distances.updated(distances, histogram, self._scaling.n_rows)
+        return self._move(offsets, sums, radii, stride)
 
-    def _move(self, offsets: ClippedSums, sums: Total, radii: Floats, stride: float) -> None:
-        """Move the centres by their noisy sums, and drop those that seem to have no rows."""
+    def _move(self, offsets: ClippedSums, sums: Total, radii: Floats, stride: float) -> MeanEstimates:
+        """Move the centres by their noisy sums, and drop those that seem to have no rows. Returns the others' means."""
         counts, means = read_means(offsets, sums, self.sizes)
         count_error = sums.noise / offsets.count_unit
         min_count = max(1, min(count_error / tuning.EMPTY_NOISE_DIVISOR, counts.mean() / tuning.EMPTY_MEAN_DIVISOR))
-        moved = self.centers + stride * (means - self.centers)
-        self.centers, self.sizes = supported(moved, counts, min_count)
+        kept = counts >= min(min_count, counts.max())
 
-        errors = sums.noise / UNIT * radii / counts.clip(1) / self._distances.surviving(radii)
-        kept = counts >= min_count
-        self.errors = errors[kept] if kept.any() else errors[:1]
+        surviving = self.distances.surviving(radii)
+        per_sum = radii / UNIT / counts.clip(max(1, tuning.LEAST_COUNT_PER_NOISE * count_error)) / surviving
+        measured = MeanEstimates(
+            means=(self.centers + sums.values[:, 1:] * per_sum[:, None] / self.present**tuning.PP)[kept],
+            variances=((sums.noise * per_sum) ** 2)[kept],
+            clipped=((1 - surviving) * self.distances.typical)[kept],
+            sizes=counts[kept].clip(1),
+        )
+        self.centers = (self.centers + stride * (means - self.centers) / self.present**tuning.PP)[kept]
+        self.sizes = measured.sizes
+        return measured
 
     def _resize(self, n_centers: int) -> None:
         """Merge the centres by weighted k-means, or split them, until there are so many."""
@@ -120,7 +134,7 @@ class PrivateLloyd:
             self.centers, self.sizes = weighted_kmeans(self.centers, self.sizes, n_centers, self._rng)
         # A cell's cost is unknown, but grows with its rows and with the room around it.
         gains = self.sizes * squared_gaps(self.centers) ** 0.5
-        nudge = self._distances.typical / tuning.DISTANCE_PER_NUDGE
+        nudge = self.distances.typical / tuning.DISTANCE_PER_NUDGE
         while len(self.centers) < n_centers:
             best = np.argsort(-gains, kind="stable")[: n_centers - len(self.centers)]
             chosen = best[gains[best] >= gains.max() / tuning.SPLIT_GAIN_DIVISOR]
@@ -137,8 +151,12 @@ class PrivateLloyd:
         return max(k, min(affordable, tuning.MAX_CELLS_PER_CLUSTER * k, fit_in_a_round))
 
     def _signal_to_noise(self, k: int) -> float:
-        """That of the means of k equal clusters, were all that is left spent on them."""
-        return self._budget.signal_to_noise(self._scaling.n_rows / k, self._scaling.space.n_dims, self._budget.left)
+        return signal_to_noise(self._scaling, self._budget, k, self._budget.left)
+
+
+def signal_to_noise(scaling: Scaling, budget: Budget, k: int, budget_share: float) -> float:
+    """That of the means of k equal clusters, were this share spent on them."""
+    return budget.signal_to_noise(scaling.n_rows / k, scaling.space.n_dims, budget_share)
 
 
 def n_polishing_rounds(signal_to_noise: float) -> int:

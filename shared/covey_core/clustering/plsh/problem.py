@@ -1,14 +1,14 @@
 """What every step of `plsh` works from, and what its search hands on."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.base.limits import MAX_DIMENSIONS
 from covey_core.design.study import Study
-from covey_core.disclosure.curve import Choice
+from covey_core.disclosure.clusters import UnpublishedClusters
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.disclosure.rules import PublicPoints
 from covey_core.fitting.budget import Budget
@@ -24,6 +24,7 @@ from covey_core.queries.space import Projection, Space
 from covey_core.queries.statistics import Distances
 
 from . import tuning
+from .rule import CenterRule
 from .settings import PlshSettings
 
 
@@ -60,6 +61,11 @@ class Problem:
         """The number of independent hashings at one width."""
         return self.settings.runs or self.level.runs
 
+    def points_of(self, clusters: UnpublishedClusters) -> Floats:
+        """The points of the clusters' rule, in the scaled space."""
+        assert isinstance(clusters.rule, CenterRule)
+        return np.array(clusters.rule.points)
+
     def exact_distances(self, centers: Floats, *, pooled: bool) -> Distances:
         """A histogram that spans every distance from a row to one of `centers`, at the exact level."""
         shortest = tuning.SHORTEST_DISTANCE * self.radius
@@ -73,9 +79,9 @@ class Solution:
 
     centers: Floats  # (clusters, dimensions), in the scaled space.
     n_wanted: int = 0  # The k that was set or chosen. A whole cover has none.
-    errors: Floats | float = math.nan  # Per centre, the noise's standard deviation in a coordinate. NaN is unknown.
+    errors: Floats | float = math.nan  # The noise's standard deviation, by centre and coordinate. NaN is unknown.
+    sizes: Floats | None = None  # Under noise, the rows that the last rounds gave each centre.
     penalties: Floats | None = None  # Per centre, of balanced clusters.
-    curve: list[Choice] = field(default_factory=list)  # What k was chosen from.
     public: PublicPoints | None = None  # Set if the centres are screened means already.
 
 

@@ -20,8 +20,11 @@ CountOrRange = Annotated[
 class PlshSettings(ModelSettings):
     """The settings of k-means through product LSH. None derives one from the data."""
 
-    asks = ModelSettings.asks | {"buckets", "sampled_rows"}
-    words = "k-means, started from product-LSH representatives (Bhaskara and Wijewardena, 2018)"
+    asks = ModelSettings.asks | {"buckets", "sampled_rows", "products", "recorded"}
+    words = (
+        "k-means, started from a search among aggregates of the rows: product-LSH representatives (Bhaskara and "
+        "Wijewardena, 2018), or the columns' distributions and correlations"
+    )
 
     name: Literal["plsh"] = "plsh"
     k: CountOrRange

@@ -63,6 +63,34 @@ MIDDLE_OF_BIN = 0.85
 # A round that can be cut to size takes the size limit over this. Arbitrary: smaller rounds need less memory.
 ROUND_HEADROOM = 4
 
+# ---- The stand-in (search.py)
+
+# Its points. Fitted: on `studies`. With fewer, their own chance pattern picks among nearly equal optima.
+STAND_IN_ROWS = 4_000
+# A study gets one only with at most so many coordinates, clusters, and values of k.
+# Arbitrary: they bound the coordinator's time to seconds. The correlations grow with the square of the first.
+MAX_STAND_IN_DIMS = 128
+MAX_STAND_IN_CLUSTERS = 30
+MAX_MODELS = 12
+# The most that the correlations cost, of the budget that is left. Fitted: on `studies`.
+COVARIANCE_BUDGET_SHARE = 0.16
+# A search has STARTS_WORK / (k × dimensions) starts, within these bounds.
+# Arbitrary: the best optimum of a real study has drawn as few as one start in twenty, and each takes time.
+STARTS_WORK = 2_400
+FEWEST_STARTS = 4
+MOST_STARTS = 24
+# Rows are no continuum if the correlations leave room for clusters to explain more than this share of the variance.
+# Fitted: on `kmeans_quality` and `studies`.
+MOST_EXPLAINED_IN_CONTINUUM = 0.6
+# Nor are they if the stand-in's clusters explain this proportion more of the rows than of the stand-in, by so many
+# standard errors. Arbitrary: lower looks for groups more often, with budget that a continuum would put to better use.
+PROBE_EXCESS = 0.15
+PROBE_ERRORS = 1.5
+# The budget share of that test, of what is left, and its clipping radius in root mean square distances from the mean.
+# Arbitrary: they trade its certainty against the centres' accuracy.
+PROBE_BUDGET_SHARE = 0.03
+PROBE_RADIUS = 1
+
 # ---- The ladder of widths (ladder.py)
 
 # One rung's width over the next one's. Derived: the paper's radii are r0 × 2^(i/2).
@@ -139,6 +167,27 @@ COVER_ROWS_PER_MIN_COUNT = 4
 # The budget share, of what is left, of its centres. Arbitrary: the rest measures their sizes and boundaries.
 COVER_BUDGET_SHARE = 0.8
 
+# ---- Choosing k (choosing_k.py)
+
+# Groups stand apart at a k whose last cluster improves the fit this many times as much as one more would.
+# Arbitrary: real continua have stayed under 2, and separate groups give 5 or more.
+ELBOW = 3
+# The proportion of refining's budget that the models of the other k share. Arbitrary: it comes off the chosen one.
+OTHER_MODELS_SHARE = 0.35
+
+# ---- Several starts at the exact level (race.py)
+
+# A start takes part if it trails the stand-in's best by less than this proportion of the share that is explained, or
+# of the rest if that is less. Arbitrary: it is above the stand-in's own error on real studies.
+CONTENDER_GAP = 0.08
+MAX_CONTENDERS = 8  # Arbitrary: each takes as long as one more study's rounds.
+SAME_OPTIMUM = 0.8  # The Jaccard overlap from which two starts count as one. Arbitrary: higher repeats more work.
+# A move, over the way to the mean. Fitted: on `studies`.
+RACE_STRIDE = 1.7
+# A start has settled once a round would explain less than this proportion more. Fitted: on `studies`.
+RACE_SETTLED = 1e-5
+MAX_RACE_ROUNDS = 30  # Arbitrary: it bounds the time of one that creeps on.
+
 # ---- Exact Lloyd rounds (lloyd.py)
 
 # Unless the study sets `lloyd_rounds`. Arbitrary: it bounds the time of a run that does not settle.
@@ -172,6 +221,8 @@ EXPLORING_BUDGET_SHARE = 0.45
 # The budget share of polishing or balancing, of what is left then. The rest measures the clusters' sizes and
 # boundaries. Arbitrary: it trades the centres' accuracy against theirs.
 REFINING_BUDGET_SHARE = 0.88
+PP = 0.5
+REFIT = False
 # Explore as many cells as would have this signal-to-noise ratio, up to a limit. Fitted: on `kmeans_quality`.
 CELL_SIGNAL_TO_NOISE = 6
 MAX_CELLS_PER_CLUSTER = 6
@@ -184,10 +235,19 @@ POLISHING_RISE = 3
 POLISHING_ROUNDS_PER_BIT = 1.6
 MIN_POLISHING_ROUNDS = 2
 MAX_POLISHING_ROUNDS = 12
-# A polishing move, over the way to the mean. Overshooting speeds Lloyd's algorithm up, but it amplifies the noise,
-# so the last rounds are plain. Fitted: on `kmeans_quality`.
+# A polishing move, over the way to the mean. Overshooting speeds Lloyd's algorithm up, and amplifies the noise.
+# Fitted: on `kmeans_quality` and `studies`.
 PRIVATE_STRIDE = 1.3
-PLAIN_ROUNDS = 2
+# The proportion of the polishing rounds that is averaged. Fitted: on `kmeans_quality` and `studies`.
+AVERAGED_SHARE = 0.6
+# A mean has moved if it differs from the last by so many standard errors more than noise explains.
+# Arbitrary: lower follows a slow move better, and averages less.
+MOVE_ERRORS = 1
+# A sum is divided by no less than so many times its count's noise. Arbitrary: higher holds small groups back more.
+LEAST_COUNT_PER_NOISE = 1
+# A mean's bias in a typical coordinate, over the length that clipping takes from a row, per root dimension.
+# Fitted: on `study_intervals`, where it keeps the margins of skewed columns true.
+CLIPPING_BIAS = 0.5
 # The shortest clipping radius, over the gap to the next centre, when exploring and in the first half of polishing.
 # It lets a lone centre travel. Fitted: on `kmeans_quality`.
 # The second makes no difference on those sets, but lowers the cost on well-separated clusters of uneven sizes.
@@ -254,11 +314,25 @@ NEWTON_STEPS = 8
 NEWTON_RIDGE = 1e-3
 MAX_NEWTON_SHIFT = 2
 
+# ---- Reproducibility (rehearsal.py)
+
+# Reruns, and random starts in each. Arbitrary: more give a steadier figure, and take the coordinator longer.
+RERUNS = 8
+RERUN_STARTS = 3
+# The noise in a centre, over that of one round with all of refining's budget and no clipping.
+# Derived: about two thirds of that budget is averaged, and a tenth buys counts.
+CENTER_NOISE_FACTOR = 1.25
+# What a stand-in gets wrong apart from the noise, as an error in each correlation. Fitted: on `study_reruns`.
+STAND_IN_ERROR = 0.02
+# Advice tries so many times the rows, and up to so many fewer clusters. Arbitrary: each try takes as long again.
+ADVISED_FACTORS = 2, 4, 10
+ADVISED_FEWER_CLUSTERS = 2
+
 # ---- Measuring the clusters (measuring.py)
 
-# Arbitrary: more clusters than this are a quantisation, which has no use for stabilities.
+# Arbitrary: more clusters than this are a quantisation, which has no use for separations.
 MAX_JUDGED_CLUSTERS = 100
-# The budget share of the sizes, of what is left, if stabilities follow. Arbitrary: it trades one against the other.
+# The budget share of the sizes, of what is left, before the separations. Arbitrary: it trades one against the other.
 SIZES_BUDGET_SHARE = 0.5
 # Arbitrary: two are usual. One finds the small clusters and the order, and one confirms them.
 MAX_RECOUNTS = 10

@@ -15,6 +15,11 @@ from .simd import LANES, load, maximum, minimum, multiply, multiply_add, splat, 
 UNIT = 1 << 20  # The integer length that stands for a clipping radius.
 _SURELY_SHORT = 0.99 * UNIT**2  # Rounding cannot take a squared length from below this to above UNIT².
 
+PRODUCT_ROOT = 1 << 9  # The same for products, which are then about as large as UNIT.
+# A product of two coordinates stands twice in a matrix, so it may weigh √2 times a square. 7 / 5 is just under that.
+SQUARE_WEIGHT = 5
+PAIR_WEIGHT = 7
+
 # The top bits of a positive float32 are its exponent and the first bit of its mantissa: a count of half octaves.
 _BELOW_HALF_OCTAVES = 22
 _HALF_OCTAVES_OF_ONE = 2 * 127
@@ -77,6 +82,27 @@ def _shorten(offsets: Array, lane: int) -> None:
 
 
 @kernel
+def _clip_tile(
+    tile: Array, groups: Groups, anchors: Array, skip_missing: bool, radii: Floats, offsets: Array, scratch: Array
+) -> None:
+    """Write each lane's offset to `offsets`, (dims, LANES), on a scale on which its group's radius is UNIT.
+
+    Cut to whole numbers, no offset of a row that has a group is longer than UNIT. `scratch` is (2, LANES).
+    """
+    squares = scratch[:1]
+    factors = scratch[1:]
+    _tile_offsets(tile, groups, anchors, skip_missing, offsets, squares)
+    for r in range(len(groups)):
+        radius = radii[min(max(groups[r], 0), len(radii) - 1)]
+        factors[0, r] = UNIT / max(radius, np.sqrt(squares[0, r]))
+    _scale_offsets(offsets, factors, squares)
+    for r in range(len(groups)):
+        surely_short = squares[0, r] < _SURELY_SHORT
+        if groups[r] >= 0 and not surely_short:
+            _shorten(offsets, r)
+
+
+@kernel
 def add_offsets(
     tiles: Tiles, groups: Groups, anchors: Array, skip_missing: bool, radii: Floats, count_unit: int, sums: Integers
 ) -> None:
@@ -87,26 +113,50 @@ def add_offsets(
     """
     n_dims = tiles.shape[1]
     offsets = np.zeros((n_dims, LANES), np.float32)
-    squares = np.zeros((1, LANES), np.float32)
-    factors = np.zeros((1, LANES), np.float32)
+    scratch = np.zeros((2, LANES), np.float32)
     for t in range(len(tiles)):
         tile_groups = groups[t * LANES : (t + 1) * LANES]
-        _tile_offsets(tiles[t], tile_groups, anchors, skip_missing, offsets, squares)
-        for r in range(len(tile_groups)):
-            radius = radii[min(max(tile_groups[r], 0), len(radii) - 1)]
-            factors[0, r] = UNIT / max(radius, np.sqrt(squares[0, r]))
-        _scale_offsets(offsets, factors, squares)
-
+        _clip_tile(tiles[t], tile_groups, anchors, skip_missing, radii, offsets, scratch)
         for r in range(len(tile_groups)):
             if tile_groups[r] < 0:
                 continue
-            surely_short = squares[0, r] < _SURELY_SHORT
-            if not surely_short:
-                _shorten(offsets, r)
             group_sums = sums[tile_groups[r]]
             group_sums[0] += count_unit
             for j in range(n_dims):
                 group_sums[np.uint64(j + 1)] += np.int64(offsets[j, r])
+
+
+@kernel
+def add_products(
+    tiles: Tiles, groups: Groups, anchors: Array, skip_missing: bool, radii: Floats, sums: Integers
+) -> None:
+    """Sum the products of each two coordinates of the clipped offsets, on a scale on which a radius is PRODUCT_ROOT.
+
+    Adds to `sums`, (groups, dims × (dims + 1) / 2), row by row of the upper triangle: SQUARE_WEIGHT times a square,
+    and PAIR_WEIGHT times any other product.
+    """
+    n_dims = tiles.shape[1]
+    offsets = np.zeros((n_dims, LANES), np.float32)
+    scratch = np.zeros((2, LANES), np.float32)
+    offset = np.empty(n_dims, np.int32)
+    for t in range(len(tiles)):
+        tile_groups = groups[t * LANES : (t + 1) * LANES]
+        _clip_tile(tiles[t], tile_groups, anchors, skip_missing, radii, offsets, scratch)
+        for r in range(len(tile_groups)):
+            if tile_groups[r] < 0:
+                continue
+            for j in range(n_dims):
+                coordinate = np.int64(offsets[j, r])
+                offset[j] = np.sign(coordinate) * (abs(coordinate) // (UNIT // PRODUCT_ROOT))  # Toward zero.
+            start = 0
+            for j in range(n_dims):
+                line = sums[tile_groups[r], start : start + n_dims - j]
+                later = offset[j:]
+                line[0] += SQUARE_WEIGHT * later[0] * later[0]
+                weighted = PAIR_WEIGHT * later[0]
+                for i in range(1, len(later)):
+                    line[i] += weighted * later[i]
+                start += len(later)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Sums of rows' offsets from a point, and histograms of their distances from it."""
+"""Sums of rows' offsets from a point and of their products, and histograms of their distances from it."""
 
 from typing import Annotated, Literal, Self
 
@@ -8,14 +8,14 @@ from pydantic import Field, model_validator
 from covey_core.base.arrays import Floats, Groups, Integers
 from covey_core.base.documents import require
 from covey_core.kernels.cpu import offsets
-from covey_core.kernels.cpu.offsets import UNIT
+from covey_core.kernels.cpu.offsets import PAIR_WEIGHT, PRODUCT_ROOT, SQUARE_WEIGHT, UNIT
 from covey_core.queries.fields import Points, Reals
 from covey_core.queries.reads import Reads
 from covey_core.queries.rows import Rows
 from covey_core.queries.space import Space
 from covey_core.queries.work import Work
 
-from .base import Statistic
+from .base import Statistic, Total
 
 
 class _Anchored(Statistic):
@@ -71,6 +71,52 @@ class ClippedSums(_Anchored):
     def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
         points = rows.points(self.space)
         offsets.add_offsets(points, groups, self.anchors, self.space.skip_missing, self.radii, self.count_unit, sums)
+
+
+class Products(_Anchored):
+    """Sums of the products of each two coordinates of rows' offsets, from which their covariances follow.
+
+    An offset is clipped to `radius` first.
+    """
+
+    words = "sums for covariances"
+    permission = "values"
+    kind: Literal["products"] = "products"
+    radius: Annotated[float, Field(ge=1e-30, le=1e100)]
+
+    @property
+    def width(self) -> int:
+        return self.space.n_dims * (self.space.n_dims + 1) // 2
+
+    @property
+    def l2_sensitivity_squared(self) -> int:
+        """The kernel clips an offset x, in integers, to a length of at most PRODUCT_ROOT.
+
+        |x|⁴ is the sum of the squares' squares and twice that of the pairs', and PAIR_WEIGHT² < 2 × SQUARE_WEIGHT².
+        """
+        return (SQUARE_WEIGHT * PRODUCT_ROOT**2) ** 2
+
+    @property
+    def largest_entry(self) -> int:
+        return SQUARE_WEIGHT * PRODUCT_ROOT**2
+
+    def work(self, n_groups: int) -> Work:
+        # A row's products lie side by side, so about four take one step.
+        return super().work(n_groups) + Work(lane_steps=self.space.n_dims + self.width // 4)
+
+    def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
+        points = rows.points(self.space)
+        offsets.add_products(points, groups, self.anchors, self.space.skip_missing, np.array([self.radius]), sums)
+
+    def matrix(self, total: Total) -> tuple[Floats, float]:
+        """The first group's sums of products as a symmetric matrix, and the noise off its diagonal."""
+        n_dims = self.space.n_dims
+        unit = (self.radius / PRODUCT_ROOT) ** 2
+        upper = np.zeros((n_dims, n_dims))
+        upper[np.triu_indices(n_dims)] = total.values[0]
+        matrix = (upper + upper.T) / PAIR_WEIGHT
+        np.fill_diagonal(matrix, upper.diagonal() / SQUARE_WEIGHT)
+        return matrix * unit, total.noise / PAIR_WEIGHT * unit
 
 
 class Distances(_Anchored):

@@ -16,12 +16,19 @@ _MAX_LINES_SHOWN = 40
 
 def model_contents(model: ModelFile) -> Contents:
     """All that is said about a clustering study's model."""
-    lines = [tables.sizes(model), *tables.shares(model), *tables.median_distances(model), tables.stabilities(model)]
-    overview: list[Part] = [tables.by_cluster(model, "clusters", "Clusters", lines)]
+    lines = [
+        *checks.reproducibility_line(model),
+        tables.sizes(model),
+        *tables.shares(model),
+        *tables.median_distances(model),
+        tables.stabilities(model),
+    ]
+    overview: list[Part] = [checks.verdict(model), tables.by_cluster(model, "clusters", "Clusters", lines)]
     if model.unclustered:
         overview.append(f"{model.unclustered:,} rows are in no cluster.")
     sections = [clusters_section(model, overview), *description_sections(model)]
-    summary = terminal_summary(model, [tables.sizes(model), tables.stabilities(model)], tables.centres(model))
+    first_lines = [*checks.reproducibility_line(model), tables.sizes(model), tables.stabilities(model)]
+    summary = terminal_summary(model, first_lines, tables.centres(model))
     return Contents(f"{len(model.clusters)} cluster(s)", sections, methods_paragraph(model), summary)
 
 
@@ -34,8 +41,7 @@ def clusters_section(model: ModelFile, overview: list[Part]) -> Section:
 def description_sections(model: ModelFile) -> Iterator[Section]:
     """The later sections, less those that would be empty."""
     yield from described_sections(model)
-    if plots := [*checks.stability(model), *checks.choice_of_k(model)]:
-        yield Section("How far to trust it", [Gallery(plots)])
+    yield from checks.checks_section(model)
     yield Section("Centres", [tables.centres(model)])
 
 
@@ -48,7 +54,7 @@ def terminal_summary(model: ModelFile, overview: list[tables.Line], by_column: T
     if model.rule.is_plain:
         parts.append(Bullets(_rules(model, "cluster")[:n_shown]))
     if model.curve:
-        parts.append(_curve(model))
+        parts.append(checks.curve_table(model))
     if n_shown < len(model.clusters) or len(by_column.rows) > _MAX_LINES_SHOWN:
         n_columns = min(len(by_column.rows), _MAX_LINES_SHOWN)
         parts.append(f"Shown: {n_shown} clusters and {n_columns} columns. The model file has them all.")
@@ -59,10 +65,3 @@ def terminal_summary(model: ModelFile, overview: list[tables.Line], by_column: T
 
 def _rules(model: ModelFile, prefix: str) -> list[str]:
     return [f"{prefix} {number}: {words}" for number, words in enumerate(model.rule.describe(model.study))]
-
-
-def _curve(model: ModelFile) -> Table:
-    header = ["k", *(str(choice.k) for choice in model.curve)]
-    unexplained = ["variance left", *(f"{choice.unexplained:.1%}" for choice in model.curve)]
-    scores = ["score", *(f"{choice.score:.3g}" for choice in model.curve)]
-    return Table("choice-of-k", "The choice of k", header, [unexplained, scores])

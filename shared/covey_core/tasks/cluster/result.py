@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from covey_core.base.arrays import Floats, Groups
-from covey_core.base.documents import Name, require
+from covey_core.base.documents import Document, Name, added_later, require
 from covey_core.base.limits import MAX_MAGNITUDE
 from covey_core.clustering.table import ListedRule
 from covey_core.disclosure.clusters import Cluster
@@ -18,6 +18,15 @@ from covey_core.engine.table import Table
 from covey_core.kernels.cpu.tiles import COORDINATE_LIMIT
 from covey_core.queries.space import Space
 from covey_core.tasks.result import ResultFile
+
+
+class Alternative(Document):
+    """The model of a k that was compared and not chosen. It has the chosen one's scales, and no description."""
+
+    k: int
+    clusters: list[Cluster]
+    rule: ListedRule
+    notes: list[str]
 
 
 class ModelFile(ResultFile):
@@ -35,6 +44,8 @@ class ModelFile(ResultFile):
     rule: ListedRule
     description: Description | None = None
     validation: None = None  # Only the subclass of the `validate` task has one.
+    chosen_k: int | None = added_later(None)  # Set if the study chose it from `curve`.
+    alternatives: list[Alternative] = added_later([])
 
     @classmethod
     def assemble(cls, published: dict[str, Any]) -> Self:
@@ -55,13 +66,13 @@ class ModelFile(ResultFile):
     def _consistent(self) -> Self:
         require(self.features == list(self.study.features), "the features are not the study's")
         n_columns = len(self.study.columns)
-        for cluster in self.clusters:
-            fits = len(cluster.center) == len(cluster.center_margin) == n_columns
+        for clusters, rule in [(self.clusters, self.rule), *((one.clusters, one.rule) for one in self.alternatives)]:
+            fits = all(len(cluster.center) == len(cluster.center_margin) == n_columns for cluster in clusters)
             require(fits, "a centre does not fit the study's features")
+            rule.check(self.study, len(clusters))
         require(len(self.scale) == n_columns and any(self.scale), "the scales do not fit the study's features")
         if self.description:
             self.description.check(self.study, len(self.clusters))
-        self.rule.check(self.study, len(self.clusters))
         return self
 
     @property
@@ -76,6 +87,10 @@ class ModelFile(ResultFile):
     @property
     def stabilities(self) -> Floats:
         return np.array([cluster.stability for cluster in self.clusters], np.float64)
+
+    @property
+    def reproducibility(self) -> Floats:
+        return np.array([cluster.reproducibility for cluster in self.clusters], np.float64)
 
     @cached_property
     def geometry(self) -> tuple[Space, Floats]:

@@ -15,8 +15,9 @@ from .describing import describe
 from .result import ModelFile
 
 # The description's share of the budget. Outcomes need more than Table 1 does, since they are the study's point.
-_REPORT_SHARE = 0.08
-_REPORT_SHARE_WITH_OUTCOMES = 0.3
+# Fitted: on `studies`. It trades the table's accuracy against the clusters'.
+_REPORT_SHARE = 0.22
+_REPORT_SHARE_WITH_OUTCOMES = 0.28
 
 
 def cluster(study: Study, settings: ModelSettings, sites: Sequence[str], budget: Budget) -> Steps[RawResult]:

@@ -3,6 +3,7 @@
 from covey_core.clustering.method import ModelSettings
 from covey_core.columns.features import Feature
 
+from .checks import how_k_was_chosen
 from .described import METHODS_WORDS
 from .result import ModelFile
 
@@ -12,6 +13,10 @@ _MISSING = {
     "mean": "Missing values were replaced by their column's mean.",
     "drop": "Rows with a missing value were left out.",
 }
+_REPRODUCIBILITY = (
+    "Each cluster's reproducibility, its mean Jaccard overlap with the most similar cluster of a rerun (Hennig, 2007), "
+    "was estimated by simulating reruns from the released totals."
+)
 
 
 def methods_paragraph(model: ModelFile) -> str:
@@ -33,7 +38,9 @@ def methods_paragraph(model: ModelFile) -> str:
             sentences.append("Numeric features were standardised.")
         sentences.append(_MISSING[study.missing_values])
     if model.curve:
-        sentences.append(f"k was chosen from {model.curve[0].k} to {model.curve[-1].k} by the Calinski-Harabasz index.")
+        sentences.append(how_k_was_chosen(model))
+    if any(cluster.reproducibility is not None for cluster in model.clusters):
+        sentences.append(_REPRODUCIBILITY)
     sentences.append(METHODS_WORDS)
     return " ".join(sentences)
 

@@ -1,0 +1,78 @@
+"""Several starts of Lloyd's algorithm in the same rounds, at the exact level.
+
+Neighbouring optima of a continuum differ by under 1% in cost and by much in their labels, so only the rows themselves
+can tell which is best, and only once each has nearly settled.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.fitting.means import clipped_sums
+from covey_core.fitting.overlap import jaccard_overlaps
+from covey_core.fitting.stand_in import Optimum, StandIn
+from covey_core.fitting.steps import Round, Steps
+from covey_core.fitting.together import together
+from covey_core.kernels.cpu.offsets import UNIT
+from covey_core.queries.groupings import Nearest
+from covey_core.queries.query import Query
+from covey_core.queries.statistics import Recorded
+
+from . import tuning
+from .lloyd import STAGE, approaching
+from .problem import Problem
+
+
+@dataclass(frozen=True)
+class _Finish:
+    centers: Floats
+    explained: float  # The sum of squares between the clusters.
+    n_publishable: int
+
+
+def race(problem: Problem, stand_in: StandIn, optima: list[Optimum]) -> Steps[Floats]:
+    """The centres that explain most of the rows, from those of the stand-in's `optima` that are in the running."""
+    finishes = yield from together([_settle(problem, start) for start in contenders(stand_in, optima)])
+    return max(finishes, key=lambda finish: (finish.n_publishable, finish.explained)).centers
+
+
+def contenders(stand_in: StandIn, optima: list[Optimum]) -> list[Floats]:
+    """The centres of the optima, best first, that are nearly as good as the best and not the same as a better one."""
+    chosen: list[Floats] = []
+    labellings: list[np.ndarray] = []
+    most_unexplained = (
+        1 - optima[0].explained + tuning.CONTENDER_GAP * min(optima[0].explained, 1 - optima[0].explained)
+    )
+    for optimum in optima:
+        if chosen and (1 - optimum.explained > most_unexplained or len(chosen) == tuning.MAX_CONTENDERS):
+            break
+        labels = stand_in.labels(optimum.centers)
+        overlaps = (jaccard_overlaps(labels, other, len(optimum.centers), stand_in.weights) for other in labellings)
+        if not any(np.nanmin(one) > tuning.SAME_OPTIMUM for one in overlaps):
+            chosen.append(optimum.centers)
+            labellings.append(labels)
+    return chosen
+
+
+def _settle(problem: Problem, centers: Floats) -> Steps[_Finish]:
+    """Lloyd's algorithm with long steps, in which each coordinate's mean is over the rows that have it."""
+    space = problem.scaling.space
+    columns, position_of_axis = np.unique(space.columns, return_inverse=True)
+    radius = 2 * problem.radius
+    for number in range(tuning.MAX_RACE_ROUNDS):
+        nearest = Nearest(space=space, centers=centers)
+        offsets = clipped_sums(space, centers, radius)
+        queries = [Query(grouping=nearest, statistic=one) for one in (offsets, Recorded(columns=columns))]
+        sums, recorded = yield Round(STAGE, approaching(0.9, number), queries)
+
+        sizes = sums.values[:, :1] / offsets.count_unit
+        n_values = (sizes + recorded.values[:, position_of_axis]) / 2 if space.skip_missing else sizes
+        moves = sums.values[:, 1:] * radius / UNIT / n_values.clip(1)
+        means = centers + moves
+        explained = float((n_values * means**2).sum())
+        if (n_values * moves**2).sum() <= tuning.RACE_SETTLED * explained:
+            break
+        centers = centers + tuning.RACE_STRIDE * moves
+    n_publishable = np.count_nonzero(sizes * 2**problem.sample >= problem.min_rows)
+    return _Finish(means, explained, int(n_publishable))

@@ -1,0 +1,108 @@
+"""Reproducibility: the study is rerun on the stand-in, with resampled rows and fresh noise. That costs no budget."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covey_core.base.arrays import Floats, Groups
+from covey_core.disclosure.clusters import REPRODUCIBLE
+from covey_core.fitting.overlap import jaccard_overlaps
+from covey_core.fitting.stand_in import StandIn
+from covey_core.fitting.sufficiency import epsilon_for_less_noise
+from covey_core.kernels.cpu.pool import map_shares
+
+from . import tuning
+from .search import Survey
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What makes one run of a study differ from the next. Noises are standard deviations."""
+
+    n_people: float
+    scale_noise: Floats  # Per coordinate, relative to its scale.
+    correlation_noise: float
+    center_noise: float  # In a coordinate of the mean of all rows, were it measured as the centres are.
+    n_steps: int  # Of Lloyd's algorithm, on the rows.
+
+    @classmethod
+    def of(cls, survey: Survey, budget_share: float, n_steps: int) -> "Conditions":
+        """Those of a study that spends this share on refining its centres."""
+        problem = survey.problem
+        scaling = problem.scaling
+        center_noise = tuning.CENTER_NOISE_FACTOR * problem.budget.noise(budget_share) * scaling.spread / scaling.n_rows
+        n_people = scaling.n_rows / problem.study.privacy.rows_per_person
+        return cls(n_people, scaling.errors, survey.correlation_noise, center_noise, n_steps)
+
+    def with_less_noise(self, factor: float) -> "Conditions":
+        return replace(
+            self,
+            scale_noise=self.scale_noise / factor,
+            correlation_noise=self.correlation_noise / factor,
+            center_noise=self.center_noise / factor,
+        )
+
+    def with_more_rows(self, factor: float) -> "Conditions":
+        return replace(self.with_less_noise(factor), n_people=self.n_people * factor)
+
+
+def reproducibility(stand_in: StandIn, centers: Floats, conditions: Conditions, seed: int) -> Floats:
+    """Each cluster's mean Jaccard overlap with its match in a rerun; NaN if no point is nearest to its centre."""
+
+    def reruns(numbers: Sequence[int]) -> list[Groups]:
+        return [_rerun(stand_in, centers, conditions, np.random.default_rng([seed, number])) for number in numbers]
+
+    labels = stand_in.labels(centers)
+    rerun_labels = [one for some in map_shares(reruns, range(tuning.RERUNS)) for one in some]
+    overlaps: Floats = np.mean(
+        [jaccard_overlaps(labels, one, len(centers), stand_in.weights) for one in rerun_labels], 0
+    )
+    return overlaps
+
+
+def _rerun(stand_in: StandIn, centers: Floats, conditions: Conditions, rng: np.random.Generator) -> Groups:
+    """The labels that one more study would give the stand-in's points."""
+    factors = np.exp(rng.normal(0, conditions.scale_noise))
+    rows = stand_in.changed(factors, _resampled(stand_in.weights, conditions.n_people, rng))
+
+    # A search sees the rows through noisy correlations, as if it had a small sample of them.
+    seen = rows
+    if conditions.correlation_noise:
+        n_seen = 1 / (conditions.correlation_noise**2 + tuning.STAND_IN_ERROR**2)
+        seen = rows.changed(1, _resampled(rows.weights, n_seen, rng))
+    # A real search has starts enough to come upon the model's own optimum, so that one is given.
+    starts = [centers * factors, *seen.starts(len(centers), tuning.RERUN_STARTS, rng)]
+    best = max(seen.optima(starts), key=lambda optimum: optimum.explained)
+    if not conditions.center_noise:
+        return rows.labels(best.centers)
+    pushes = rng.normal(0, conditions.center_noise, best.centers.shape)
+    return rows.labels(rows.settle(best.centers, pushes, conditions.n_steps).centers)
+
+
+def _resampled(weights: Floats, n_people: float, rng: np.random.Generator) -> Floats:
+    """The weights as so many people, drawn with replacement, would fall on the points (the Bayesian bootstrap)."""
+    return rng.gamma(weights * n_people) + 1e-12
+
+
+def advice(survey: Survey, stand_in: StandIn, centers: Floats, conditions: Conditions) -> str:
+    """A sentence on what would make all the clusters come back: more rows, a larger ε or fewer clusters."""
+    study = survey.problem.study
+
+    def enough(changed: Conditions, tried: Floats = centers) -> bool:
+        return bool(np.nanmin(reproducibility(stand_in, tried, changed, study.seed)) >= REPRODUCIBLE)
+
+    choices = []
+    if factor := next((one for one in tuning.ADVISED_FACTORS if enough(conditions.with_more_rows(one))), None):
+        choices.append(f"about {factor} times the rows")
+        if study.private and enough(conditions.with_less_noise(factor)):
+            choices.append(f"epsilon = {epsilon_for_less_noise(study.privacy, factor):g}")
+    fewer = range(len(centers) - 1, max(1, len(centers) - 1 - tuning.ADVISED_FEWER_CLUSTERS), -1)
+    if k := next((k for k in fewer if enough(conditions, survey.optima(k)[0].centers)), None):
+        choices.append(f"k = {k}")
+    if choices:
+        return f"Enough would be {' or '.join(choices)}."
+    return (
+        f"Even {max(tuning.ADVISED_FACTORS)} times the rows would not be enough, since other divisions fit the rows "
+        "about as well; try fewer clusters or other features."
+    )
