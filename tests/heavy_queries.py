@@ -63,6 +63,19 @@ def of_every_kind():
         "band scores": statistics.BandScores(
             columns=_COLUMNS, cuts=np.zeros((1, N_COLUMNS, 64)), scores=np.ones((N_COLUMNS, 66, 66))
         ),
+        "decimals": statistics.Decimals(columns=_COLUMNS, transforms=_COLUMNS % 3),
+        "weighted bands": statistics.WeightedBands(
+            columns=_COLUMNS, cuts=np.zeros(N_COLUMNS * 64), weights=np.full(N_COLUMNS * 66, 2**20)
+        ),
+        "joint moments": statistics.JointMoments(
+            columns=_COLUMNS,
+            low=-_ONES,
+            high=_ONES,
+            middle=0 * _ONES,
+            scale=_ONES,
+            first_weights=_ONES,
+            second_weights=_ONES,
+        ),
         "primary counts": statistics.PrimaryCounts(primaries=_PRIMARIES),
         "magnitudes": statistics.Magnitudes(columns=_COLUMNS),
         "site counts": statistics.SiteCounts(n_sites=1_000),

@@ -41,13 +41,12 @@ def spare_rows(n_rows: Floats | float, min_count: int) -> Floats:
     return rows
 
 
-def central_ranges(total: Total, z: float, edges: Floats, tail: float, privacy: Privacy) -> tuple[Floats, Floats]:
-    """Per column, the span of the bins that are `z` times the noise, less a share `tail` at each end; NaN if none is.
+def central_ranges(total: Total, edges: Floats, tail: float, privacy: Privacy) -> tuple[Floats, Floats]:
+    """Per column, the span of the values, less a few rows or a share `tail` at each end; NaN if they are too few.
 
-    `total` holds the columns' histograms, and `edges` is (columns, bins + 1).
+    `total` holds the columns' exact histograms, and `edges` is (columns, bins + 1).
     """
     counts = total.values.reshape(len(edges), -1)[:, :-1]
-    counts = np.where(counts > z * total.noise, counts, 0)
     n_values = counts.sum(axis=1, keepdims=True)
     min_count = privacy.min_rows
     spared = spare_rows(n_values, min_count)

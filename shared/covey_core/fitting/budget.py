@@ -4,6 +4,7 @@ import math
 
 from covey_core.base.errors import StudyFailed
 from covey_core.privacy.accounting import NoisePlan
+from covey_core.queries.query import BUDGET_PARTS
 
 
 class Budget:
@@ -22,6 +23,10 @@ class Budget:
     def left(self) -> float:
         """The share of the whole that is unspent."""
         return self._left / self._whole
+
+    def of_study(self, share: float) -> float:
+        """A share of the whole study's budget, as a share of this one."""
+        return share * BUDGET_PARTS / self._whole
 
     def spend(self, share: float) -> int:
         """Take this share out of the budget, or else what is left. Returns it as a query's `cost`."""

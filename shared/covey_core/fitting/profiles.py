@@ -76,7 +76,7 @@ def _measure(
     (means, errors, variances) = np.full((3, *shape), np.nan)
     if len(numeric):
         at = encoding.starts[numeric]
-        observed[:, at], means[:, at], errors[:, at], variances[:, at] = _read_moments(moments, totals[0], sizes)
+        observed[:, at], means[:, at], errors[:, at], variances[:, at] = read_moments(moments, totals[0], sizes)
     for position, feature in enumerate(categorical):
         histograms = totals[-1].values.reshape(grouping.n_groups, len(categorical), -1)
         counts = histograms[:, position, : encoding.n_levels[feature]].clip(0)
@@ -104,7 +104,8 @@ def _clipped_moments(ranges: ColumnRanges, columns: Array, private: bool) -> Mom
     return Moments(columns=columns, middle=(low + high)[columns] / 2, reach=reach)
 
 
-def _read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats, Floats, Floats, Floats]:
+def read_moments(moments: Moments, total: Total, sizes: Total) -> tuple[Floats, Floats, Floats, Floats]:
+    """Per group and column: the number of values, their mean, its error, and their variance."""
     missing, first, second = total.values.reshape(len(total.values), 3, -1).swapaxes(0, 1) / UNIT
     noise = total.noise / UNIT
     observed = sizes.values - np.where(missing > 2 * noise, missing, 0)

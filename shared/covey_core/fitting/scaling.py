@@ -1,6 +1,6 @@
 """Work out the space in which rows are compared: missing values filled, levels spread out, columns scaled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from .budget import Budget
 from .profiles import profile
 from .steps import Steps
 
+# Derived: in deviations. The thousandth of the rows that a deviation leaves out then weighs no more than all the rest.
+_FURTHEST = 32
+_OFTEN_MISSING = 0.2  # Arbitrary: a note lists the features that lack more of their values.
+_MOST_LISTED = 12  # Arbitrary: the note only counts the others.
+
 
 @dataclass(frozen=True)
 class Scaling:
@@ -27,6 +32,8 @@ class Scaling:
     spread: float  # The root mean square distance from the origin.
     unit: float  # The length of one unit of the study's scale.
     notes: list[str]
+    present: Floats  # Per coordinate, the share of the rows that have a value.
+    errors: Floats  # Per coordinate, its scale's relative standard error from the noise.
 
     def unexplained(self, means: Floats, sizes: Floats) -> float:
         """About the mean squared distance from a row to its group's mean."""
@@ -45,39 +52,85 @@ class Scaling:
 
 
 def fit_scaling(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[Scaling]:
-    """Measure each feature's mean and spread over all rows, and make the space in which rows are compared."""
+    """Make the space in which rows are compared. Only exact figures take more rounds, since they must be screened."""
     encoding = study.encoding
-    standard = study.scale == "standard"
-    wanted = budget.share_for(ranges.n_rows / (400 if standard else 60), 2 * int(ranges.usable.sum()))
-    share = float(np.clip(wanted, 0.005, 0.15 if standard else 0.06))
-    overall = yield from profile(encoding, ranges, AllRows(), budget, share, "scaling columns", 0.15)
-
     used = np.flatnonzero(ranges.usable[encoding.feature_of])
     features = encoding.feature_of[used]
+    means, variances = _noisy_moments(study, ranges) if budget.private else (yield from _exact(study, ranges, budget))
     # A level with too few values to be screened counts as absent.
-    fill = np.nan_to_num(overall.means[0, used])
-    variances = np.nan_to_num(overall.variances[0, used])
-    # A flat column has no spread of its own. This one keeps its few odd rows from weighing on any distance.
-    between_fences = np.maximum(ranges.ceiling - ranges.floor, 1e-90)[features]
-    variances = np.where(overall.flat[0, used], between_fences**2, variances)
-    scale = np.ones(len(used))
-    if standard:
-        scale[encoding.numeric[features]] = variances[encoding.numeric[features]] ** -0.5
-    scale *= np.array([feature.weight for feature in encoding.features])[features] ** 0.5
+    fill = np.nan_to_num(means[used])
+    variances = np.nan_to_num(variances[used])
+
+    declared_means, declared = np.array([(one.mean, one.sd) for one in encoding.features], np.float64)[features].T
+    measured = np.isnan(declared)
+    fill = np.where(measured, fill, declared_means)
+    standardised = encoding.numeric[features] & (study.scale == "standard")
+    deviations = np.where(measured, np.sqrt(variances), declared)
+    scale = np.array([feature.weight for feature in encoding.features])[features] ** 0.5
+    scale[standardised] /= deviations[standardised]
     if ranges.screened:
-        scale = without_stray_digits(scale)
-    n_rows = max(1.0, float(overall.sizes.values[0, 0] + ranges.n_rows) / 2)
-    present = (overall.observed[0, used] / n_rows).clip(0.01, 1)
-    spread = float(np.sqrt((variances * present * scale**2).sum())) or 1.0
+        scale = np.where(measured, without_stray_digits(scale), scale)
+
+    present = ranges.shapes.present[features].clip(0.01, 1)
+    off_center = (np.nan_to_num(means[used]) - fill) ** 2
+    spread = float(np.sqrt(((variances + off_center) * present * scale**2).sum())) or 1.0
     # A common power of two keeps the points well inside float32, whatever the data's units.
     unit = 2.0 ** -round(np.log2(spread))
-    space = Space.over(study, used, ranges.floor[features], ranges.ceiling[features], fill, scale * unit)
-    recorded = np.zeros(len(encoding.names))
-    np.maximum.at(recorded, features, overall.observed[0, used])
-    lacking = (overall.sizes.values[0, 0] - recorded)[ranges.usable]
-    n_values = float(len(lacking) - lacking[lacking > 3 * overall.sizes.noise].sum() / n_rows)
-    notes = [
-        f"{encoding.names[feature]!r} is missing or unreadable in more than a fifth of the rows."
-        for feature in np.flatnonzero(ranges.usable & (recorded < 0.8 * n_rows - 4 * overall.sizes.noise))
-    ]
-    return Scaling(space, used, n_rows, n_values, spread * unit, unit, notes)
+    reach = np.where(standardised, _FURTHEST * np.sqrt(variances), np.inf)
+    low, high = _bounds(ranges.floor[features], ranges.ceiling[features], np.nan_to_num(means[used]), reach)
+    return Scaling(
+        space=Space.over(study, used, low, high, fill, scale * unit),
+        used=used,
+        n_rows=max(1.0, ranges.n_rows),
+        n_values=float(ranges.shapes.present[ranges.usable].sum()),
+        spread=spread * unit,
+        unit=unit,
+        notes=_missing_notes(study, ranges),
+        present=present,
+        errors=np.where(standardised & measured, ranges.shapes.errors[features], 0.0),
+    )
+
+
+def _noisy_moments(study: Study, ranges: ColumnRanges) -> tuple[Floats, Floats]:
+    """The mean and variance of each of the study's columns, from their shapes."""
+    shapes = ranges.shapes
+    features = study.encoding.feature_of
+    numeric = study.encoding.numeric[features]
+    means = np.where(numeric, shapes.means[features], shapes.shares)
+    return means, np.where(numeric, shapes.deviations[features] ** 2, means * (1 - means))
+
+
+def _exact(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[tuple[Floats, Floats]]:
+    """The screened mean and variance of each of the study's columns. A standard scale disregards gross outliers."""
+    inner = ranges
+    if study.scale == "standard":
+        lowest, highest = ranges.shapes.quantiles[:, [0, -1]].T
+        varies = highest > lowest
+        floor = np.where(varies, np.maximum(lowest, ranges.floor), ranges.floor)
+        ceiling = np.where(varies, np.minimum(highest, ranges.ceiling), ranges.ceiling)
+        inner = replace(ranges, floor=floor, ceiling=ceiling)
+    overall = yield from profile(study.encoding, inner, AllRows(), budget, 0.0, "scaling columns", 0.15)
+    # A flat column has no spread of its own. This one keeps its few odd rows from weighing on any distance.
+    between_fences = np.maximum(ranges.ceiling - ranges.floor, 1e-90)[study.encoding.feature_of]
+    return overall.means[0], np.where(overall.flat[0], between_fences**2, overall.variances[0])
+
+
+def _bounds(floor: Floats, ceiling: Floats, means: Floats, reach: Floats) -> tuple[Floats, Floats]:
+    """The clipping bounds, drawn in to round numbers about `reach` from the means."""
+    limited = np.isfinite(reach) & (reach > 0)
+    step = 2 ** np.floor(np.log2(np.where(limited, reach, 1) / 4))
+    low = np.where(limited, np.floor((means - reach) / step) * step, floor)
+    high = np.where(limited, np.ceil((means + reach) / step) * step, ceiling)
+    return low.clip(floor, ceiling), high.clip(floor, ceiling)
+
+
+def _missing_notes(study: Study, ranges: ColumnRanges) -> list[str]:
+    """One note on the features that are often missing, if there are any."""
+    sparse = np.flatnonzero(ranges.usable & (ranges.shapes.present < 1 - _OFTEN_MISSING))
+    names = [repr(study.encoding.names[feature]) for feature in sparse]
+    if not names:
+        return []
+    if len(names) > _MOST_LISTED + 1:
+        names = [*names[:_MOST_LISTED], f"{len(names) - _MOST_LISTED} more features"]
+    listed = f"{', '.join(names[:-1])} and {names[-1]} are" if len(names) > 1 else f"{names[0]} is"
+    return [f"{listed} missing or unreadable in more than a fifth of the rows."]

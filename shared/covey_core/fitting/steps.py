@@ -12,7 +12,7 @@ from covey_core.queries.statistics import Total
 SHARED_KINDS = frozenset(
     {"all", "nearest", "fingerprint_list", "regions"}
     | {"count", "site_counts", "histograms", "magnitudes", "densities", "moments", "offsets", "distances", "margins"}
-    | {"band_scores"}
+    | {"band_scores", "recorded", "decimals", "weighted_bands", "joint_moments"}
 )
 
 

@@ -31,7 +31,8 @@ def scaling_with(n_values):
     ones = np.ones(10)
     columns = np.arange(10)
     space = Space(columns=columns, levels=-ones, low=-ones, high=ones, fill=np.zeros(10), scale=ones, skip_missing=True)
-    return Scaling(space, columns, n_rows=1000, n_values=n_values, spread=1, unit=1, notes=[])
+    ones = np.ones(len(columns))
+    return Scaling(space, columns, 1000, n_values, spread=1, unit=1, notes=[], present=ones, errors=0 * ones)
 
 
 @pytest.mark.parametrize(("n_sampled", "sample"), [(1250, 3), (1280, 3), (1400, 0), (0, 0)])

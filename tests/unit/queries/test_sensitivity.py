@@ -93,6 +93,18 @@ STATISTICS = {
         "cuts": numbers(-1e100, 1e100, (2, D, 2)),
         "scores": arrays(int, (D, 4, 2), elements=st.sampled_from([-4096, -3, 1, 4096])),
     },
+    statistics.Decimals: {"columns": COLUMNS, "transforms": arrays(int, D, elements=st.integers(0, 2))},
+    statistics.WeightedBands: {
+        "columns": COLUMNS,
+        "cuts": numbers(-1e100, 1e100, 2 * D),
+        "weights": arrays(int, 4 * D, elements=st.sampled_from([-UNIT, 0, 1, UNIT]) | st.integers(0, UNIT)),
+    },
+    statistics.JointMoments: {
+        "columns": COLUMNS,
+        **dict.fromkeys(
+            ["low", "high", "middle", "scale", "first_weights", "second_weights"], numbers(-1e100, 1e100, D)
+        ),
+    },
     statistics.Count: {},
     statistics.SiteCounts: {"n_sites": st.integers(1, 3), "position": st.integers(0, 9)},
     statistics.Densities: {

@@ -13,21 +13,25 @@ from .histograms import Densities, Histograms, Magnitudes, PrimaryCounts
 from .moments import Moments
 from .recorded import Recorded
 from .samples import SampledRows
+from .summaries import Decimals, JointMoments, WeightedBands
 
 STATISTICS: tuple[type[Statistic], ...] = (
     BandScores,
     BoundaryHistograms,
     ClippedSums,
     Count,
+    Decimals,
     Densities,
     Distances,
     Histograms,
+    JointMoments,
     Magnitudes,
     Moments,
     PrimaryCounts,
     Recorded,
     SampledRows,
     SiteCounts,
+    WeightedBands,
 )
 
 ListedStatistic = Annotated[Statistic, one_of(STATISTICS, "kind")]
@@ -38,9 +42,11 @@ __all__ = [
     "BoundaryHistograms",
     "ClippedSums",
     "Count",
+    "Decimals",
     "Densities",
     "Distances",
     "Histograms",
+    "JointMoments",
     "ListedStatistic",
     "Magnitudes",
     "Moments",
@@ -50,4 +56,5 @@ __all__ = [
     "SiteCounts",
     "Statistic",
     "Total",
+    "WeightedBands",
 ]

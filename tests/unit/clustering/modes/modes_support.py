@@ -27,7 +27,7 @@ def search_of(rows, k=None, *, features=None, **privacy):
     ones = np.ones(len(used))
     space = Space.over(study, used, low=-1e9 * ones, high=1e9 * ones, fill=np.zeros(len(used)), scale=ones)
     spread = float(np.sqrt(np.nanvar(rows, axis=0).sum()))
-    scaling = Scaling(space, used, len(rows), len(low), spread, 1.0, [])
+    scaling = Scaling(space, used, len(rows), len(low), spread, 1.0, [], np.ones(len(low)), np.zeros(len(low)))
     budget = Budget(NoisePlan(study.privacy), BUDGET_PARTS)
     return Search(study, k, ranges, scaling, budget, tuning.PRIVATE if budget.private else tuning.EXACT)
 

@@ -1,0 +1,1 @@
+"""The steps that describe each column over all rows. `fitting.ranges` puts them together."""

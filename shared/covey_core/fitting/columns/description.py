@@ -1,0 +1,32 @@
+"""What is known of one column in the end."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.disclosure.shapes import RANKS
+
+
+@dataclass(frozen=True)
+class Description:
+    """One feature's part of `ColumnRanges` and `ColumnShapes`. With nothing but `present`, it has too few values."""
+
+    present: float
+    low: float = np.nan
+    high: float = np.nan
+    floor: float = np.nan
+    ceiling: float = np.nan
+    mean: float = np.nan
+    deviation: float = np.nan
+    error: float = np.nan
+    quantiles: Floats = field(default_factory=lambda: np.full(len(RANKS), np.nan))
+    step: float = np.nan
+    lowest_sure: float = np.nan
+    highest_sure: float = np.nan
+    shares: Floats | None = None  # Of its levels.
+
+
+def of_levels(present: float, shares: Floats | None = None) -> Description:
+    """A categorical feature, each of whose coordinates lies between 0 and 1."""
+    return Description(present, low=0, high=1, floor=0, ceiling=1, shares=shares)
