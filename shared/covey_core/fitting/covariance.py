@@ -1,10 +1,12 @@
 """How the scaled columns vary together, from one round."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Floats
+from covey_core.base.arrays import NUMERIC, Floats
+from covey_core.disclosure.shapes import ColumnShapes
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
 from covey_core.queries.statistics import Products
@@ -22,6 +24,9 @@ _WANTED_NOISE = 0.01
 # Arbitrary: they span from unrelated columns to near copies.
 _CORRELATION_WIDTHS = np.array([0, 0.03, 0.1, 0.3, 0.6])
 _FITTING_STEPS = 20
+# The share by which clipping can shrink a variance, above all that of a spike and a tail. Arbitrary: it was so large
+# for a coma score.
+_CLIPPING_ERROR = 0.3
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Covariance:
         return round(float(variances[: k - 1].sum() / variances.sum()), 6)
 
 
-def measure_covariance(scaling: Scaling, budget: Budget, max_budget_share: float) -> Steps[Covariance]:
+def measure_covariance(scaling: Scaling, shapes: ColumnShapes, budget: Budget, max_budget_share: float) -> Steps[Covariance]:
     """Ask for the sums of products. Under noise, small correlations are shrunk toward 0."""
     space = scaling.space
     radius = scaling.spread * (_PRIVATE_RADIUS if budget.private else _EXACT_RADIUS)
@@ -52,12 +57,24 @@ def measure_covariance(scaling: Scaling, budget: Budget, max_budget_share: float
     per_row = scaling.spread**2 / max(np.trace(sums), scaling.n_rows * scaling.spread**2 / 2)
     products = sums * per_row
     noise *= per_row
-    variances = np.maximum(products.diagonal(), max(noise, 1e-9 * mean_variance))
-    if noise:
-        deviations = np.sqrt(np.outer(variances, variances))
-        products = deviations * _shrunk(products / deviations, noise / deviations)
-    np.fill_diagonal(products, variances)
-    return Covariance(products, noise / mean_variance)
+    measured = np.maximum(products.diagonal(), 1e-9 * mean_variance)
+    variances = _variances(scaling, shapes, measured, math.sqrt(2) * noise)
+    deviations = np.sqrt(np.outer(variances, variances))
+    correlations = _shrunk(products / deviations, noise / deviations) if noise else products / deviations
+    np.fill_diagonal(correlations, 1)
+    return Covariance(correlations * deviations, noise / mean_variance)
+
+
+def _variances(scaling: Scaling, shapes: ColumnShapes, measured: Floats, noise: float) -> Floats:
+    """Each coordinate's mean square, from the columns' shapes and the `measured` ones, weighted by their precision."""
+    space = scaling.space
+    numeric = space.levels == NUMERIC
+    unscaled = np.where(numeric, shapes.deviations[space.columns] ** 2, space.fill * (1 - space.fill))
+    described = np.nan_to_num(unscaled) * space.scale**2 * scaling.present
+    described_errors = 2 * np.nan_to_num(shapes.errors[space.columns]) * described
+    weights = described_errors**2 / (described_errors**2 + noise**2 + (_CLIPPING_ERROR * measured) ** 2)
+    variances: Floats = described + weights * (measured - described)
+    return variances.clip(1e-9 * measured.mean())
 
 
 def _shrunk(correlations: Floats, errors: Floats) -> Floats:

@@ -78,7 +78,7 @@ def survey(problem: Problem) -> Steps[Survey]:
     scaling = problem.scaling
     budget = problem.budget
     sampled = replace(scaling, n_rows=scaling.n_rows / 2**problem.sample)
-    measuring = measure_covariance(sampled, budget, tuning.COVARIANCE_BUDGET_SHARE * budget.left)
+    measuring = measure_covariance(sampled, problem.ranges.shapes, budget, tuning.COVARIANCE_BUDGET_SHARE * budget.left)
     covariance = yield from on_some_rows(measuring, problem.sample)
     points, recorded = draw_rows(scaling, problem.ranges.shapes, covariance, tuning.STAND_IN_ROWS, problem.rng)
     stand_in = StandIn(points, recorded, np.ones(len(points)), skip_missing=scaling.space.skip_missing)

@@ -232,9 +232,9 @@ SETTLING_ROUNDS = 2
 EXPLORING_RISE = 2
 POLISHING_RISE = 3
 # Polishing takes POLISHING_ROUNDS_PER_BIT × log2(1 + signal-to-noise) − 1 rounds. Fitted: on `kmeans_quality`.
-POLISHING_ROUNDS_PER_BIT = 1.6
+POLISHING_ROUNDS_PER_BIT = 2.6
 MIN_POLISHING_ROUNDS = 2
-MAX_POLISHING_ROUNDS = 12
+MAX_POLISHING_ROUNDS = 14
 # A polishing move, over the way to the mean. Overshooting speeds Lloyd's algorithm up, and amplifies the noise.
 # Fitted: on `kmeans_quality` and `studies`.
 PRIVATE_STRIDE = 1.3

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from covey_core.base.documents import one_of
 
-from .anchored import ClippedSums, Distances
+from .anchored import ClippedSums, Distances, Products
 from .bands import BandScores
 from .base import Statistic, Total
 from .boundaries import BoundaryHistograms
@@ -28,6 +28,7 @@ STATISTICS: tuple[type[Statistic], ...] = (
     Magnitudes,
     Moments,
     PrimaryCounts,
+    Products,
     Recorded,
     SampledRows,
     SiteCounts,
@@ -51,6 +52,7 @@ __all__ = [
     "Magnitudes",
     "Moments",
     "PrimaryCounts",
+    "Products",
     "Recorded",
     "SampledRows",
     "SiteCounts",
