@@ -119,12 +119,12 @@ class PrivateLloyd:
         surviving = self.distances.surviving(radii)
         per_sum = radii / UNIT / counts.clip(max(1, tuning.LEAST_COUNT_PER_NOISE * count_error)) / surviving
         measured = MeanEstimates(
-            means=(self.centers + sums.values[:, 1:] * per_sum[:, None] / self.present**tuning.PP)[kept],
+            means=(self.centers + sums.values[:, 1:] * per_sum[:, None] / self.present)[kept],
             variances=((sums.noise * per_sum) ** 2)[kept],
             clipped=((1 - surviving) * self.distances.typical)[kept],
             sizes=counts[kept].clip(1),
         )
-        self.centers = (self.centers + stride * (means - self.centers) / self.present**tuning.PP)[kept]
+        self.centers = (self.centers + stride * (means - self.centers) / self.present)[kept]
         self.sizes = measured.sizes
         return measured
 

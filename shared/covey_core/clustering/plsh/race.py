@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Floats
+from covey_core.base.arrays import Floats, Groups
 from covey_core.fitting.means import clipped_sums
 from covey_core.fitting.overlap import jaccard_overlaps
 from covey_core.fitting.stand_in import Optimum, StandIn
@@ -40,13 +40,13 @@ def race(problem: Problem, stand_in: StandIn, optima: list[Optimum]) -> Steps[Fl
 def contenders(stand_in: StandIn, optima: list[Optimum]) -> list[Floats]:
     """The centres of the optima, best first, that are nearly as good as the best and not the same as a better one."""
     chosen: list[Floats] = []
-    labellings: list[np.ndarray] = []
+    labellings: list[Groups] = []
     most_unexplained = (
         1 - optima[0].explained + tuning.CONTENDER_GAP * min(optima[0].explained, 1 - optima[0].explained)
     )
     for optimum in optima:
-        if chosen and (1 - optimum.explained > most_unexplained or len(chosen) == tuning.MAX_CONTENDERS):
-            break
+        if 1 - optimum.explained > most_unexplained or len(chosen) == tuning.MAX_CONTENDERS:
+            continue
         labels = stand_in.labels(optimum.centers)
         overlaps = (jaccard_overlaps(labels, other, len(optimum.centers), stand_in.weights) for other in labellings)
         if not any(np.nanmin(one) > tuning.SAME_OPTIMUM for one in overlaps):

@@ -51,7 +51,19 @@ class Survey:
         assert self.stand_in
         starts += self.stand_in.starts(k, n_starts(k, problem.scaling.space.n_dims), problem.rng)
         found = [optimum for some in map_shares(self.stand_in.optima, starts) for optimum in some]
-        return sorted(found, key=lambda optimum: -optimum.explained)
+        return sorted(found, key=lambda optimum: (not self._is_measurable(optimum, k), -optimum.explained))
+
+    def _is_measurable(self, optimum: Optimum, k: int) -> bool:
+        """Whether it has k clusters that the rows can confirm. A tiny one may rest on a tail that noise has made up."""
+        assert self.stand_in
+        problem = self.problem
+        smallest = self.stand_in.shares(optimum.centers).min() * problem.scaling.n_rows
+        if len(optimum.centers) < k or smallest < problem.min_rows:
+            return False
+        if self.cells:
+            return True
+        clearness = problem.budget.signal_to_noise(smallest, problem.scaling.space.n_dims, problem.budget.left)
+        return clearness >= tuning.LEAST_SIGNAL_TO_NOISE
 
     def clusters_at(self, centers: Floats) -> Cells:
         """These centres, with the rows and the scatter that they should have."""

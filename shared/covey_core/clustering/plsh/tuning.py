@@ -79,6 +79,9 @@ COVARIANCE_BUDGET_SHARE = 0.16
 STARTS_WORK = 2_400
 FEWEST_STARTS = 4
 MOST_STARTS = 24
+# Of a private study's optima in a continuum, those come last in which a cluster's mean would have a lower
+# signal-to-noise ratio, were all that is left spent on it. Fitted: on `studies`.
+LEAST_SIGNAL_TO_NOISE = 5
 # Rows are no continuum if the correlations leave room for clusters to explain more than this share of the variance.
 # Fitted: on `kmeans_quality` and `studies`.
 MOST_EXPLAINED_IN_CONTINUUM = 0.6
@@ -221,7 +224,6 @@ EXPLORING_BUDGET_SHARE = 0.45
 # The budget share of polishing or balancing, of what is left then. The rest measures the clusters' sizes and
 # boundaries. Arbitrary: it trades the centres' accuracy against theirs.
 REFINING_BUDGET_SHARE = 0.88
-PP = 0.5
 REFIT = False
 # Explore as many cells as would have this signal-to-noise ratio, up to a limit. Fitted: on `kmeans_quality`.
 CELL_SIGNAL_TO_NOISE = 6
@@ -237,7 +239,7 @@ MIN_POLISHING_ROUNDS = 2
 MAX_POLISHING_ROUNDS = 14
 # A polishing move, over the way to the mean. Overshooting speeds Lloyd's algorithm up, and amplifies the noise.
 # Fitted: on `kmeans_quality` and `studies`.
-PRIVATE_STRIDE = 1.3
+PRIVATE_STRIDE = 1.5
 # The proportion of the polishing rounds that is averaged. Fitted: on `kmeans_quality` and `studies`.
 AVERAGED_SHARE = 0.6
 # A mean has moved if it differs from the last by so many standard errors more than noise explains.
