@@ -101,9 +101,8 @@ STATISTICS = {
     },
     statistics.JointMoments: {
         "columns": COLUMNS,
-        **dict.fromkeys(
-            ["low", "high", "middle", "scale", "first_weights", "second_weights"], numbers(-1e100, 1e100, D)
-        ),
+        **dict.fromkeys(["middle", "scale"], numbers(-1e100, 1e100, D)),
+        **dict.fromkeys(["low", "high", "first_weights", "second_weights"], numbers(-1e100, 1e100, 2 * D)),
     },
     statistics.Count: {},
     statistics.SiteCounts: {"n_sites": st.integers(1, 3), "position": st.integers(0, 9)},

@@ -15,6 +15,7 @@ from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
 from covey_core.queries.statistics import Statistic, Total, WeightedBands
 
+from . import tuning
 from .decimals import decimals_of
 from .sketch import Sketch
 from .tallies import USUAL_ODDS, Tally, occupied_bands
@@ -46,14 +47,14 @@ class Allowance:
         wanted = self.budget.share_for(noise) * l2_sensitivity_squared
         return min(max(wanted, self.least), self.most)
 
-    def share_and_length(self, noise: float, largest: Floats, usual: Floats) -> tuple[float, float]:
+    def share_and_length(self, noise: float, largest: Floats, usual: Floats, kept: float = 1) -> tuple[float, float]:
         """The share for a statistic that is clipped row by row, and the length to clip to.
 
         `largest` and `usual` are each column's largest and mean squared entry. The length starts where few rows are
         clipped, and grows to where none is as soon as the wanted noise allows it. So the bias fades as rows grow.
         """
         longest = math.sqrt(largest.sum())
-        shortest = min(math.sqrt(largest.max() + _USUAL_LENGTHS * usual.sum()), longest)
+        shortest = min(math.sqrt(kept * largest.max() + tuning.USUAL * usual.sum()), longest)
         share = self.share(noise, shortest**2)
         return share, min(max(noise / self.budget.noise(share), shortest), longest)
 

@@ -4,10 +4,9 @@ import numpy as np
 
 from covey_core.columns.features import Feature
 
-from .deviations import Estimate
-from .sketch import Sketch
+from .sketch import Estimate, Sketch
 
-_REACH = 4.0  # Arbitrary: in deviations. Values are taken to lie within it, unless some were seen further out.
+_REACH = 6.0  # Arbitrary: in deviations. Values are taken to lie within it, unless some were seen further out.
 _SIGNIFICANCE = 3.5  # Arbitrary: a false alarm costs the budget of measuring the column after all.
 # Pairs of (deviations from the mean, the largest share of values beyond that on one side). Derived: by Cantelli's
 # inequality, which holds for every distribution.
@@ -23,9 +22,10 @@ _MOST_NEAR = 0.8  # Arbitrary: with more there, the declared deviation may be fa
 def declared_estimate(sketch: Sketch) -> Estimate:
     """The declared figures, with bounds that hold the values that were seen."""
     mean, deviation = _declared(sketch.support.feature)
-    ends = [mean - _REACH * deviation, mean + _REACH * deviation, *(sketch.best.span() if sketch.best else ())]
-    low, high = np.clip([min(ends), max(ends)], *sketch.support.bounds)
-    return Estimate(float(np.clip(mean, low, high)), deviation, 0.0, float(low), float(high))
+    seen_low, seen_high = sketch.surveyed_span(0)
+    ends = min(mean - _REACH * deviation, seen_low), max(mean + _REACH * deviation, seen_high)
+    bounds = np.clip(ends, *sketch.support.bounds)
+    return Estimate(float(np.clip(mean, *bounds)), deviation, 0.0, bounds, bounds)
 
 
 def contradicts(sketch: Sketch) -> bool:

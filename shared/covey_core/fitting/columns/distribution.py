@@ -8,6 +8,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.disclosure.shapes import OUTLYING_SHARE, RANKS
 
+from . import tuning
 from .support import Support
 from .tallies import Tally, moments_of
 
@@ -17,7 +18,7 @@ _LOGISTIC_SLOPE = np.pi / 3**0.5  # Derived: it gives a logistic distribution a 
 _PRIOR_ROWS = 16.0  # Fitted: on benchmarks/studies.py. More smooths away noise, and true features too.
 _STANDS_OUT = 3.0  # Arbitrary: a band with so many standard deviations more rows than the bell has is a peak.
 _SWEEPS = 4  # Arbitrary: more hardly move a quantile.
-_SURE = 3.5  # Arbitrary: in standard deviations. Noise gives as many rows beyond one end in 4,000.
+_SURE = 4.0  # Arbitrary: in standard deviations. Noise gives as many rows beyond about one end in 3,000.
 
 
 @dataclass(frozen=True)
@@ -48,15 +49,13 @@ class Distribution:
         return np.maximum.accumulate(quantiles.clip(floor, ceiling))
 
 
-def fit_distribution(
-    tallies: Sequence[Tally], support: Support, n_values: float, mean: float, deviation: float
-) -> Distribution:
+def fit_distribution(tallies: Sequence[Tally], peaks: Sequence[Tally], support: Support, n_values: float, mean: float, deviation: float) -> Distribution:
     """The distribution that best fits the counts, given their noise, while it stays near a bell of this size.
 
     It minimises the counts' squared errors plus the relative entropy from the bell, one tally at a time.
     """
     bell_cuts = support.aligned(mean + deviation * _PRIOR_CUTS).clip(*support.outer_edges)
-    spans = [tally.span() for tally in tallies if tally.seen.any()]
+    spans = [tally.span() for tally in peaks if tally.seen.any()]
     ends = np.concatenate([bell_cuts[[0, -1]], *spans])
     edges = np.unique(np.concatenate([bell_cuts, *(tally.edges for tally in tallies)]).clip(ends.min(), ends.max()))
     if len(edges) < 2:  # The bell is too narrow for floats to tell its cuts apart.
@@ -65,17 +64,18 @@ def fit_distribution(
     masses = np.diff(np.tanh(_LOGISTIC_SLOPE / 2 * (edges - mean) / deviation)) + 1e-12
     masses *= n_values / masses.sum()
     bands = [np.searchsorted(tally.edges[1:-1], edges[:-1], "right") for tally in tallies]
-    for tally, band in zip(tallies, bands, strict=True):
+    for tally in peaks:
+        band = np.searchsorted(tally.edges[1:-1], edges[:-1], "right")
         held = np.bincount(band, masses, len(tally.counts)) + 1e-300
-        peaks = tally.occupied & (tally.counts > held + _STANDS_OUT * tally.noises)
-        masses *= np.where(peaks, tally.counts, held)[band] / held[band]
+        is_peak = tally.occupied & (tally.counts > held + _STANDS_OUT * tally.noises)
+        masses *= np.where(is_peak, tally.counts, held)[band] / held[band]
 
     tilts = [np.zeros(len(tally.counts)) for tally in tallies]
     for _ in range(_SWEEPS):
         for tally, band, tilt in zip(tallies, bands, tilts, strict=True):
             masses *= n_values / masses.sum()
             held = np.bincount(band, masses, len(tilt))
-            slack = _PRIOR_ROWS * tally.noises**2 / n_values
+            slack = tuning.PRIOR * tally.noises**2 / n_values
             move = ((tally.counts - held - slack * tilt) / (held + slack)).clip(-2, 1)  # A step of Newton's method.
             tilt += move
             masses *= np.exp(move)[band]

@@ -83,18 +83,19 @@ def _magnitudes_question(sketches: Sequence[Sketch], share: float) -> Question:
 def further_looks(sketches: Sequence[Sketch], budget: Budget, search_share: float, zoom_share: float) -> list[Question]:
     """The next round's questions, within these shares. None is left once every column is placed or given up."""
     questions = []
+    found = [sketch for sketch in sketches if sketch.found]
     lost = [sketch for sketch in sketches if not sketch.found]
     if lost := [sketch for sketch in lost if _is_worth_a_search(sketch, budget.noise(search_share, len(lost)))]:
         noise = min(_unseen_rows(sketch) for sketch in lost) / tuning.VALUES_PER_SEARCH_NOISE
         questions += first_looks(lost, noise, Allowance(budget, tuning.LEAST_SHARE, search_share))
-    closer = [(sketch, cuts) for sketch in sketches if sketch.found and len(cuts := _closer_cuts(sketch))]
+    closer = [(sketch, cuts) for sketch in found if len(cuts := _closer_cuts(sketch))]
     if closer:
         narrow = [sketch for sketch, _ in closer]
         bands = [_closer_bands(sketch, cuts) for sketch, cuts in closer]
         noise = narrow[0].n_rows / tuning.VALUES_PER_ZOOM_NOISE
         least = min(budget.share_for(noise / tuning.CHEAP_PRECISION, len(narrow)), tuning.CHEAP_SHARE)
         questions.append(bands_question(narrow, bands, noise, Allowance(budget, least, zoom_share)))
-    undecided = [sketch for sketch in sketches if sketch.found and not sketch.step_known]
+    undecided = [sketch for sketch in found if not sketch.step_known]
     if questions and undecided:
         noise = min(sketch.n_values for sketch in undecided) / tuning.VALUES_PER_DECIMALS_NOISE
         allowance = Allowance(budget, tuning.LEAST_SHARE, zoom_share * tuning.DECIMALS_PER_ZOOM)
@@ -104,7 +105,7 @@ def further_looks(sketches: Sequence[Sketch], budget: Budget, search_share: floa
 
 def _unseen_rows(sketch: Sketch) -> float:
     """About how many values may be left to find."""
-    n_seen = tally.seen.sum() if (tally := sketch.best) else 0.0
+    n_seen = tally.n_seen if (tally := sketch.best) else 0.0
     return float(max(sketch.n_values - n_seen, sketch.missing.noise))
 
 
@@ -139,4 +140,4 @@ def _closer_cuts(sketch: Sketch) -> Floats:
 
 def _closer_bands(sketch: Sketch, cuts: Floats) -> Bands:
     weight = min(sketch.n_rows / sketch.n_values, tuning.MOST_WEIGHT)
-    return Bands(edges_around(cuts, sketch), weight, weight**2)
+    return Bands(edges_around(cuts, sketch), weight, weight**2, tuning.ZOOM_ODDS)

@@ -21,12 +21,12 @@ from . import tuning
 from .asking import Allowance, Question, ask, bands_question, decimals_question
 from .declared import contradicts, declared_estimate
 from .description import Description, of_levels
-from .deviations import Estimate, first_estimate, measure_deviations
-from .distribution import fit_distribution, sure_bounds
+from .deviations import deviations_question, first_estimate
+from .distribution import sure_bounds
 from .locating import first_looks, further_looks, whole_range
-from .sketch import Sketch, without_zeros
+from .sketch import Estimate, Sketch, without_zeros
 from .support import AROUND_ZERO, Support
-from .survey import survey_question
+from .survey import ends_questions, survey_question
 
 
 @dataclass
@@ -39,8 +39,7 @@ class NoisyColumns:
     budget: Budget
     share: float  # The most that they should take of the budget.
     tail: float
-    _sketches: dict[int, Sketch] = field(default_factory=dict)  # By feature, as are the next two.
-    _estimates: dict[int, Estimate] = field(default_factory=dict)
+    _sketches: dict[int, Sketch] = field(default_factory=dict)  # By feature, as is the next.
     _levels: dict[int, Description] = field(default_factory=dict)
 
     def describe(self, *, refine_declared: bool) -> Steps[list[Description]]:
@@ -59,7 +58,7 @@ class NoisyColumns:
                 self._sketches[at].tallies.clear()
                 sought.append(at)
             else:
-                self._estimates[at] = declared_estimate(self._sketches[at])
+                self._sketches[at].estimate = declared_estimate(self._sketches[at])
         for _ in range(tuning.FURTHER_LOOKS):
             shares = self.share * tuning.SEARCH_PART, self.share * tuning.ZOOM_PART
             if not (questions := further_looks(self._some(sought), self.budget, *shares)):
@@ -68,7 +67,7 @@ class NoisyColumns:
 
         left = max(self.share - (left_before - self.budget.left), self.share * tuning.LEAST_LEFT)
         if varying := [at for at in sought if _varies(self._sketches[at], self.privacy)]:
-            yield from self._measure(varying, left * len(varying) / (len(varying) + len(self._estimates)))
+            yield from self._measure(varying, left * len(varying) / (len(varying) + len(self._sketches) - len(sought)))
         return [self._levels.get(at) or self._description(at) for at in range(len(features))]
 
     def _some(self, features: Sequence[int]) -> list[Sketch]:
@@ -132,7 +131,7 @@ class NoisyColumns:
                 sketch = self._sketches[at]
                 sketch.add_missing(self.n_rows - n_values, total.noise / moments.largest_entry)
                 relative_error = min(error * (high - low)[features.index(at)] / 8 / variance, 1.0)
-                self._estimates[at] = Estimate(mean, variance**0.5, relative_error, *sketch.support.bounds)
+                self._sketches[at].estimate = Estimate(mean, variance**0.5, relative_error, *np.tile(sketch.support.bounds, (2, 1)))
 
         noise = self.n_rows / tuning.ROWS_PER_ROUGH_NOISE
         share = Allowance(self.budget, 0.005, 0.06).share(noise, 2 * len(features))
@@ -152,33 +151,35 @@ class NoisyColumns:
         survey = survey_question(sketches, guesses, Allowance(self.budget, min(tuning.CHEAP_SHARE, most), most))
         yield from ask([survey], self.budget, "surveying columns", 0.12)
 
-        most = share - (left_before - self.budget.left)
-        estimates = []
-        for sketch, guess in zip(sketches, guesses, strict=True):
-            fitted = fit_distribution(sketch.tallies, sketch.support, sketch.n_values, *guess)
-            estimates.append(first_estimate(sketch, fitted, self.budget.noise(most)))
-        if not self.tail:  # Whoever leaves out the tails has no use for exact deviations.
-            allowance = Allowance(self.budget, min(tuning.CHEAP_SHARE, most), most)
-            estimates = yield from measure_deviations(sketches, estimates, allowance)
-        self._estimates.update(zip(features, estimates, strict=True))
+        left = share - (left_before - self.budget.left)
+        for sketch, (mean, deviation) in zip(sketches, guesses, strict=True):
+            fitted = sketch.fitted(mean, deviation)
+            sketch.estimate = first_estimate(sketch, fitted, self.budget.noise(left))
+        if self.tail:  # Whoever leaves out the tails has no use for their ends, or for exact deviations.
+            return
+        ends = ends_questions(sketches, Allowance(self.budget, tuning.LEAST_SHARE, left * tuning.ENDS_PART))
+        left -= sum(question.share for question in ends)
+        deviations = deviations_question(sketches, Allowance(self.budget, min(tuning.CHEAP_SHARE, left), left))
+        yield from ask([deviations, *ends], self.budget, "scaling columns", 0.15)
 
     def _description(self, feature: int) -> Description:
         sketch = self._sketches[feature]
         support = sketch.support
         present = sketch.n_values / self.n_rows
-        if not (estimate := self._estimates.get(feature)):
+        if not (estimate := sketch.estimate):
             return _without_spread(sketch, self.privacy)
-        fitted = fit_distribution(sketch.tallies, support, sketch.n_values, estimate.mean, estimate.deviation)
+        fitted = sketch.fitted(estimate.mean, estimate.deviation)
         spared = max(float(spare_rows(sketch.n_values, self.privacy.min_rows)), self.tail * sketch.n_values)
         rank = max(spared / sketch.n_values, 1e-6)
         outer_low, inner_low, median, inner_high, outer_high = fitted.at(
             [rank, tuning.SURE_RANK, 0.5, 1 - tuning.SURE_RANK, 1 - rank]
         )
-        seen_low, seen_high = sketch.best.span(spared) if sketch.best else (outer_low, outer_high)
+        seen_low, seen_high = sketch.surveyed_span(spared) if sketch.survey else (outer_low, outer_high)
         low = min(max(seen_low, outer_low), inner_low)
         high = max(min(seen_high, outer_high), inner_high)
-        floor = min(estimate.mean - tuning.FENCE_REACHES * (estimate.mean - estimate.low), seen_low, low)
-        ceiling = max(estimate.mean + tuning.FENCE_REACHES * (estimate.high - estimate.mean), seen_high, high)
+        fences = estimate.mean + tuning.FENCE_REACHES * (estimate.near - estimate.mean)
+        floor = min(fences[0], estimate.far[0], seen_low)
+        ceiling = max(fences[1], estimate.far[1], seen_high)
         # Out to whole steps, so that the range holds the values at its ends.
         low, high = support.widened(low, high)
         floor = max(min(floor, low), support.bounds[0])
@@ -196,8 +197,8 @@ class NoisyColumns:
             error=estimate.error,
             quantiles=fitted.quantiles(support, floor, ceiling),
             step=support.step,
-            lowest_sure=lowest_sure,
-            highest_sure=highest_sure,
+            lowest_sure=min(max(lowest_sure, float(support.rounded(outer_low))), middle),
+            highest_sure=max(min(highest_sure, float(support.rounded(outer_high))), middle),
         )
 
 
@@ -207,7 +208,7 @@ def _varies(sketch: Sketch, privacy: Privacy) -> bool:
     if not tally:
         return False
     has_others = without_zeros(tally, tally.seen, sketch.support).any() or sketch.support.feature.range
-    return bool(has_others and tally.seen.sum() >= privacy.min_rows)
+    return bool(has_others and tally.n_seen >= privacy.min_rows)
 
 
 def _without_spread(sketch: Sketch, privacy: Privacy) -> Description:

@@ -7,7 +7,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 
 from .decimals import step_of
-from .distribution import Distribution
+from .distribution import Distribution, fit_distribution
 from .support import AROUND_ZERO, Support
 from .tallies import Tally, moments_of
 
@@ -29,6 +29,17 @@ class Measured:
         return Measured((self.values * self.noise**-2 + values * noise**-2) / precision, precision**-0.5)
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """A column's mean and standard deviation, of its values as clipped to the far bounds."""
+
+    mean: float
+    deviation: float
+    error: float  # The deviation's relative standard error, from the noise.
+    near: Floats  # The low and high bounds of nearly all values.
+    far: Floats
+
+
 def _unmeasured() -> Measured:
     return Measured(np.zeros(1))
 
@@ -44,6 +55,8 @@ class Sketch:
     decimals: Measured = field(default_factory=_unmeasured)
     first_look: Measured = field(default_factory=_unmeasured)  # The counts of the search that may be repeated.
     tallies: list[Tally] = field(default_factory=list)  # Aligned with the support.
+    survey: Tally | None = None  # The one of them that shows the tails best.
+    estimate: Estimate | None = None
 
     @property
     def n_values(self) -> float:
@@ -51,14 +64,14 @@ class Sketch:
         n_missing = float(self.missing.values[0])
         if n_missing < _MISSING_SIGNIFICANCE * self.missing.noise:
             return self.n_rows
-        most_seen = max((tally.seen.sum() for tally in self.tallies), default=0.0)
+        most_seen = max((tally.n_seen for tally in self.tallies), default=0.0)
         return float(min(max(self.n_rows - n_missing, _MOST_VALUES * most_seen, 1.0), self.n_rows))
 
     @property
     def best(self) -> Tally | None:
         """The latest tally that shows most of the values, or else the one that shows the most. None shows any."""
-        enough = _MOST_VALUES * self.n_values
-        best = max(reversed(self.tallies), key=lambda tally: min(tally.seen.sum(), enough), default=None)
+        enough = 0.45 * self.n_values
+        best = max(reversed(self.tallies), key=lambda tally: min(tally.n_seen, enough), default=None)
         return best if best and best.seen.any() else None
 
     @property
@@ -67,7 +80,7 @@ class Sketch:
         if not (tally := self.best):
             return False
         n_others = without_zeros(tally, tally.seen, self.support).sum()
-        n_unseen = self.n_values - tally.seen.sum()
+        n_unseen = self.n_values - tally.n_seen
         return bool(n_others > 0 and n_others > _MOST_VALUES * (n_others + n_unseen - 2 * self.missing.noise))
 
     @property
@@ -80,7 +93,19 @@ class Sketch:
         ends = [2 * low - high, 2 * high - low]
         if others.sum() < tally.firm.sum():
             ends.append(0.0)
-        return moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
+        m, s = moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
+        from . import tuning
+        return m, s * tuning.SHRINK
+
+    def fitted(self, mean: float, deviation: float) -> Distribution:
+        """The distribution that fits all counts. Of their peaks it trusts the survey's, which had the least noise."""
+        peaks = [self.survey] if self.survey else self.tallies
+        return fit_distribution(self.tallies, peaks, self.support, self.n_values, mean, deviation)
+
+    def surveyed_span(self, left_out: float) -> tuple[float, float]:
+        """The span of the rows that the survey showed, less so many at each end. It is empty if there are none."""
+        tally = self.survey
+        return tally.span(left_out) if tally and tally.n_seen > 2 * left_out else (np.inf, -np.inf)
 
     def add_missing(self, count: float, noise: float) -> None:
         self.missing = self.missing.with_more(np.array([count]), noise)

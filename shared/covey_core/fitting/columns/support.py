@@ -1,6 +1,7 @@
 """The values that a numeric column can take."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,16 +21,16 @@ class Support:
     feature: Feature
     step: float = 0.0  # In the data's units. 0 is continuous.
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[float, float]:
         return self.feature.bounds or (-np.inf, np.inf)
 
-    @property
+    @cached_property
     def spike_cuts(self) -> Floats:
         """Cuts that give a band of its own to each value that many rows are apt to share: 0, and the declared ends."""
         return np.array([spike + side * margin for spike, margin in self._spikes for side in (-1, 1)])
 
-    @property
+    @cached_property
     def outer_edges(self) -> Floats:
         """Edges just outside the declared range."""
         if not self.feature.bounds:
@@ -44,11 +45,11 @@ class Support:
         return self._from_steps(np.ceil(steps - _SLACK * abs(steps)) - 0.5)
 
     def cuts_between_steps(self, low: float, high: float, most: int) -> Floats:
-        """A cut between every two possible values from `low` to `high`, or none if that takes more than `most`."""
+        """An edge beside each possible value between these aligned edges, or none if there are more than `most`."""
         if not self.step:
             return np.empty(0)
-        first, last = np.rint(self._in_steps(self.aligned(np.array([low, high]))) + 0.5)
-        return self._from_steps(np.arange(first, last + 1) - 0.5) if last - first < most else np.empty(0)
+        first, end = np.rint(self._in_steps(np.array([low, high])) + 0.5)
+        return self._from_steps(np.arange(first, end + 1) - 0.5) if end - first <= most else np.empty(0)
 
     def rounded(self, values: Floats, nudge: float = 0.0) -> Floats:
         """The nearest possible values. A `nudge` of ∓0.5 steps gives the value below or above an aligned edge."""
@@ -69,7 +70,7 @@ class Support:
         """Whether at most one possible value lies between these aligned edges."""
         return bool(self.rounded(np.array(low), 0.5) >= self.rounded(np.array(high), -0.5))
 
-    @property
+    @cached_property
     def _spikes(self) -> list[tuple[float, float]]:
         """Each likely spike, and how near to it a value counts as the same."""
         low, high = self.bounds

@@ -1,6 +1,7 @@
 """One column's noisy histogram, and which of its bands hold rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,12 +30,16 @@ class Tally:
     noises: Floats  # The standard deviation in each count.
     occupied: Array  # Whether each band is taken to hold rows.
 
-    @property
+    @cached_property
     def seen(self) -> Floats:
         """The counts, with 0 in the bands that hold only noise."""
         return np.where(self.occupied, self.counts.clip(0), 0)
 
-    @property
+    @cached_property
+    def n_seen(self) -> float:
+        return float(self.seen.sum())
+
+    @cached_property
     def firm(self) -> Floats:
         """The counts less a margin for the noise, so that the faint bands at the ends of a run hardly count."""
         firm: Floats = np.maximum(self.seen - _FIRM_MARGIN * self.noises, self.seen * _FAINT_WEIGHT)

@@ -95,25 +95,29 @@ def _entry(share: float) -> int:
 
 
 @kernel
-def add_joint_moments(values: Array, groups: Groups, settings: Floats, sums: Integers) -> None:
+def add_joint_moments(
+    values: Array, groups: Groups, middle: Floats, scale: Floats, layers: Floats, sums: Integers
+) -> None:
     """Sum weighted z and z² − 1, with a row's terms clipped together to a length of UNIT. A missing value adds 0.
 
-    `settings` is (6, columns): the bounds that a value is clipped to, the middle and the scale that make it z, and
-    the two terms' weights. Adds to `sums`, (groups, 2 × columns), one term's columns after the other's.
+    `layers` is (4, layers, columns): the two bounds that a value is clipped to, and the two terms' weights.
+    Adds to `sums`, (groups, 2 terms × layers × columns).
     """
-    n_columns = values.shape[1]
-    entries = np.empty(2 * n_columns, np.int64)
+    _, n_layers, n_columns = layers.shape
+    entries = np.empty((2, n_layers, n_columns), np.int64)
+    flat_entries = entries.reshape(-1)
     for r in range(len(values)):
         if groups[r] < 0:
             continue
-        for j in range(n_columns):
-            value = np.float64(values[r, j])
-            value = settings[0, j] if value < settings[0, j] else value
-            value = settings[1, j] if value > settings[1, j] else value
-            z = (value - settings[2, j]) * settings[3, j]
-            entries[j] = _entry(z * settings[4, j])
-            entries[n_columns + j] = _entry((z * z - 1) * settings[5, j])
-        _clip_length(entries)
+        for layer in range(n_layers):
+            for j in range(n_columns):
+                value = np.float64(values[r, j])
+                value = layers[0, layer, j] if value < layers[0, layer, j] else value
+                value = layers[1, layer, j] if value > layers[1, layer, j] else value
+                z = (value - middle[j]) * scale[j]
+                entries[0, layer, j] = _entry(z * layers[2, layer, j])
+                entries[1, layer, j] = _entry((z * z - 1) * layers[3, layer, j])
+        _clip_length(flat_entries)
         group_sums = sums[groups[r]]
-        for j in range(2 * n_columns):
-            group_sums[j] += entries[j]
+        for at in range(len(flat_entries)):
+            group_sums[at] += flat_entries[at]

@@ -119,35 +119,40 @@ class WeightedBands(_ClippedTogether):
 class JointMoments(_ClippedTogether):
     """Sums for each column's mean and variance, as corrections to a guess of them.
 
-    With z = (value − middle) × scale for a value clipped to [low, high], a group has the weighted sums of z for each
-    column, and then those of z² − 1. All are multiplied by UNIT. A missing value adds 0.
+    With z = (value − middle) × scale for a value clipped to [low, high], a group has the weighted sums of z, and then
+    those of z² − 1. All are multiplied by UNIT, and a missing value adds 0. Each column may be summed in two layers,
+    each with its own bounds and weights.
     """
 
     words = "clipped sums for means and variances"
     permission = "values"
     kind: Literal["joint_moments"] = "joint_moments"
-    low: Reals
-    high: Reals
     middle: Reals
     scale: Reals
+    low: Reals  # This and the rest have one layer's columns after another's.
+    high: Reals
     first_weights: Reals
     second_weights: Reals
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        require(all(len(array) == len(self.columns) for array in self._settings), "arrays differ in length")
+        n_columns = len(self.columns)
+        require(len(self.middle) == len(self.scale) == n_columns, "arrays differ in length")
+        require(all(len(array) == len(self.low) for array in self._layers), "arrays differ in length")
+        require(len(self.low) in (n_columns, 2 * n_columns), "needs one layer or two")
         return self
 
     @property
-    def _settings(self) -> list[Reals]:
-        return [self.low, self.high, self.middle, self.scale, self.first_weights, self.second_weights]
+    def _layers(self) -> list[Reals]:
+        return [self.low, self.high, self.first_weights, self.second_weights]
 
     @property
     def width(self) -> int:
-        return 2 * len(self.columns)
+        return 2 * len(self.low)
 
     def work(self, n_groups: int) -> Work:
-        return Work(lane_steps=2 * len(self.columns))
+        return Work(lane_steps=self.width)
 
     def add(self, rows: Rows, groups: Groups, sums: Integers) -> None:
-        summaries.add_joint_moments(rows.take(self.columns), groups, np.array(self._settings), sums)
+        layers = np.reshape(self._layers, (4, -1, len(self.columns)))
+        summaries.add_joint_moments(rows.take(self.columns), groups, self.middle, self.scale, layers, sums)
