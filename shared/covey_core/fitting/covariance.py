@@ -42,7 +42,9 @@ class Covariance:
         return round(float(variances[: k - 1].sum() / variances.sum()), 6)
 
 
-def measure_covariance(scaling: Scaling, shapes: ColumnShapes, budget: Budget, max_budget_share: float) -> Steps[Covariance]:
+def measure_covariance(
+    scaling: Scaling, shapes: ColumnShapes, budget: Budget, max_budget_share: float
+) -> Steps[Covariance]:
     """Ask for the sums of products. Under noise, small correlations are shrunk toward 0."""
     space = scaling.space
     radius = scaling.spread * (_PRIVATE_RADIUS if budget.private else _EXACT_RADIUS)

@@ -46,7 +46,7 @@ def read_means(offsets: ClippedSums, total: Total, expected: Floats | None = Non
 
     sums = total.values[:, 1:] / UNIT  # In radii.
     if total.noise:
-        sums = _shrunk(sums, total.noise / UNIT)
+        sums = shrunk(sums, total.noise / UNIT)
     # A sum of n offsets is at most n radii long, so no mean lies beyond its radius.
     divisors = np.maximum(counts, np.linalg.norm(sums, axis=1))
     divisors = np.maximum(divisors, max(1, _MIN_COUNT_PER_NOISE * count_error))
@@ -54,7 +54,7 @@ def read_means(offsets: ClippedSums, total: Total, expected: Floats | None = Non
     return counts, means.clip(-COORDINATE_LIMIT, COORDINATE_LIMIT)
 
 
-def _shrunk(sums: Floats, noise: float) -> Floats:
+def shrunk(sums: Floats, noise: Floats | float) -> Floats:
     """James and Stein's estimate of each row of `sums`: one that is mostly noise is shrunk toward 0."""
     shrinkage = max(sums.shape[1] - 2, _MIN_SHRINKAGE)
     squared_lengths = (sums**2).sum(axis=1, keepdims=True) + 1e-9

@@ -48,6 +48,7 @@ class PrivateLloyd:
         self.distances = distances or RowDistances.guessed(math.sqrt(scatter))
         # A missing value adds nothing to its coordinate's sum.
         self.present = scaling.present if scaling.space.skip_missing else np.ones(scaling.space.n_dims)
+        self._estimates: MeanEstimates | None = None  # Of the rounds that are averaged.
 
     def explore(self, k: int) -> Steps[Cells]:
         """Double the cells up to the number that can be measured, and let them settle."""
@@ -68,19 +69,17 @@ class PrivateLloyd:
         weights = tuning.POLISHING_RISE ** np.linspace(0, 1, n_rounds)
         first_averaged = int(n_rounds * (1 - tuning.AVERAGED_SHARE))
         for number, round_share in enumerate(budget_share * weights / weights.sum()):
-            n_before = len(self.centers)
+            if number == first_averaged:
+                self._estimates = MeanEstimates.unknown(self.centers)
             if number == 0 or number < n_rounds - 1:  # The halves of a split need more than one round to part.
                 self._resize(k)
             gap_share = tuning.POLISHING_GAP_SHARE if number < n_rounds / 2 else 0
             progress = 0.7 + 0.25 * number / n_rounds
-            measured = yield from self._step(round_share, progress, stride=tuning.PRIVATE_STRIDE, gap_share=gap_share)
-            if number <= first_averaged or not n_before == len(self.centers) == k:
-                estimates = measured
-            else:
-                estimates = estimates.joined(measured)
-        return estimates
+            yield from self._step(round_share, progress, stride=tuning.PRIVATE_STRIDE, gap_share=gap_share)
+        assert self._estimates
+        return self._estimates
 
-    def _step(self, budget_share: float, progress: float, *, stride: float, gap_share: float) -> Steps[MeanEstimates]:
+    def _step(self, budget_share: float, progress: float, *, stride: float, gap_share: float) -> Steps[None]:
         """One round, which moves each centre `stride` times the way to its rows' mean, and watches their distances.
 
         No radius is under `gap_share` of the way to the next centre, so that a lone centre can travel.
@@ -107,26 +106,26 @@ class PrivateLloyd:
         ]
         sums, histogram = yield Round(STAGE, progress, queries)
         self.distances = self.distances.updated(distances, histogram, self._scaling.n_rows)
-        return self._move(offsets, sums, radii, stride)
+        self._move(offsets, sums, radii, stride)
 
-    def _move(self, offsets: ClippedSums, sums: Total, radii: Floats, stride: float) -> MeanEstimates:
-        """Move the centres by their noisy sums, and drop those that seem to have no rows. Returns the others' means."""
+    def _move(self, offsets: ClippedSums, sums: Total, radii: Floats, stride: float) -> None:
+        """Move the centres by their noisy sums, and drop those that seem to have no rows."""
         counts, means = read_means(offsets, sums, self.sizes)
         count_error = sums.noise / offsets.count_unit
         min_count = max(1, min(count_error / tuning.EMPTY_NOISE_DIVISOR, counts.mean() / tuning.EMPTY_MEAN_DIVISOR))
         kept = counts >= min(min_count, counts.max())
 
-        surviving = self.distances.surviving(radii)
-        per_sum = radii / UNIT / counts.clip(max(1, tuning.LEAST_COUNT_PER_NOISE * count_error)) / surviving
-        measured = MeanEstimates(
-            means=(self.centers + sums.values[:, 1:] * per_sum[:, None] / self.present)[kept],
-            variances=((sums.noise * per_sum) ** 2)[kept],
-            clipped=((1 - surviving) * self.distances.typical)[kept],
-            sizes=counts[kept].clip(1),
-        )
+        if self._estimates:
+            surviving = self.distances.surviving(radii)
+            per_sum = radii / UNIT / counts.clip(max(1, tuning.LEAST_COUNT_PER_NOISE * count_error)) / surviving
+            self._estimates = self._estimates.joined(
+                means=self.centers + sums.values[:, 1:] * per_sum[:, None] / self.present,
+                variances=(sums.noise * per_sum) ** 2,
+                clipped=(1 - surviving) * self.distances.typical,
+                present=self.present,
+            ).keeping(kept)
         self.centers = (self.centers + stride * (means - self.centers) / self.present)[kept]
-        self.sizes = measured.sizes
-        return measured
+        self.sizes = counts[kept].clip(1)
 
     def _resize(self, n_centers: int) -> None:
         """Merge the centres by weighted k-means, or split them, until there are so many."""
@@ -139,6 +138,8 @@ class PrivateLloyd:
             best = np.argsort(-gains, kind="stable")[: n_centers - len(self.centers)]
             chosen = best[gains[best] >= gains.max() / tuning.SPLIT_GAIN_DIVISOR]
             self.centers = split(self.centers, chosen, nudge, self._rng)
+            if self._estimates:
+                self._estimates = self._estimates.after_split(chosen, self.centers)
             self.sizes[chosen] /= 2
             self.sizes = np.append(self.sizes, self.sizes[chosen])
             gains[chosen] /= tuning.SPLIT_GAIN_DIVISOR

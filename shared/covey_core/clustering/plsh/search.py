@@ -24,7 +24,7 @@ from covey_core.queries.query import Query
 from . import tuning
 from .cells import find_cells
 from .clipping import RowDistances
-from .private_lloyd import PrivateLloyd
+from .private_lloyd import PrivateLloyd, signal_to_noise
 from .problem import Problem
 
 
@@ -95,7 +95,7 @@ def survey(problem: Problem) -> Steps[Survey]:
     points, recorded = draw_rows(scaling, problem.ranges.shapes, covariance, tuning.STAND_IN_ROWS, problem.rng)
     stand_in = StandIn(points, recorded, np.ones(len(points)), skip_missing=scaling.space.skip_missing)
     found = Survey(problem, None, stand_in, covariance.noise)
-    if budget.private and (yield from _is_continuum(problem, covariance, stand_in)):
+    if budget.private and (yield from _suffices(problem, covariance, stand_in)):
         return found
     return (yield from _with_cells(found))
 
@@ -122,12 +122,14 @@ def _with_cells(found: Survey) -> Steps[Survey]:
     return replace(found, cells=cells, stand_in=stand_in, distances=distances)
 
 
-def _is_continuum(problem: Problem, covariance: Covariance, stand_in: StandIn) -> Steps[bool]:
-    """Whether the stand-in describes the rows. If they hold groups that it lacks, clusters explain more of them."""
-    if covariance.most_explained(problem.max_k) > tuning.MOST_EXPLAINED_IN_CONTINUUM:
-        return False
+def _suffices(problem: Problem, covariance: Covariance, stand_in: StandIn) -> Steps[bool]:
+    """Whether the stand-in has to do. If the rows hold groups that it lacks, its clusters explain more of them."""
     scaling = problem.scaling
     budget = problem.budget
+    if signal_to_noise(scaling, budget, problem.max_k, budget.left) < tuning.LEAST_SIGNAL_FOR_CELLS:
+        return True
+    if covariance.most_explained(problem.max_k) > tuning.MOST_EXPLAINED_IN_CONTINUUM:
+        return False
     (start,) = stand_in.starts(problem.max_k, 1, problem.rng)
     expected = stand_in.settle(start)
 

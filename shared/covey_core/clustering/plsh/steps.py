@@ -103,7 +103,8 @@ def _refine(found: Survey, k: int, optima: list[Optimum], budget_share: float) -
     if problem.budget.private:
         lloyd = PrivateLloyd(problem.scaling, found.clusters_at(centers), problem.budget, problem.rng, found.distances)
         estimates = yield from lloyd.polish(k, _n_rounds(problem, k, budget_share), budget_share)
-        return Solution(estimates.means, n_wanted=k, errors=estimates.errors(lloyd.present), sizes=estimates.sizes)
+        errors = estimates.errors(lloyd.present)
+        return Solution(estimates.centers(lloyd.present), n_wanted=k, errors=errors, sizes=lloyd.sizes)
     if found.stand_in and not problem.settings.lloyd_rounds:
         centers = yield from on_some_rows(race(problem, found.stand_in, optima), problem.sample)
     centers = yield from refine_exactly(problem, centers, k)

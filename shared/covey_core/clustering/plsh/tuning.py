@@ -82,6 +82,8 @@ MOST_STARTS = 24
 # Of a private study's optima in a continuum, those come last in which a cluster's mean would have a lower
 # signal-to-noise ratio, were all that is left spent on it. Fitted: on `studies`.
 LEAST_SIGNAL_TO_NOISE = 5
+# With a lower signal-to-noise ratio in the clusters' means, cells would be noise. Fitted: on `kmeans_quality`.
+LEAST_SIGNAL_FOR_CELLS = 30
 # Rows are no continuum if the correlations leave room for clusters to explain more than this share of the variance.
 # Fitted: on `kmeans_quality` and `studies`.
 MOST_EXPLAINED_IN_CONTINUUM = 0.6
@@ -234,7 +236,7 @@ SETTLING_ROUNDS = 2
 EXPLORING_RISE = 2
 POLISHING_RISE = 3
 # Polishing takes POLISHING_ROUNDS_PER_BIT × log2(1 + signal-to-noise) − 1 rounds. Fitted: on `kmeans_quality`.
-POLISHING_ROUNDS_PER_BIT = 2.6
+POLISHING_ROUNDS_PER_BIT = 2.2
 MIN_POLISHING_ROUNDS = 2
 MAX_POLISHING_ROUNDS = 14
 # A polishing move, over the way to the mean. Overshooting speeds Lloyd's algorithm up, and amplifies the noise.

@@ -42,9 +42,7 @@ def verdict(model: ModelFile) -> str:
 
 def checks_section(model: ModelFile) -> Iterator[Section]:
     """Reproducibility, separation and the choice of k, as far as the model has them."""
-    reproducibility = (
-        "Expected Jaccard overlap with the match in a rerun. The dashed line is the usual bar."
-    )
+    reproducibility = "Expected Jaccard overlap with the match in a rerun. The dashed line is the usual bar."
     separation = (
         "At 0 a cluster's weakest boundary runs through a crowd; at 1, through empty space. Segments of a continuum "
         "have no separation, and can still be reproducible."
