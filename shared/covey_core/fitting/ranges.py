@@ -22,8 +22,8 @@ from .sufficiency import what_is_enough
 # The most that the features take. Fitted: on benchmarks/studies.py, against what is left for the clusters.
 _STUDY_SHARE = 0.22  # Of the whole study's budget,
 _MOST_SHARE = 0.35  # but no more than this of what the method has.
-_UNSCALED_PART = 0.5  # Arbitrary: of that, where no distance depends on a column's deviation.
-_PORTION_SHARE = 0.7  # Derived: the steps can overrun by 0.4 times this to find sparse columns.
+_UNSCALED_PART = 0.6  # Arbitrary: of that, where no distance depends on a column's deviation.
+_PORTION_SHARE = 0.75  # Derived: to find sparse columns, the steps can overrun their share by a quarter.
 _ROWS_PER_NOISE = 50  # Arbitrary: advice asks for so many rows, with which even a sparse column stands out.
 
 
@@ -31,7 +31,7 @@ def find_feature_ranges(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[ColumnRanges]:
     """`find_ranges` for a study's features. Raises StudyFailed if none has enough values."""
-    share = min(budget.of_study(_STUDY_SHARE), _MOST_SHARE)
+    share = min(budget.of_study(_STUDY_SHARE), _MOST_SHARE) * (1 if study.scale == "standard" else _UNSCALED_PART)
     ranges = yield from find_ranges(study.encoding, n_rows, study.privacy, budget, tail, refine_declared, share)
     if not ranges.usable.any():
         raise StudyFailed(_no_values(study, budget, n_rows, share))
@@ -53,8 +53,8 @@ def find_ranges(
     range gets only one cheap round under noise.
     """
     if budget.private:
-        noisy = NoisyColumns(encoding, n_rows, privacy, budget, share, tail)
-        columns = yield from noisy.describe(refine_declared=refine_declared)
+        noisy = NoisyColumns(encoding, n_rows, budget, share)
+        columns = yield from noisy.describe(privacy, tail, refine_declared=refine_declared)
     else:
         columns = yield from ExactColumns(encoding, n_rows, privacy, tail).describe()
 

@@ -15,8 +15,6 @@ from .budget import Budget
 from .profiles import profile
 from .steps import Steps
 
-# Derived: in deviations. The thousandth of the rows that a deviation leaves out then weighs no more than all the rest.
-_FURTHEST = 32
 _OFTEN_MISSING = 0.2  # Arbitrary: a note lists the features that lack more of their values.
 _MOST_LISTED = 12  # Arbitrary: the note only counts the others.
 
@@ -76,10 +74,8 @@ def fit_scaling(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[Sca
     spread = float(np.sqrt(((variances + off_center) * present * scale**2).sum())) or 1.0
     # A common power of two keeps the points well inside float32, whatever the data's units.
     unit = 2.0 ** -round(np.log2(spread))
-    reach = np.where(standardised, _FURTHEST * np.sqrt(variances), np.inf)
-    low, high = _bounds(ranges.floor[features], ranges.ceiling[features], np.nan_to_num(means[used]), reach)
     return Scaling(
-        space=Space.over(study, used, low, high, fill, scale * unit),
+        space=Space.over(study, used, ranges.floor[features], ranges.ceiling[features], fill, scale * unit),
         used=used,
         n_rows=max(1.0, ranges.n_rows),
         n_values=float(ranges.shapes.present[ranges.usable].sum()),
@@ -113,15 +109,6 @@ def _exact(study: Study, ranges: ColumnRanges, budget: Budget) -> Steps[tuple[Fl
     # A flat column has no spread of its own. This one keeps its few odd rows from weighing on any distance.
     between_fences = np.maximum(ranges.ceiling - ranges.floor, 1e-90)[study.encoding.feature_of]
     return overall.means[0], np.where(overall.flat[0], between_fences**2, overall.variances[0])
-
-
-def _bounds(floor: Floats, ceiling: Floats, means: Floats, reach: Floats) -> tuple[Floats, Floats]:
-    """The clipping bounds, drawn in to round numbers about `reach` from the means."""
-    limited = np.isfinite(reach) & (reach > 0)
-    step = 2 ** np.floor(np.log2(np.where(limited, reach, 1) / 4))
-    low = np.where(limited, np.floor((means - reach) / step) * step, floor)
-    high = np.where(limited, np.ceil((means + reach) / step) * step, ceiling)
-    return low.clip(floor, ceiling), high.clip(floor, ceiling)
 
 
 def _missing_notes(study: Study, ranges: ColumnRanges) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -15,14 +16,14 @@ from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
 from covey_core.queries.statistics import Statistic, Total, WeightedBands
 
-from . import tuning
 from .decimals import decimals_of
 from .sketch import Sketch
 from .tallies import USUAL_ODDS, Tally, occupied_bands
 
 _UNREACHED = 1e100  # A cut that pads a column's list.
-# A row's squared length is taken to be at most its largest entry's plus this many times the usual sum.
-_USUAL_LENGTHS = 1.3  # Fitted: on benchmarks/studies.py. Less clips more rows, and more adds noise.
+# A row's squared length is taken to be at most the usual one, plus this part of the largest that one column adds.
+_LARGEST_PART = 0.5  # Fitted: on benchmarks/studies.py. Less clips the rows with far values more, and more adds noise.
+_BANDS_ROOM = 1.2  # Fitted: likewise.
 
 
 @dataclass(frozen=True)
@@ -36,25 +37,29 @@ class Question:
 
 @dataclass(frozen=True)
 class Allowance:
-    """The least and the most that one query may have of the budget."""
+    """The least and the most that one query may have of the budget. The most wins if it is less."""
 
     budget: Budget
     least: float
     most: float
+
+    @classmethod
+    def of_exactly(cls, budget: Budget, share: float) -> Self:
+        return cls(budget, share, share)
 
     def share(self, noise: float, l2_sensitivity_squared: float = 1) -> float:
         """The share that comes nearest to buying this noise."""
         wanted = self.budget.share_for(noise) * l2_sensitivity_squared
         return min(max(wanted, self.least), self.most)
 
-    def share_and_length(self, noise: float, largest: Floats, usual: Floats, kept: float = 1) -> tuple[float, float]:
+    def share_and_length(self, noise: float, largest: Floats, usual: Floats, room: float = 1.0) -> tuple[float, float]:
         """The share for a statistic that is clipped row by row, and the length to clip to.
 
-        `largest` and `usual` are each column's largest and mean squared entry. The length starts where few rows are
-        clipped, and grows to where none is as soon as the wanted noise allows it. So the bias fades as rows grow.
+        `largest` and `usual` are each column's largest and mean squared entry. The length starts at `room` times
+        where few rows are clipped, and grows to where none is as the wanted noise allows. So bias fades as rows grow.
         """
         longest = math.sqrt(largest.sum())
-        shortest = min(math.sqrt(kept * largest.max() + tuning.USUAL * usual.sum()), longest)
+        shortest = min(room * math.sqrt(_LARGEST_PART * largest.max() + usual.sum()), longest)
         share = self.share(noise, shortest**2)
         return share, min(max(noise / self.budget.noise(share), shortest), longest)
 
@@ -101,8 +106,9 @@ def bands_question(sketches: Sequence[Sketch], bands: Sequence[Bands], noise: fl
         odds[at, : n_bands[at]] = one.odds
     present = np.array([sketch.n_values / sketch.n_rows for sketch in sketches])
     usual = present * [one.usual_square for one in bands] + (1 - present) * weights[:, -1] ** 2
-    share, length = allowance.share_and_length(noise, weights.max(axis=1) ** 2, usual)
-    whole_weights = np.floor(weights / length * UNIT).clip(1, UNIT)
+    # Clipping would thin out the counts unevenly, so it gets more room than for sums.
+    share, length = allowance.share_and_length(noise, weights.max(axis=1) ** 2, usual, _BANDS_ROOM)
+    whole_weights = np.floor(weights / max(length, weights.max()) * UNIT).clip(1)
 
     def read(total: Total) -> None:
         sums = total.values.reshape(weights.shape)

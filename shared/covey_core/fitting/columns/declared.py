@@ -21,7 +21,7 @@ _MOST_NEAR = 0.8  # Arbitrary: with more there, the declared deviation may be fa
 
 def declared_estimate(sketch: Sketch) -> Estimate:
     """The declared figures, with bounds that hold the values that were seen."""
-    mean, deviation = _declared(sketch.support.feature)
+    mean, deviation = declared_figures(sketch.support.feature)
     seen_low, seen_high = sketch.surveyed_span(0)
     ends = min(mean - _REACH * deviation, seen_low), max(mean + _REACH * deviation, seen_high)
     bounds = np.clip(ends, *sketch.support.bounds)
@@ -30,7 +30,7 @@ def declared_estimate(sketch: Sketch) -> Estimate:
 
 def contradicts(sketch: Sketch) -> bool:
     """Whether a survey around the declared figures casts doubt on them, so that the column has to be measured."""
-    mean, deviation = _declared(sketch.support.feature)
+    mean, deviation = declared_figures(sketch.support.feature)
     (tally,) = sketch.tallies
     z = (tally.edges - mean) / deviation
     limits = [(z[:-1] >= far, share) for far, share in _FURTHEST] + [(z[1:] <= -far, share) for far, share in _FURTHEST]
@@ -45,13 +45,14 @@ def contradicts(sketch: Sketch) -> bool:
 
 def is_far_off(feature: Feature, mean: float, deviation: float, error: float) -> bool:
     """Whether the declared figures are far from these, whose deviation has this relative standard error."""
-    declared_mean, declared_deviation = _declared(feature)
+    declared_mean, declared_deviation = declared_figures(feature)
     factor = _WRONG_FACTOR * (1 + 2 * error)
     wrong_mean = abs(mean - declared_mean) > _WRONG_MEAN * max(deviation, declared_deviation)
     return bool(wrong_mean or not declared_deviation / factor < deviation < declared_deviation * factor)
 
 
-def _declared(feature: Feature) -> tuple[float, float]:
+def declared_figures(feature: Feature) -> tuple[float, float]:
+    """The mean and sd of a feature that has them."""
     assert feature.mean is not None
     assert feature.sd is not None
     return feature.mean, feature.sd

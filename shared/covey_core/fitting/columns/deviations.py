@@ -22,8 +22,27 @@ from .tallies import Tally
 
 # What the values beyond the near bounds may add to a variance, as a multiple of it, and how likely each is beforehand.
 # Arbitrary: mostly little, as for measurements, and now and then a great deal.
-_TAIL_SIZES = np.array([0.01, 0.04, 0.12, 0.35, 1.0, 3.0, 10.0])[:, None]
-_TAIL_CHANCES = np.array([0.36, 0.27, 0.18, 0.1, 0.06, 0.02, 0.01])[:, None]
+_TAIL_SIZES = np.array([0.004, 0.016, 0.05, 0.14, 0.4, 1.2, 4.0])[:, None]
+_TAIL_CHANCES = np.array([0.28, 0.23, 0.18, 0.13, 0.1, 0.05, 0.03])[:, None]
+_TAIL_DOUBTS = np.array([0.15, 0.6])[:, None, None]  # Arbitrary: of what a tail adds to z and to z², over its size.
+
+# The numbers from here on are fitted, on the same columns as those in `tuning`.
+_REACH_POWER = 0.2  # The near bounds lie (values / noise) to this power from the mean, in deviations,
+_LEAST_REACH = 2.3  # or else this far.
+_FAR_REACH = 2.2  # The far bounds lie so many times as far.
+_NEAR_WEIGHT = 0.55  # What a value at a near bound adds, beside 1 at a far bound.
+_MEAN_WEIGHTS = np.array([[0.35], [0.17]])  # Likewise for z beside z² − 1, near and far. A mean needs less precision.
+_LEAST_SQUARE = 4.0  # Of a bound in deviations. Closer bounds earn a column no more weight.
+_VARIANCE_OF_SQUARES = 3.0  # Of z² in a usual column. A normal one has 2.
+_GUESS_ERROR = 0.15  # Of a first estimate's mean and deviation, in deviations.
+_USUAL_SQUARE = 12.0  # Of a near bound in deviations. Beyond wider ones, tails are smaller in proportion.
+_HEAVY_TAIL = 0.2  # A tail that adds more than this to the variance goes on beyond the far bounds,
+_BEYOND = 0.8  # where it adds this part as much again.
+_TAIL_POWER = 3  # A tail is larger by this power of how much the near variance exceeds its guess.
+_LEAST_VARIANCE_ERRORS = 2.0  # A variance is at least so many times its own noise.
+_OUTLYING_ERRORS = 1.5  # The outlying rows show if they are so many times the noise in a tail's band.
+_SPIKE_SHARE = 0.55  # A value that so many of a column's rows share is a spike,
+_SPIKE_WIDTH = 1e-3  # and so is a band this narrow, relative to its values.
 
 
 def first_estimate(sketch: Sketch, fitted: Distribution, noise: float) -> Estimate:
@@ -34,18 +53,18 @@ def first_estimate(sketch: Sketch, fitted: Distribution, noise: float) -> Estima
     """
     survey = sketch.survey
     assert survey
-    if tuning.UNSEEN_ERRORS * survey.noises.min() < OUTLYING_SHARE * sketch.n_values:
+    if _OUTLYING_ERRORS * survey.noises.min() < OUTLYING_SHARE * sketch.n_values:
         return _without_outlying_rows(sketch, fitted)
     mean, deviation = fitted.moments
     deviation = max(deviation, tuning.FINEST_BAND * abs(mean))
-    reach = deviation * max(tuning.REACH * (sketch.n_values / noise) ** tuning.REACH_POWER, tuning.LEAST_REACH)
-    seen_low, seen_high = sketch.surveyed_span(max(OUTLYING_SHARE * sketch.n_values, tuning.SEEN * survey.noises.min()))
+    reach = deviation * max((sketch.n_values / noise) ** _REACH_POWER, _LEAST_REACH)
+    seen_low, seen_high = sketch.surveyed_span(OUTLYING_SHARE * sketch.n_values)
     near = np.array([min(seen_low, mean - reach), max(seen_high, mean + reach)])
-    far = mean + tuning.FAR_REACH * (near - mean)
+    far = mean + _FAR_REACH * (near - mean)
     if _may_hide_a_tail(sketch, survey):
         far = np.array([min(far[0], 0), max(far[1], 0)])
     bounds = sketch.support.bounds
-    return Estimate(mean, deviation, tuning.GUESS_ERROR, near.clip(*bounds), far.clip(*bounds))
+    return Estimate(mean, deviation, _GUESS_ERROR, near.clip(*bounds), far.clip(*bounds))
 
 
 def _without_outlying_rows(sketch: Sketch, fitted: Distribution) -> Estimate:
@@ -55,17 +74,17 @@ def _without_outlying_rows(sketch: Sketch, fitted: Distribution) -> Estimate:
     mean, deviation = Distribution(fitted.edges.clip(*ends), fitted.masses).moments
     deviation = max(deviation, tuning.FINEST_BAND * abs(mean))
     bounds = np.clip([min(ends[0], mean - deviation), max(ends[1], mean + deviation)], *sketch.support.bounds)
-    return Estimate(mean, deviation, tuning.GUESS_ERROR, bounds, bounds)
+    return Estimate(mean, deviation, _GUESS_ERROR, bounds, bounds)
 
 
 def _may_hide_a_tail(sketch: Sketch, survey: Tally) -> bool:
     """Whether most rows share a value that is a score's, or the only one seen. Others may lie anywhere down to 0."""
     band = int(survey.seen.argmax())
     low, high = survey.edges[band : band + 2]
-    if survey.seen[band] < tuning.SPIKE_SHARE * sketch.n_values or sketch.support.feature.transform:
+    if survey.seen[band] < _SPIKE_SHARE * sketch.n_values or sketch.support.feature.transform:
         return False
     is_score = sketch.support.step == 1 and abs(high) <= tuning.MOST_SCORE_VALUES and high - low <= 1
-    is_narrow = sketch.support.holds_one_value(low, high) or high - low < tuning.SPIKE_WIDTH * abs(high)
+    is_narrow = sketch.support.holds_one_value(low, high) or high - low < _SPIKE_WIDTH * abs(high)
     is_alone = is_narrow and survey.firm[band] >= tuning.CROWDED_SHARE * survey.firm.sum()
     return bool(is_score or is_alone)
 
@@ -76,15 +95,16 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
     middle, unit = np.array([(one.mean, one.deviation) for one in guesses]).T
     low, high = np.array([(one.near, one.far) for one in guesses]).T
     n_values = np.array([sketch.n_values for sketch in sketches])
-    squares = (np.maximum(high - middle, middle - low) / unit).clip(tuning.LEAST_SQUARE**0.5) ** 2
+    squares = (np.maximum(high - middle, middle - low) / unit) ** 2
+    squares = squares.clip(_LEAST_SQUARE)
     # Each column's furthest value adds about the same, so one with short tails gets less noise.
-    layers = np.array([[tuning.NEAR_WEIGHT], [1]]) * (sketches[0].n_rows / n_values).clip(max=4) ** tuning.SPARSE
+    layers = np.array([[_NEAR_WEIGHT], [1]])
     second = layers / (squares - 1)
-    first = tuning.MEAN_WEIGHT * layers / np.sqrt(squares) * np.array([[1], [tuning.FAR_MEAN]])
+    first = _MEAN_WEIGHTS * layers / np.sqrt(squares)
     largest = (layers**2 + first**2 * squares).sum(axis=0)
-    usual = n_values / sketches[0].n_rows * (tuning.VARIANCE_OF_SQUARES * second**2 + first**2).sum(axis=0)
+    usual = n_values / sketches[0].n_rows * (_VARIANCE_OF_SQUARES * second**2 + first**2).sum(axis=0)
     wanted = 2 * tuning.WANTED_ERROR / np.sqrt(np.mean(1 / (n_values**2 * (second**2).sum(axis=0))))
-    share, length = allowance.share_and_length(wanted, largest, usual, tuning.LONGEST_KEPT)
+    share, length = allowance.share_and_length(wanted, largest, usual)
     moments = JointMoments(
         columns=[sketch.column for sketch in sketches],
         low=low.ravel(),
@@ -97,8 +117,11 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
 
     def read(total: Total) -> None:
         divisors = UNIT * n_values * np.array([first, second]) / length
-        room = 1 - ((high - low)[0] / (high - low)[1]) ** 2
-        shifts, variances, errors = _corrections(total.values.reshape(2, 2, -1) / divisors, total.noise / divisors, room)
+        room = 1 - ((high - low)[0] / (high - low)[1].clip(1e-300)) ** 2
+        room *= (_USUAL_SQUARE / squares[0]).clip(max=1)
+        shifts, variances, errors = _corrections(
+            total.values.reshape(2, 2, -1) / divisors, total.noise / divisors, room
+        )
         means = (middle + unit * shifts).clip(low[1], high[1])
         for sketch, guess, *figures in zip(sketches, guesses, means, unit * np.sqrt(variances), errors, strict=True):
             mean, deviation, error = map(float, figures)
@@ -110,30 +133,30 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
 def _corrections(means: Floats, noises: Floats, room: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean and variance of z within the far bounds, and its deviation's relative error.
 
-    `means` and `noises` are (z and z² − 1, near and far, columns). `room` is 0 where both bounds are the same.
+    `means` and `noises` are (z and z² − 1, near and far, columns). `room` scales the tails that are expected.
     """
     # The guess says that all means are 0. It counts for less the more the sums contradict it.
-    guess_errors = tuning.GUESS_ERROR * np.array([[1.0], [2.0]])
+    guess_errors = _GUESS_ERROR * np.array([[1.0], [2.0]])
     doubts = np.maximum(guess_errors**2, means[:, 0] ** 2)
     trust = doubts / (doubts + noises[:, 0] ** 2)
     near = trust * means[:, 0]
     near_doubts = trust * noises[:, 0] ** 2
 
     # One estimate for each size that the tails may have, weighted by how well that size fits the far sums.
-    tails = _TAIL_SIZES * tuning.TAIL_SCALE * room * (1 + near[1]).clip(0.5) ** tuning.TAIL_POWER
+    tails = _TAIL_SIZES * room * (1 + near[1]).clip(0.5, 2) ** _TAIL_POWER
     expected = near[:, None] + np.array([0 * tails, tails])
-    doubts = near_doubts[:, None] + np.array([tuning.TAIL_SHIFT * tails, tuning.TAIL_DOUBT * tails]) ** 2
+    doubts = near_doubts[:, None] + (_TAIL_DOUBTS * tails) ** 2
     surprises = means[:, 1, None] - expected
     spreads = doubts + noises[:, 1, None] ** 2
-    fits = tuning.CH * np.log(_TAIL_CHANCES) - (surprises**2 / spreads + np.log(spreads)).sum(axis=0) / 2
+    fits = np.log(_TAIL_CHANCES) - (surprises**2 / spreads + np.log(spreads)).sum(axis=0) / 2
     chances = np.exp(fits - fits.max(axis=0))
     chances /= chances.sum(axis=0)
     shifts, excesses = expected + doubts / spreads * surprises
     shift_doubts, excess_doubts = doubts * noises[:, 1, None] ** 2 / spreads
-    excesses += tuning.BEYOND * room * (excesses - near[1]).clip(0) * (tails > 0.2)
+    excesses += _BEYOND * room * (excesses - near[1]).clip(0) * (tails > _HEAVY_TAIL)
     noise = np.sqrt(excess_doubts + 4 * shifts**2 * shift_doubts)
     # Too large a deviation is the safe error, so a variance is at least about its own uncertainty.
-    variances = np.maximum(1 + excesses - shifts**2, np.maximum(tuning.LEAST_VARIANCE_ERRORS * noise, 1e-4))
+    variances = np.maximum(1 + excesses - shifts**2, np.maximum(_LEAST_VARIANCE_ERRORS * noise, 1e-4))
     logarithms = np.log(variances)
     logarithm = (chances * logarithms).sum(axis=0)
     errors = np.sqrt((chances * ((logarithms - logarithm) ** 2 + (noise / variances) ** 2)).sum(axis=0)) / 2

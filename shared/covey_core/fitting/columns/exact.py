@@ -17,7 +17,7 @@ from covey_core.queries.statistics import Histograms, Magnitudes, Recorded, Stat
 
 from .decimals import decimals_of, n_strays, step_of
 from .description import Description, of_levels
-from .distribution import Distribution, sure_bounds
+from .distribution import Distribution, reached_bounds
 from .locating import magnitude_edges
 from .support import Support
 from .tallies import Tally
@@ -104,7 +104,8 @@ class ExactColumns:
         ends = exact.at([OUTLYING_SHARE, 1 - OUTLYING_SHARE]).clip(floor, ceiling)
         mean, deviation = Distribution(exact.edges.clip(*ends), exact.masses).moments
         fewest = self._privacy.min_rows + n_strays(self._decimals[at], support.step)
-        lowest_sure, highest_sure = sure_bounds([counted], support, fewest, float(support.rounded(exact.at([0.5]))[0]))
+        lowest_sure, highest_sure = support.values_at(*reached_bounds([counted], fewest))
+        (median,) = support.rounded(exact.at([0.5]))
         return Description(
             present=self._present[at],
             low=max(self._low[at], floor),
@@ -116,8 +117,8 @@ class ExactColumns:
             error=0.0,
             quantiles=exact.quantiles(support, floor, ceiling),
             step=support.step,
-            lowest_sure=lowest_sure,
-            highest_sure=highest_sure,
+            lowest_sure=min(lowest_sure, median),
+            highest_sure=max(highest_sure, median),
         )
 
 

@@ -4,8 +4,9 @@ A first look covers every value that a column could have. It is repeated for the
 followed by closer looks at those whose values all fall into a band or two.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -17,36 +18,45 @@ from covey_core.queries.statistics import Magnitudes, Total
 from . import tuning
 from .asking import Allowance, Bands, Question, bands_question, decimals_question, edges_around
 from .sketch import Sketch, without_zeros
-from .tallies import FAR_ODDS, USUAL_ODDS, Tally, occupied_bands
+from .tallies import FAR_ODDS, LIKELY_ODDS, USUAL_ODDS, Tally, occupied_bands
 
-# Cuts for logarithms: close where measured things lie, and then out to the ends of float64.
+# Arbitrary: cuts for logarithms. They are 1 apart where measured things lie, and then reach to the ends of float64.
 _FAR_LOGARITHMS = np.array([20.0, 26, 34, 44, 60, 100, 200, 400])
 _LOGARITHM_CUTS = np.concatenate([-_FAR_LOGARITHMS[::-1], np.arange(-15.3, 17), _FAR_LOGARITHMS])
+# Arbitrary: where values usually lie. Elsewhere a run of bands needs more evidence, since there are so many.
 _USUAL_LOGARITHMS = -9, 14
 _USUAL_MAGNITUDES = 2.0**-7, 2.0**18
+# Arbitrary: the bands over a declared range, and in a zoom. More need fewer rounds, and each holds fewer rows.
+_RANGE_BANDS = 12
+_ZOOM_BANDS = 24
+_OTHER_BANDS = 12  # Derived: so many other occupied bands fit beside a zoom's into the statistic.
+_FEWEST_FOUND = 6  # Derived: in standard deviations. Fewer values would hardly stand out even in one band.
+_RAREST_SOUGHT = 0.005  # Arbitrary: a share of the rows. Seeking fewer would cost an empty column's study more rounds.
 
 
-def first_looks(sketches: Sequence[Sketch], noise: float, allowance: Allowance) -> list[Question]:
-    """Questions that cover all that these columns could hold, with about this noise in each count."""
-    bounded = [sketch for sketch in sketches if sketch.support.feature.bounds or sketch.support.feature.transform]
-    unbounded = [
-        sketch for sketch in sketches if not (sketch.support.feature.bounds or sketch.support.feature.transform)
-    ]
-    share = allowance.share(noise, len(sketches))
+def first_looks(sketches: Sequence[Sketch], budget: Budget, share: float) -> list[Question]:
+    """Questions that cover all that these columns could hold."""
+    bounded = [sketch for sketch in sketches if _is_bounded(sketch)]
+    unbounded = [sketch for sketch in sketches if not _is_bounded(sketch)]
     questions = []
     if unbounded:
         questions.append(_magnitudes_question(unbounded, share * len(unbounded) / len(sketches)))
     if bounded:
-        part = share * len(bounded) / len(sketches)
-        bands = [whole_range(sketch, tuning.RANGE_BANDS) for sketch in bounded]
-        questions.append(bands_question(bounded, bands, noise, replace(allowance, least=part, most=part)))
+        bands = [whole_range(sketch, _RANGE_BANDS) for sketch in bounded]
+        allowance = Allowance.of_exactly(budget, share * len(bounded) / len(sketches))
+        questions.append(bands_question(bounded, bands, budget.noise(share, len(sketches)), allowance))
     return questions
+
+
+def _is_bounded(sketch: Sketch) -> bool:
+    """Whether a few dozen bands cover the column: it has a declared range, or holds logarithms."""
+    return bool(sketch.support.feature.range or sketch.support.feature.transform)
 
 
 def whole_range(sketch: Sketch, n_bands: int) -> Bands:
     """Equal bands over a declared range, or else bands over all logarithms."""
     if bounds := sketch.support.feature.bounds:
-        return Bands(edges_around(np.linspace(*bounds, n_bands + 1)[1:-1], sketch))
+        return Bands(edges_around(np.linspace(*bounds, n_bands + 1)[1:-1], sketch), odds=LIKELY_ODDS)
     edges = edges_around(_LOGARITHM_CUTS, sketch)
     usual = (edges[1:] > _USUAL_LOGARITHMS[0]) & (edges[:-1] < _USUAL_LOGARITHMS[1])
     return Bands(edges, odds=np.where(usual, USUAL_ODDS, FAR_ODDS))
@@ -80,27 +90,44 @@ def _magnitudes_question(sketches: Sequence[Sketch], share: float) -> Question:
     return Question(magnitudes, share, read)
 
 
-def further_looks(sketches: Sequence[Sketch], budget: Budget, search_share: float, zoom_share: float) -> list[Question]:
-    """The next round's questions, within these shares. None is left once every column is placed or given up."""
-    questions = []
-    found = [sketch for sketch in sketches if sketch.found]
-    lost = [sketch for sketch in sketches if not sketch.found]
-    if lost := [sketch for sketch in lost if _is_worth_a_search(sketch, budget.noise(search_share, len(lost)))]:
-        noise = min(_unseen_rows(sketch) for sketch in lost) / tuning.VALUES_PER_SEARCH_NOISE
-        questions += first_looks(lost, noise, Allowance(budget, tuning.LEAST_SHARE, search_share))
-    closer = [(sketch, cuts) for sketch in found if len(cuts := _closer_cuts(sketch))]
-    if closer:
-        narrow = [sketch for sketch, _ in closer]
-        bands = [_closer_bands(sketch, cuts) for sketch, cuts in closer]
-        noise = narrow[0].n_rows / tuning.VALUES_PER_ZOOM_NOISE
-        least = min(budget.share_for(noise / tuning.CHEAP_PRECISION, len(narrow)), tuning.CHEAP_SHARE)
-        questions.append(bands_question(narrow, bands, noise, Allowance(budget, least, zoom_share)))
+def further_looks(sketches: Sequence[Sketch], budget: Budget, share: float) -> list[Question]:
+    """The next round's questions, for parts of this share. None is left once every column is placed or given up."""
+    found: list[Sketch] = []
+    lost: list[Sketch] = []
+    for sketch in sketches:
+        (found if sketch.found else lost).append(sketch)
+    questions = _searches(lost, Allowance(budget, tuning.LEAST_SHARE, share * tuning.SEARCH_PART))
+    questions += _zooms(found, Allowance(budget, tuning.CHEAP_SHARE, share * tuning.ZOOM_PART))
     undecided = [sketch for sketch in found if not sketch.step_known]
     if questions and undecided:
         noise = min(sketch.n_values for sketch in undecided) / tuning.VALUES_PER_DECIMALS_NOISE
-        allowance = Allowance(budget, tuning.LEAST_SHARE, zoom_share * tuning.DECIMALS_PER_ZOOM)
-        questions.insert(0, decimals_question(undecided, allowance.share(noise, len(undecided))))
+        allowance = Allowance(budget, tuning.LEAST_SHARE, share * tuning.DECIMALS_PART / 2)
+        questions.append(decimals_question(undecided, allowance.share(noise, len(undecided))))
     return questions
+
+
+def _searches(lost: Sequence[Sketch], allowance: Allowance) -> list[Question]:
+    """Another first look at as many of these columns as it could show, the fullest first."""
+    lost = sorted(lost, key=_unseen_rows, reverse=True)
+    noise = allowance.budget.noise(allowance.most)
+    worth_it = (_is_worth_a_search(sketch, noise * math.sqrt(n)) for n, sketch in enumerate(lost, 1))
+    if not (sought := lost[: sum(takewhile(bool, worth_it))]):
+        return []
+    share = allowance.share(_unseen_rows(sought[-1]) / tuning.VALUES_PER_SEARCH_NOISE, len(sought))
+    return first_looks(sought, allowance.budget, share)
+
+
+def _zooms(found: Sequence[Sketch], allowance: Allowance) -> list[Question]:
+    """A closer look at those of these columns that are crowded into a band or two."""
+    closer = [(sketch, cuts) for sketch in found if len(cuts := _closer_cuts(sketch))]
+    if not closer:
+        return []
+    bands = [
+        Bands(edges_around(cuts, sketch), sketch.sparseness, sketch.sparseness**2, LIKELY_ODDS)
+        for sketch, cuts in closer
+    ]
+    noise = found[0].n_rows / tuning.VALUES_PER_ZOOM_NOISE
+    return [bands_question([sketch for sketch, _ in closer], bands, noise, allowance)]
 
 
 def _unseen_rows(sketch: Sketch) -> float:
@@ -112,7 +139,7 @@ def _unseen_rows(sketch: Sketch) -> float:
 def _is_worth_a_search(sketch: Sketch, noise: float) -> bool:
     """Whether another search with this noise could show values, or make it sure that there are too few."""
     n_possible = _unseen_rows(sketch) + 2 * sketch.missing.noise
-    return n_possible > max(tuning.FEWEST_FOUND * noise, tuning.RAREST_SOUGHT * sketch.n_rows)
+    return n_possible > max(_FEWEST_FOUND * noise, _RAREST_SOUGHT * sketch.n_rows)
 
 
 def _closer_cuts(sketch: Sketch) -> Floats:
@@ -131,13 +158,8 @@ def _closer_cuts(sketch: Sketch) -> Floats:
     high = tally.edges[full[-1] + 1]
     if high - low < tuning.FINEST_BAND * max(abs(low), abs(high)):
         return np.empty(0)
-    # A logarithm that fills two bands is seldom far narrower, and thin bands would drown in the noise.
-    cuts = np.linspace(low, high, tuning.ZOOM_BANDS + 1 if len(full) > 1 else 2 * tuning.ZOOM_BANDS + 1)
+    # What fills two bands is seldom far narrower than they are, and thin bands would drown in the noise.
+    cuts = np.linspace(low, high, _ZOOM_BANDS // len(full) + 1)
     others = np.setdiff1d(np.flatnonzero(tally.occupied), full)
-    others = others[np.argsort(-tally.counts[others], kind="stable")[: tuning.OTHER_BANDS]]
+    others = others[np.argsort(-tally.counts[others], kind="stable")[:_OTHER_BANDS]]
     return np.concatenate([cuts, tally.edges[others], tally.edges[others + 1]])
-
-
-def _closer_bands(sketch: Sketch, cuts: Floats) -> Bands:
-    weight = min(sketch.n_rows / sketch.n_values, tuning.MOST_WEIGHT)
-    return Bands(edges_around(cuts, sketch), weight, weight**2, tuning.ZOOM_ODDS)

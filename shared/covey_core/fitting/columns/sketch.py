@@ -6,14 +6,17 @@ import numpy as np
 
 from covey_core.base.arrays import Floats
 
+from . import tuning
 from .decimals import step_of
-from .distribution import Distribution, fit_distribution
+from .distribution import Distribution, bell_with_peaks, fit_distribution
 from .support import AROUND_ZERO, Support
 from .tallies import Tally, moments_of
 
-_MISSING_SIGNIFICANCE = 2.0  # Arbitrary: fewer missing values than so many standard deviations count as none.
+MISSING_SIGNIFICANCE = 2.0  # Arbitrary: fewer missing values than so many standard deviations count as none.
+_PRESENT_SIGNIFICANCE = 3.5  # Arbitrary: likewise for the values of a column in which no band stands out.
+_MOST_VALUES = 0.6  # Arbitrary: the share of its values that must have been seen for a search to end.
 # A tally stands for the column if its occupied bands hold this share of the values.
-_MOST_VALUES = 0.6  # Arbitrary: with less, a thinly spread column would pass for the narrow part that stood out.
+_ENOUGH_VALUES = 0.45  # Arbitrary: with less, a thinly spread column would pass for the narrow part that stood out.
 _BULK = 0.15  # Arbitrary: the share at each end that a guess draws in, since noise may have put it there.
 
 
@@ -62,17 +65,22 @@ class Sketch:
     def n_values(self) -> float:
         """The rows that have a value."""
         n_missing = float(self.missing.values[0])
-        if n_missing < _MISSING_SIGNIFICANCE * self.missing.noise:
+        if n_missing < MISSING_SIGNIFICANCE * self.missing.noise:
             return self.n_rows
         most_seen = max((tally.n_seen for tally in self.tallies), default=0.0)
         return float(min(max(self.n_rows - n_missing, _MOST_VALUES * most_seen, 1.0), self.n_rows))
 
     @property
+    def sparseness(self) -> float:
+        """The rows per value, up to a limit. A value can weigh so much more, since most rows have none."""
+        return min(self.n_rows / self.n_values, tuning.MOST_WEIGHT)
+
+    @property
     def best(self) -> Tally | None:
         """The latest tally that shows most of the values, or else the one that shows the most. None shows any."""
-        enough = 0.45 * self.n_values
+        enough = _ENOUGH_VALUES * self.n_values
         best = max(reversed(self.tallies), key=lambda tally: min(tally.n_seen, enough), default=None)
-        return best if best and best.seen.any() else None
+        return best if best and best.n_seen else None
 
     @property
     def found(self) -> bool:
@@ -86,21 +94,29 @@ class Sketch:
     @property
     def guess(self) -> tuple[float, float]:
         """A rough mean and standard deviation of the bulk of the values. Too small a one does less harm."""
-        tally = self.best
-        assert tally
+        if not (tally := self.best):
+            return moments_of(np.array(self.support.bounds), np.ones(1))
         others = without_zeros(tally, tally.firm, self.support)
         low, high = Distribution(tally.edges, others if others.any() else tally.firm).at([_BULK, 1 - _BULK])
         ends = [2 * low - high, 2 * high - low]
         if others.sum() < tally.firm.sum():
             ends.append(0.0)
-        m, s = moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
-        from . import tuning
-        return m, s * tuning.SHRINK
+        return moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
+
+    def varies(self, min_rows: int) -> bool:
+        """Whether there are enough values, and either some that are not 0 or a declared range to seek them in."""
+        tally = self.best
+        if self.support.feature.range:
+            return self.n_values >= max(min_rows, 0 if tally else _PRESENT_SIGNIFICANCE * self.missing.noise)
+        return bool(tally and tally.n_seen >= min_rows and without_zeros(tally, tally.seen, self.support).any())
 
     def fitted(self, mean: float, deviation: float) -> Distribution:
         """The distribution that fits all counts. Of their peaks it trusts the survey's, which had the least noise."""
-        peaks = [self.survey] if self.survey else self.tallies
-        return fit_distribution(self.tallies, peaks, self.support, self.n_values, mean, deviation)
+        n_values = self.n_values
+        cuts = np.concatenate([tally.edges for tally in self.tallies])
+        trusted = [self.survey] if self.survey else self.tallies
+        start = bell_with_peaks(mean, deviation, n_values, self.support, cuts, trusted)
+        return fit_distribution(self.tallies, start, n_values)
 
     def surveyed_span(self, left_out: float) -> tuple[float, float]:
         """The span of the rows that the survey showed, less so many at each end. It is empty if there are none."""
@@ -113,6 +129,10 @@ class Sketch:
     def add_tally(self, tally: Tally) -> None:
         self.tallies.append(tally.aligned(self.support))
 
+    def forget_tallies(self) -> None:
+        self.tallies = []
+        self.survey = None
+
     def add_decimals(self, counts: Floats, noise: float) -> None:
         """Take in a histogram of decimals, and settle the step if it now shows one."""
         self.add_missing(counts[-1], noise)
@@ -120,10 +140,11 @@ class Sketch:
         if step := step_of(self.decimals.values, self.decimals.noise):
             self.support = replace(self.support, step=step)
             self.tallies = [tally.aligned(self.support) for tally in self.tallies]
+            self.survey = self.survey and self.survey.aligned(self.support)
 
     @property
     def step_known(self) -> bool:
-        return np.isfinite(self.decimals.noise) and step_of(self.decimals.values, self.decimals.noise) is not None
+        return step_of(self.decimals.values, self.decimals.noise) is not None
 
 
 def without_zeros(tally: Tally, counts: Floats, support: Support) -> Floats:

@@ -59,6 +59,12 @@ class Support:
             values = np.where(abs(values - spike) <= 2 * margin, spike, values)
         return values.clip(*self.bounds)
 
+    def values_at(self, below: float, above: float) -> tuple[float, float]:
+        """The highest possible value under the aligned edge `below`, and the lowest over `above`. Infinity stays."""
+        lowest = float(self.rounded(np.array(below), -0.5)) if np.isfinite(below) else below
+        highest = float(self.rounded(np.array(above), 0.5)) if np.isfinite(above) else above
+        return lowest, highest
+
     def widened(self, low: float, high: float) -> tuple[float, float]:
         """A range that has some width, and holds the possible values nearest to these ends."""
         nearest = self.rounded(np.array([low, high]))
@@ -68,7 +74,8 @@ class Support:
 
     def holds_one_value(self, low: float, high: float) -> bool:
         """Whether at most one possible value lies between these aligned edges."""
-        return bool(self.rounded(np.array(low), 0.5) >= self.rounded(np.array(high), -0.5))
+        last, first = self.values_at(high, low)
+        return first >= last
 
     @cached_property
     def _spikes(self) -> list[tuple[float, float]]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from covey_core.base.arrays import Array, Floats
+from covey_core.base.arrays import Array, Floats, Integers
 
 from .support import Support
 
@@ -15,7 +15,8 @@ _LIKELY_COUNTS = np.array([1.0, 2.0, 3.0, 4.0, 6.0, 9.0])  # Arbitrary: larger o
 # usual, and over 6 where they are not, which noise gives in about one column of 30,000 and one of ten million.
 USUAL_ODDS = 11.0
 FAR_ODDS = 18.0
-EXPECTED_ODDS = 4.0  # Arbitrary: where an earlier round has placed the values.
+LIKELY_ODDS = 6.0  # Arbitrary: in a range that holds the values somewhere.
+EXPECTED_ODDS = 4.0  # Arbitrary: just where an earlier round has placed them.
 _GOING_ON_ODDS = 0.7  # Derived: a run is taken to be as likely to end after any band as to go on.
 _FIRM_MARGIN = 2.0  # Arbitrary: in standard deviations. Noise alone extends a run by a band of about this size.
 _FAINT_WEIGHT = 0.01  # Arbitrary: it only matters where all bands are faint.
@@ -44,6 +45,10 @@ class Tally:
         """The counts less a margin for the noise, so that the faint bands at the ends of a run hardly count."""
         firm: Floats = np.maximum(self.seen - _FIRM_MARGIN * self.noises, self.seen * _FAINT_WEIGHT)
         return firm
+
+    def bands_of(self, values: Floats) -> Integers:
+        """The band that each value lies in."""
+        return np.searchsorted(self.edges[1:-1], values, "right")
 
     def aligned(self, support: Support) -> "Tally":
         """The tally with its edges between the possible values, and without the bands that hold none of them."""

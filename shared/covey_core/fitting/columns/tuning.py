@@ -1,95 +1,40 @@
-"""The numbers that steer the description of columns under noise."""
+"""The numbers that steer the description of columns under noise.
 
-LEAST_SHARE = 0.0005
-CHEAP_SHARE = 0.004
-CHEAP_PRECISION = 8
+"Fitted" means on the columns of benchmarks/studies.py, and as many other columns of the same tables.
+"""
+
+# The most that each step takes, as parts of the share that all of them have. Fitted.
 DECIMALS_PART = 0.05
 LEVELS_PART = 0.03
-ONLY_LEVELS_PART = 0.15
-FIRST_LOOK_PART = 0.14
-MOST_FIRST_LOOK_PART = 0.35
-SEARCH_PART = 0.15
-ZOOM_PART = 0.08
-SURVEY_PART = 0.3
-DECLARED_PART = 0.12
-LEAST_LEFT = 0.35
-FURTHER_LOOKS = 3
+FIRST_LOOK_PART = 0.15
+SEARCH_PART = 0.15  # Per round, for the columns that have not been found.
+ZOOM_PART = 0.08  # Per round.
+SURVEY_PART = 0.26  # Of what locating leaves.
+ENDS_PART = 0.06  # Of what the survey leaves. The deviations get the rest.
+# Arbitrary, like the rest of these parts: each trades a surer answer against budget for the clusters.
+ONLY_LEVELS_PART = 0.15  # Where no feature is numeric.
+DECLARED_PART = 0.12  # For the survey of columns with a declared mean and sd.
+FAINT_LOOK_PART = 0.4  # For the first look where rows are few.
+LOCATING_PART = 0.9  # For all rounds before the survey together.
+LEAST_LEFT = 0.35  # For the survey and the deviations, even if finding sparse columns has used the share up.
+FURTHER_LOOKS = 3  # Arbitrary: the rounds between the first and the survey. Each can zoom in 24 times.
+
+# Where rows are many, a step buys only the noise that it needs. Arbitrary: finer shows rarer values, at more cost.
 ROWS_PER_LOOK_NOISE = 150
-ROWS_PER_FAINT_LOOK_NOISE = 16
+ROWS_PER_FAINT_LOOK_NOISE = 16  # Below this even full columns may not show.
 ROWS_PER_DECIMALS_NOISE = 40
-ROWS_PER_LEVELS_NOISE = 100
-ROWS_PER_ROUGH_NOISE = 60
-RANGE_BANDS = 12
-VALUES_PER_SEARCH_NOISE = 16
-VALUES_PER_ZOOM_NOISE = 16
-VALUES_PER_DECIMALS_NOISE = 8
-DECIMALS_PER_ZOOM = 0.25
-FEWEST_FOUND = 6
-RAREST_SOUGHT = 0.005
-CROWDED_SHARE = 0.9
-FINEST_BAND = 2.0**-40
-ZOOM_BANDS = 12
-OTHER_BANDS = 12
-MOST_WEIGHT = 4
+ROWS_PER_LEVELS_NOISE = 80
 ROWS_PER_SURVEY_NOISE = 800
-SURVEY_CUTS = 11
-FINE_SURVEY_CUTS = 22
-VALUES_PER_FINE_NOISE = 150
-MOST_SCORE_VALUES = 24
-MOST_EDGES = 66
-TAIL_START = 2.3
-CORE_WEIGHT = 0.4
-REACH = 1.5
-REACH_POWER = 0.2
-LEAST_REACH = 2.5
-UNSEEN_ERRORS = 1.5
-LEAST_KEPT = 0.1
-GUESS_ERROR = 0.15
-MEAN_GUESS = 0.8
-LEAST_SQUARE = 4
-MEAN_WEIGHT = 0.35
-VARIANCE_OF_SQUARES = 3
-WANTED_ERROR = 0.012
-LEAST_VARIANCE_ERRORS = 2
-FENCE_REACHES = 2
-SURE_RANK = 0.02
-TAIL_WEIGHT = 1.0
-HIDDEN = 0.5
-SPIKE_SHARE = 0.55
-ENDS_PART = 0.06
-VALUES_PER_ENDS_NOISE = 30
-CLEAR_ERRORS = 3
-FULL_END = 0.15
-FULL_END_ERRORS = 4
-SHRINK = 1
-REACH = 1.1
-LEAST_REACH = 2.3
-SEEN = 2
-FAR_REACH = 2.2
-SPIKE_WIDTH = 1e-3
-NEAR_WEIGHT = 0.7
-SPARSE = 0.0
-FAR_MEAN = 0.5
-LONGEST_KEPT = 0.9
-TAIL_POWER = 2
-TAIL_SHIFT = 0.15
-TAIL_DOUBT = 0.6
-USUAL = 1.3
-PRIOR = 16
-MEAN_WEIGHT = 0.5
-ZOOM_ODDS = 6
-BEYOND = 0.3
-TAIL_SCALE = 1
-CH = 1
-LONGEST_KEPT = 0.5
-FAR_REACH = 2.0
-TAIL_SCALE = 0.4
-CH = 0.6
-SURVEY_PART = 0.26
-CORE_WEIGHT = 0.6
-TAIL_WEIGHT = 1.3
-MEAN_WEIGHT = 0.35
-NEAR_WEIGHT = 0.55
-USUAL = 1.0
-BEYOND = 0.5
+VALUES_PER_SEARCH_NOISE = 16
 VALUES_PER_ZOOM_NOISE = 20
+VALUES_PER_DECIMALS_NOISE = 10  # For a column whose step did not show at first.
+VALUES_PER_ENDS_NOISE = 30
+WANTED_ERROR = 0.008  # Of a deviation within its near bounds, relative. Its tails about double that.
+# Arbitrary: shares that no other step would miss. A query gets the first, and a zoom, survey or sum the second.
+LEAST_SHARE = 0.0005
+CHEAP_SHARE = 0.004
+
+MOST_WEIGHT = 4  # Arbitrary: a value of a sparse column counts more, up to so many times. Its neighbours pay for it.
+MOST_SCORE_VALUES = 24  # Arbitrary: a scale with more whole values is not taken for a score.
+CROWDED_SHARE = 0.9  # Fitted: with more of its values in two neighbouring bands, a column's spread is unknown.
+FINEST_BAND = 2.0**-40  # Derived: relative to its values. A narrower band could not be cut again in float64.
