@@ -18,6 +18,7 @@ from covey_core.queries.statistics import Statistic, Total, WeightedBands
 
 from .decimals import decimals_of
 from .sketch import Sketch
+from .support import Support
 from .tallies import USUAL_ODDS, Tally, occupied_bands
 
 _UNREACHED = 1e100  # A cut that pads a column's list.
@@ -98,12 +99,11 @@ def bands_question(sketches: Sequence[Sketch], bands: Sequence[Bands], noise: fl
     n_bands = np.array([len(one.edges) - 1 for one in bands])
     width = max(n_bands.max(), 2)
     cuts = np.full((len(bands), width - 1), _UNREACHED)
-    weights, odds = np.ones((2, len(bands), width + 1))
+    weights = np.ones((len(bands), width + 1))
     for at, one in enumerate(bands):
         cuts[at, : n_bands[at] - 1] = one.edges[1:-1].clip(-_UNREACHED, _UNREACHED)
         weights[at] = np.min(one.weights)
         weights[at, : n_bands[at]] = one.weights
-        odds[at, : n_bands[at]] = one.odds
     present = np.array([sketch.n_values / sketch.n_rows for sketch in sketches])
     usual = present * [one.usual_square for one in bands] + (1 - present) * weights[:, -1] ** 2
     # Clipping would thin out the counts unevenly, so it gets more room than for sums.
@@ -112,21 +112,31 @@ def bands_question(sketches: Sequence[Sketch], bands: Sequence[Bands], noise: fl
 
     def read(total: Total) -> None:
         sums = total.values.reshape(weights.shape)
-        is_band = np.arange(width + 1) < n_bands[:, None]
-        occupied = occupied_bands(np.where(is_band, sums / total.noise, -np.inf), np.where(is_band, odds, USUAL_ODDS))
-        counts = sums / whole_weights
-        noises = total.noise / whole_weights
-        for at, (sketch, end) in enumerate(zip(sketches, n_bands, strict=True)):
-            sketch.add_missing(counts[at, -1], noises[at, -1])
-            sketch.add_tally(Tally(bands[at].edges, counts[at, :end], noises[at, :end], occupied[at, :end]))
+        file_tallies(sketches, bands, sums / whole_weights, total.noise / whole_weights)
 
     columns = [sketch.column for sketch in sketches]
     return Question(WeightedBands(columns=columns, cuts=cuts.ravel(), weights=whole_weights.ravel()), share, read)
 
 
-def edges_around(cuts: Floats, sketch: Sketch) -> Floats:
+def file_tallies(sketches: Sequence[Sketch], bands: Sequence[Bands], counts: Floats, noises: Floats) -> None:
+    """Give each sketch its line of `counts`, which starts with its bands and ends with its missing values."""
+    scores = np.full(counts.shape, -np.inf)
+    odds = np.full(counts.shape, USUAL_ODDS)
+    pooled = []
+    for at, (sketch, one) in enumerate(zip(sketches, bands, strict=True)):
+        end = len(one.edges) - 1
+        sketch.add_missing(counts[at, -1], noises[at, -1])
+        own = sketch.pooled(one.edges, counts[at, :end], noises[at, -1])
+        own_noises = noises[at, :end] * own.noise / noises[at, -1]
+        pooled.append((own.values, own_noises))
+        scores[at, :end] = own.values / own_noises
+        odds[at, :end] = one.odds
+    for sketch, one, figures, occupied in zip(sketches, bands, pooled, occupied_bands(scores, odds), strict=True):
+        sketch.add_tally(Tally(one.edges, *figures, occupied[: len(one.edges) - 1]))
+
+
+def edges_around(cuts: Floats, support: Support) -> Floats:
     """The edges of the bands that these cuts make of a column's possible values, with the likely spikes apart."""
-    support = sketch.support
     cuts = np.unique(cuts)
     outer = np.array([2 * cuts[0] - cuts[1], 2 * cuts[-1] - cuts[-2]]) if len(cuts) > 1 else cuts + np.array([-1, 1])
     spikes = support.spike_cuts

@@ -16,9 +16,10 @@ from covey_core.kernels.cpu.columns import ZERO_BIN
 from covey_core.queries.statistics import Magnitudes, Total
 
 from . import tuning
-from .asking import Allowance, Bands, Question, bands_question, decimals_question, edges_around
+from .asking import Allowance, Bands, Question, bands_question, decimals_question, edges_around, file_tallies
 from .sketch import Sketch, without_zeros
-from .tallies import FAR_ODDS, LIKELY_ODDS, USUAL_ODDS, Tally, occupied_bands
+from .support import Support
+from .tallies import FAR_ODDS, LIKELY_ODDS, USUAL_ODDS
 
 # Arbitrary: cuts for logarithms. They are 1 apart where measured things lie, and then reach to the ends of float64.
 _FAR_LOGARITHMS = np.array([20.0, 26, 34, 44, 60, 100, 200, 400])
@@ -30,6 +31,7 @@ _USUAL_MAGNITUDES = 2.0**-7, 2.0**18
 _RANGE_BANDS = 12
 _ZOOM_BANDS = 24
 _OTHER_BANDS = 12  # Derived: so many other occupied bands fit beside a zoom's into the statistic.
+_VALUES_PER_SURE_NOISE = 14  # Arbitrary: if a zoom this precise shows little, the values are spread over its bands.
 _FEWEST_FOUND = 6  # Derived: in standard deviations. Fewer values would hardly stand out even in one band.
 _RAREST_SOUGHT = 0.005  # Arbitrary: a share of the rows. Seeking fewer would cost an empty column's study more rounds.
 
@@ -55,9 +57,10 @@ def _is_bounded(sketch: Sketch) -> bool:
 
 def whole_range(sketch: Sketch, n_bands: int) -> Bands:
     """Equal bands over a declared range, or else bands over all logarithms."""
-    if bounds := sketch.support.feature.bounds:
-        return Bands(edges_around(np.linspace(*bounds, n_bands + 1)[1:-1], sketch), odds=LIKELY_ODDS)
-    edges = edges_around(_LOGARITHM_CUTS, sketch)
+    support = Support(sketch.support.feature)  # Without its step, so that every look has the same bands.
+    if bounds := support.feature.bounds:
+        return Bands(edges_around(np.linspace(*bounds, n_bands + 1)[1:-1], support), odds=LIKELY_ODDS)
+    edges = edges_around(_LOGARITHM_CUTS, support)
     usual = (edges[1:] > _USUAL_LOGARITHMS[0]) & (edges[:-1] < _USUAL_LOGARITHMS[1])
     return Bands(edges, odds=np.where(usual, USUAL_ODDS, FAR_ODDS))
 
@@ -77,15 +80,8 @@ def _magnitudes_question(sketches: Sequence[Sketch], share: float) -> Question:
     odds[ZERO_BIN] = USUAL_ODDS
 
     def read(total: Total) -> None:
-        histograms = total.values.reshape(len(sketches), -1)
-        for sketch, histogram in zip(sketches, histograms, strict=True):
-            sketch.add_missing(histogram[-1], total.noise)
-            sketch.first_look = sketch.first_look.with_more(histogram[:-1], total.noise)
-        looks = [sketch.first_look for sketch in sketches]
-        occupied = occupied_bands(np.array([look.values / look.noise for look in looks]), odds)
-        for sketch, look, bands in zip(sketches, looks, occupied, strict=True):
-            sketch.tallies.clear()  # The sum of all looks replaces the earlier ones.
-            sketch.add_tally(Tally(edges, look.values, np.full(len(bands), look.noise), bands))
+        counts = total.values.reshape(len(sketches), -1)
+        file_tallies(sketches, [Bands(edges, odds=odds)] * len(sketches), counts, np.full(counts.shape, total.noise))
 
     return Question(magnitudes, share, read)
 
@@ -123,7 +119,7 @@ def _zooms(found: Sequence[Sketch], allowance: Allowance) -> list[Question]:
     if not closer:
         return []
     bands = [
-        Bands(edges_around(cuts, sketch), sketch.sparseness, sketch.sparseness**2, LIKELY_ODDS)
+        Bands(edges_around(cuts, sketch.support), sketch.sparseness, sketch.sparseness**2, LIKELY_ODDS)
         for sketch, cuts in closer
     ]
     noise = found[0].n_rows / tuning.VALUES_PER_ZOOM_NOISE
@@ -149,8 +145,9 @@ def _closer_cuts(sketch: Sketch) -> Floats:
     seen = np.append(without_zeros(tally, tally.firm, sketch.support), 0)
     pair = int((seen[:-1] + seen[1:]).argmax())
     full = pair + np.flatnonzero(seen[pair : pair + 2])
-    looked_in_vain = tally is not sketch.tallies[-1]
-    if looked_in_vain or seen[full].sum() < tuning.CROWDED_SHARE * seen.sum():
+    latest = sketch.tallies[-1]
+    is_wide = tally is not latest and sketch.n_values > _VALUES_PER_SURE_NOISE * latest.noises[0]
+    if is_wide or seen[full].sum() < tuning.CROWDED_SHARE * seen.sum():
         return np.empty(0)
     if all(sketch.support.holds_one_value(*tally.edges[band : band + 2]) for band in full):
         return np.empty(0)
@@ -160,6 +157,7 @@ def _closer_cuts(sketch: Sketch) -> Floats:
         return np.empty(0)
     # What fills two bands is seldom far narrower than they are, and thin bands would drown in the noise.
     cuts = np.linspace(low, high, _ZOOM_BANDS // len(full) + 1)
+    around = low + (high - low) * np.array([-1.5, -0.5, -0.15, 1.15, 1.5, 2.5])  # For values too few to be seen.
     others = np.setdiff1d(np.flatnonzero(tally.occupied), full)
     others = others[np.argsort(-tally.counts[others], kind="stable")[:_OTHER_BANDS]]
-    return np.concatenate([cuts, tally.edges[others], tally.edges[others + 1]])
+    return np.concatenate([cuts, around, tally.edges[others], tally.edges[others + 1]])

@@ -56,10 +56,10 @@ class Sketch:
     n_rows: float
     missing: Measured = field(default_factory=_unmeasured)
     decimals: Measured = field(default_factory=_unmeasured)
-    first_look: Measured = field(default_factory=_unmeasured)  # The counts of the search that may be repeated.
     tallies: list[Tally] = field(default_factory=list)  # Aligned with the support.
     survey: Tally | None = None  # The one of them that shows the tails best.
     estimate: Estimate | None = None
+    _latest: tuple[Floats, Measured] | None = None  # The edges and the counts that the last tally was made from.
 
     @property
     def n_values(self) -> float:
@@ -85,11 +85,12 @@ class Sketch:
     @property
     def found(self) -> bool:
         """Whether most of the values that are not 0 have been seen."""
-        if not (tally := self.best):
-            return False
+        return any(self._shows_most(tally) for tally in self.tallies)
+
+    def _shows_most(self, tally: Tally) -> bool:
         n_others = without_zeros(tally, tally.seen, self.support).sum()
-        n_unseen = self.n_values - tally.n_seen
-        return bool(n_others > 0 and n_others > _MOST_VALUES * (n_others + n_unseen - 2 * self.missing.noise))
+        n_unseen = self.n_values - tally.n_seen - MISSING_SIGNIFICANCE * self.missing.noise
+        return bool(n_others > 0 and n_others > _MOST_VALUES * (n_others + n_unseen))
 
     @property
     def guess(self) -> tuple[float, float]:
@@ -125,6 +126,15 @@ class Sketch:
 
     def add_missing(self, count: float, noise: float) -> None:
         self.missing = self.missing.with_more(np.array([count]), noise)
+
+    def pooled(self, edges: Floats, counts: Floats, noise: float) -> Measured:
+        """New counts, for the next tally. If the last one had the same bands, they join its counts and replace it."""
+        earlier = _unmeasured()
+        if self._latest and self.tallies and np.array_equal(self._latest[0], edges):
+            earlier = self._latest[1]
+            self.tallies.pop()
+        self._latest = edges, earlier.with_more(counts, noise)
+        return self._latest[1]
 
     def add_tally(self, tally: Tally) -> None:
         self.tallies.append(tally.aligned(self.support))

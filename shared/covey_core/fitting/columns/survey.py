@@ -55,7 +55,7 @@ def _bands(sketch: Sketch, mean: float, deviation: float, noise: float) -> Bands
     far = np.geomspace(_LAST_NEAR, max(_LAST_FAR, 4 * furthest / deviation), _N_FAR + 1)
     distances = np.concatenate([near, far[1:]])
     cuts = mean + deviation * np.concatenate([-distances, distances])
-    edges = edges_around(cuts, sketch)
+    edges = edges_around(cuts, sketch.support)
     z = (edges - mean) / deviation
     nearest = np.maximum(z[:-1], -z[1:]).clip(0)
     weights = sketch.sparseness**0.5 * (nearest / _DEVIATIONS_PER_WEIGHT).clip(*_WEIGHTS)
@@ -70,7 +70,7 @@ def ends_questions(sketches: Sequence[Sketch], allowance: Allowance) -> list[Que
     if not abrupt:
         return []
     noise = min(sketch.n_values for sketch, _ in abrupt) / tuning.VALUES_PER_ENDS_NOISE
-    bands = [Bands(edges_around(cuts, sketch), odds=EXPECTED_ODDS) for sketch, cuts in abrupt]
+    bands = [Bands(edges_around(cuts, sketch.support), odds=EXPECTED_ODDS) for sketch, cuts in abrupt]
     return [bands_question([sketch for sketch, _ in abrupt], bands, noise, allowance)]
 
 
