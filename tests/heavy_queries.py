@@ -82,6 +82,7 @@ def of_every_kind():
         "recorded": statistics.Recorded(columns=_COLUMNS),
         "moments": statistics.Moments(columns=_COLUMNS, middle=0 * _ONES, reach=_ONES),
         "offsets": statistics.ClippedSums(space=SPACE, anchors=_centers(1), radii=[1e-30], count_unit=1),
+        "products": statistics.Products(space=SPACE, anchors=_centers(1), radius=1e-30),
         "distances": _POOLED,
         "densities": statistics.Densities(space=SPACE, directions=_centers(2), origin=[-1, -1], n_bins=2),
     }

@@ -123,6 +123,7 @@ STATISTICS = {
         "radii": numbers(1e-30, 1e100, 2),
         "count_unit": st.integers(1, UNIT),
     },
+    statistics.Products: {"space": SPACES, "anchors": POINTS, "radius": st.floats(1e-30, 1e100) | st.floats(0.1, 5)},
     statistics.Distances: {
         "space": SPACES,
         "anchors": POINTS,

@@ -49,11 +49,13 @@ class Conditions:
 
 def reproducibility(stand_in: StandIn, centers: Floats, conditions: Conditions, seed: int) -> Floats:
     """Each cluster's mean Jaccard overlap with its match in a rerun; NaN if no point is nearest to its centre."""
+    # The stand-in's own version of these clusters. What it gets wrong of the rows is no fault of a rerun.
+    settled = stand_in.settle(centers).centers
 
     def reruns(numbers: Sequence[int]) -> list[Groups]:
-        return [_rerun(stand_in, centers, conditions, np.random.default_rng([seed, number])) for number in numbers]
+        return [_rerun(stand_in, settled, conditions, np.random.default_rng([seed, number])) for number in numbers]
 
-    labels = stand_in.labels(centers)
+    labels = stand_in.labels(settled)
     rerun_labels = [one for some in map_shares(reruns, range(tuning.RERUNS)) for one in some]
     overlaps: Floats = np.mean(
         [jaccard_overlaps(labels, one, len(centers), stand_in.weights) for one in rerun_labels], 0
@@ -69,8 +71,7 @@ def _rerun(stand_in: StandIn, centers: Floats, conditions: Conditions, rng: np.r
     # A search sees the rows through noisy correlations, as if it had a small sample of them.
     seen = rows
     if conditions.correlation_noise:
-        n_seen = 1 / (conditions.correlation_noise**2 + tuning.STAND_IN_ERROR**2)
-        seen = rows.changed(1, _resampled(rows.weights, n_seen, rng))
+        seen = rows.changed(1, _resampled(rows.weights, conditions.correlation_noise**-2, rng))
     # A real search has starts enough to come upon the model's own optimum, so that one is given.
     starts = [centers * factors, *seen.starts(len(centers), tuning.RERUN_STARTS, rng)]
     best = max(seen.optima(starts), key=lambda optimum: optimum.explained)
@@ -85,9 +86,11 @@ def _resampled(weights: Floats, n_people: float, rng: np.random.Generator) -> Fl
     return rng.gamma(weights * n_people) + 1e-12
 
 
-def advice(survey: Survey, stand_in: StandIn, centers: Floats, conditions: Conditions) -> str:
+def advice(survey: Survey, centers: Floats, conditions: Conditions) -> str:
     """A sentence on what would make all the clusters come back: more rows, a larger ε or fewer clusters."""
     study = survey.problem.study
+    stand_in = survey.stand_in
+    assert stand_in
 
     def enough(changed: Conditions, tried: Floats = centers) -> bool:
         return bool(np.nanmin(reproducibility(stand_in, tried, changed, study.seed)) >= REPRODUCIBLE)

@@ -130,16 +130,11 @@ def _with_reproducibility(
     if not found.stand_in or problem.study.report.share == 0:
         return clusters
     centers = problem.points_of(clusters)
-    stand_in = found.stand_in
-    if tuning.REFIT:
-        from covey_core.fitting.kmeans import Cells
-
-        stand_in = stand_in.around(Cells(centers, clusters.sizes.clip(1), np.inf), problem.rng)
     conditions = _conditions(found, len(centers), budget_share)
-    overlaps = reproducibility(stand_in, centers, conditions, problem.study.seed)
+    overlaps = reproducibility(found.stand_in, centers, conditions, problem.study.seed)
     clusters = replace(clusters, reproducibility=overlaps)
     if advise and np.nanmin(overlaps).round(2) < REPRODUCIBLE:
-        return replace(clusters, advice=advice(found, stand_in, centers, conditions))
+        return replace(clusters, advice=advice(found, centers, conditions))
     return clusters
 
 

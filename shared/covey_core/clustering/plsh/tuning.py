@@ -226,7 +226,6 @@ EXPLORING_BUDGET_SHARE = 0.45
 # The budget share of polishing or balancing, of what is left then. The rest measures the clusters' sizes and
 # boundaries. Arbitrary: it trades the centres' accuracy against theirs.
 REFINING_BUDGET_SHARE = 0.88
-REFIT = False
 # Explore as many cells as would have this signal-to-noise ratio, up to a limit. Fitted: on `kmeans_quality`.
 CELL_SIGNAL_TO_NOISE = 6
 MAX_CELLS_PER_CLUSTER = 6
@@ -326,8 +325,6 @@ RERUN_STARTS = 3
 # The noise in a centre, over that of one round with all of refining's budget and no clipping.
 # Derived: about two thirds of that budget is averaged, and a tenth buys counts.
 CENTER_NOISE_FACTOR = 1.25
-# What a stand-in gets wrong apart from the noise, as an error in each correlation. Fitted: on `study_reruns`.
-STAND_IN_ERROR = 0.02
 # Advice tries so many times the rows, and up to so many fewer clusters. Arbitrary: each try takes as long again.
 ADVISED_FACTORS = 2, 4, 10
 ADVISED_FEWER_CLUSTERS = 2
