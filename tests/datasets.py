@@ -1,6 +1,7 @@
 """The two papers' synthetic data, some of Covey's own, and how results on it are scored."""
 
 import numpy as np
+import polars as pl
 from sklearn import datasets
 
 # The PLSH paper says σ = 1, but its printed optimum of 26,820 on 100,000 × 50 means this value.
@@ -79,3 +80,32 @@ def cost_of(rows, centers, labels):
 def optimum(rows, labels):
     sums = np.stack([np.bincount(labels, column) for column in rows.T], axis=1)
     return cost_of(rows, sums / np.bincount(labels)[:, None], labels)
+
+
+def ward(n_rows, seed=0):
+    """Patients on a continuum: a frame and its features, with correlated labs, gaps, a skewed column and a score."""
+    rng = np.random.default_rng(seed)
+    kidney, liver, sepsis = rng.normal(size=(3, n_rows))
+
+    def mixed(factor, loading):
+        return loading * factor + (1 - loading**2) ** 0.5 * rng.normal(size=n_rows)
+
+    has_panel = rng.random(n_rows) < 0.45
+    comatose = mixed(sepsis, 0.5) > 1
+    columns = {
+        "age": (62 + 15 * mixed(kidney, 0.3)).round().clip(18, 100),
+        "creatinine": np.exp(0.1 + 0.6 * mixed(kidney, 0.9)).round(2),
+        "urea": np.exp(3 + 0.7 * mixed(kidney, 0.9)).round(1),
+        "potassium": (4.2 + 0.6 * mixed(kidney, 0.6)).round(1),
+        "alt": np.where(has_panel, np.exp(3.5 + mixed(liver, 0.9)).round(1), np.nan),
+        "ast": np.where(has_panel, np.exp(3.8 + mixed(liver, 0.9)).round(1), np.nan),
+        "pulse": (90 + 20 * mixed(sepsis, 0.7)).round(),
+        "lactate": np.where(rng.random(n_rows) < 0.6, np.exp(0.6 + 0.5 * mixed(sepsis, 0.7)).round(2), np.nan),
+        "gcs": np.where(comatose, rng.integers(3, 10, n_rows), 15).astype(float),
+        "sodium": (139 + 4 * rng.normal(size=n_rows)).round(),
+        "sex": rng.choice(["f", "m"], n_rows),
+    }
+    features = {name: {} for name in columns}
+    features |= {name: {"transform": "log"} for name in ("creatinine", "urea", "alt", "ast")}
+    features["sex"] = {"levels": ["f", "m"]}
+    return pl.DataFrame(columns, nan_to_null=True), features

@@ -21,7 +21,7 @@ class Choice(Document):
     k: int
     unexplained: float  # The share of the variance that stays within clusters.
     score: float  # Calinski and Harabasz's index per row: the spread between clusters over the spread within.
-    reproducibility: float | None = added_later(None)  # Of the weakest cluster, in a study with this k alone.
+    reproducibility: float | None = added_later(None)  # The mean over its clusters, were this k the chosen one.
 
 
 def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Floats, Integers
+from covey_core.base.arrays import Array, Floats, Integers
 from covey_core.kernels.cpu import kmeans
 from covey_core.kernels.cpu.pool import map_shares
 from covey_core.kernels.cpu.tiles import as_tiles
@@ -62,7 +62,7 @@ class _LocalOptimum:
 class WeightedPoints:
     """Points, (points, dimensions), and their weights, laid out for the k-means kernels."""
 
-    def __init__(self, points: Floats, weights: Floats) -> None:
+    def __init__(self, points: Array, weights: Floats) -> None:
         self._points = points.astype(np.float32, order="C")
         self._weights = weights.astype(np.float64)
         self._tiles = as_tiles(self._points)

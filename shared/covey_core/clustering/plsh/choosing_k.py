@@ -9,40 +9,30 @@ from covey_core.base.arrays import Floats
 from covey_core.disclosure.clusters import REPRODUCIBLE
 from covey_core.disclosure.curve import Choice, choice_of, mean_square
 from covey_core.fitting.kmeans import WeightedPoints
-from covey_core.fitting.stand_in import Optimum
 
 from . import tuning
-from .rehearsal import Conditions, reproducibility
 from .search import Survey
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The k that was chosen, the curve that it was chosen from, and where to start each k that gets a model."""
+class Fits:
+    """The share of the variance that each k leaves. A full comparison also has the k next to the study's range."""
 
-    k: int
-    curve: list[Choice]  # Empty if the study has only one k.
-    optima: dict[int, list[Optimum]]
+    survey: Survey
+    unexplained: dict[int, float]
 
+    def choose(self, reproducibility: Mapping[int, float]) -> tuple[int, list[Choice]]:
+        """The k at which groups stand apart, or failing one the largest that is reproducible, and the curve of all.
 
-def choose_k(survey: Survey, conditions: Conditions) -> Comparison:
-    """Take the k at which groups stand apart, if there is one, and else the most clusters that would come back."""
-    problem = survey.problem
-    ks = problem.settings.ks
-    if len(ks) == 1:
-        return Comparison(ks[0], [], {ks[0]: survey.optima(ks[0])})
-    if not survey.stand_in:
-        return _by_score(survey)
-
-    optima = {k: survey.optima(k) for k in range(max(ks[0] - 1, 2), ks[-1] + 2)}
-    unexplained = {1: 1.0} | {k: max(1 - found[0].explained, 1e-6) for k, found in optima.items()}
-    curve = []
-    for k in ks:
-        overlaps = reproducibility(survey.stand_in, optima[k][0].centers, conditions, problem.study.seed)
-        curve.append(choice_of(k, unexplained[k], problem.ranges, float(np.nanmin(overlaps))))
-    best = max(curve, key=lambda choice: choice.score).k
-    chosen = best if is_elbow(unexplained, best) else finest_reproducible(curve)
-    return Comparison(chosen, curve, {k: optima[k] for k in ks})
+        Without any reproducibility, the best Calinski-Harabasz index decides.
+        """
+        problem = self.survey.problem
+        ks = problem.settings.ks
+        curve = [choice_of(k, self.unexplained[k], problem.ranges, reproducibility.get(k)) for k in ks]
+        best = max(curve, key=lambda choice: choice.score).k
+        if not reproducibility or is_elbow(self.unexplained, best):
+            return best, curve
+        return finest_reproducible(curve), curve
 
 
 def is_elbow(unexplained: Mapping[int, float], k: int) -> bool:
@@ -52,12 +42,18 @@ def is_elbow(unexplained: Mapping[int, float], k: int) -> bool:
 
 
 def finest_reproducible(curve: list[Choice]) -> int:
-    """The largest k whose clusters would all come back; failing any, the k that comes nearest."""
+    """The largest k whose clusters would come back; failing any, the k that comes nearest."""
     return max(curve, key=lambda choice: (min(choice.reproducibility or 0, REPRODUCIBLE), choice.k)).k
 
 
-def _by_score(survey: Survey) -> Comparison:
-    """The k with the best Calinski-Harabasz index, on the cells alone."""
+def fits_on_stand_in(survey: Survey) -> Fits:
+    ks = survey.problem.settings.ks
+    compared = range(max(ks[0] - 1, 2), ks[-1] + 2)
+    unexplained = {k: max(1 - survey.optima(k)[0].explained, tuning.LEAST_UNEXPLAINED) for k in compared}
+    return Fits(survey, {1: 1.0} | unexplained)
+
+
+def fits_on_cells(survey: Survey) -> Fits:
     problem = survey.problem
     cells = survey.cells
     assert cells
@@ -69,9 +65,8 @@ def _by_score(survey: Survey) -> Comparison:
 
     points = WeightedPoints(cells.points, cells.weights)
     cost_of_one_cluster = cost(np.average(cells.points, axis=0, weights=cells.weights))
-    curve = []
+    unexplained = {}
     for k in problem.settings.ks:
         centers, _, labels = points.cluster(k, problem.rng)
-        curve.append(choice_of(k, cost(centers[labels]) / cost_of_one_cluster, problem.ranges))
-    best = max(curve, key=lambda choice: choice.score).k
-    return Comparison(best, curve, {best: survey.optima(best)})
+        unexplained[k] = cost(centers[labels]) / cost_of_one_cluster
+    return Fits(survey, unexplained)

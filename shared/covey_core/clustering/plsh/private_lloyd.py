@@ -23,6 +23,7 @@ from . import tuning
 from .averaging import MeanEstimates
 from .clipping import RowDistances
 from .lloyd import STAGE
+from .problem import Problem
 
 
 class PrivateLloyd:
@@ -160,7 +161,8 @@ def signal_to_noise(scaling: Scaling, budget: Budget, k: int, budget_share: floa
     return budget.signal_to_noise(scaling.n_rows / k, scaling.space.n_dims, budget_share)
 
 
-def n_polishing_rounds(signal_to_noise: float) -> int:
-    """The number of rounds among which the budget is best divided."""
-    n_rounds = round(tuning.POLISHING_ROUNDS_PER_BIT * math.log2(1 + signal_to_noise) - 1)
-    return min(max(n_rounds, tuning.MIN_POLISHING_ROUNDS), tuning.MAX_POLISHING_ROUNDS)
+def n_polishing_rounds(problem: Problem, k: int, budget_share: float) -> int:
+    """The study's `lloyd_rounds`, or else the number among which this share is best divided: more with less noise."""
+    clearness = signal_to_noise(problem.scaling, problem.budget, k, budget_share)
+    n_rounds = round(tuning.POLISHING_ROUNDS_PER_BIT * math.log2(1 + clearness) - 1)
+    return problem.settings.lloyd_rounds or min(max(n_rounds, tuning.MIN_POLISHING_ROUNDS), tuning.MAX_POLISHING_ROUNDS)

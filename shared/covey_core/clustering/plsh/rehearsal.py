@@ -13,6 +13,7 @@ from covey_core.fitting.sufficiency import epsilon_for_less_noise
 from covey_core.kernels.cpu.pool import map_shares
 
 from . import tuning
+from .private_lloyd import n_polishing_rounds
 from .search import Survey
 
 
@@ -27,12 +28,13 @@ class Conditions:
     n_steps: int  # Of Lloyd's algorithm, on the rows.
 
     @classmethod
-    def of(cls, survey: Survey, budget_share: float, n_steps: int) -> "Conditions":
-        """Those of a study that spends this share on refining its centres."""
+    def of(cls, survey: Survey, k: int, budget_share: float) -> "Conditions":
+        """Those of a study that spends this share on refining k centres."""
         problem = survey.problem
         scaling = problem.scaling
         center_noise = tuning.CENTER_NOISE_FACTOR * problem.budget.noise(budget_share) * scaling.spread / scaling.n_rows
         n_people = scaling.n_rows / problem.study.privacy.rows_per_person
+        n_steps = n_polishing_rounds(problem, k, budget_share) if problem.budget.private else 0
         return cls(n_people, scaling.errors, survey.correlation_noise, center_noise, n_steps)
 
     def with_less_noise(self, factor: float) -> "Conditions":
@@ -47,8 +49,11 @@ class Conditions:
         return replace(self.with_less_noise(factor), n_people=self.n_people * factor)
 
 
-def reproducibility(stand_in: StandIn, centers: Floats, conditions: Conditions, seed: int) -> Floats:
+def reproducibility(survey: Survey, centers: Floats, conditions: Conditions) -> Floats:
     """Each cluster's mean Jaccard overlap with its match in a rerun; NaN if no point is nearest to its centre."""
+    stand_in = survey.stand_in
+    assert stand_in
+    seed = survey.problem.study.seed
     # The stand-in's own version of these clusters. What it gets wrong of the rows is no fault of a rerun.
     settled = stand_in.settle(centers).centers
 
@@ -89,11 +94,9 @@ def _resampled(weights: Floats, n_people: float, rng: np.random.Generator) -> Fl
 def advice(survey: Survey, centers: Floats, conditions: Conditions) -> str:
     """A sentence on what would make all the clusters come back: more rows, a larger ε or fewer clusters."""
     study = survey.problem.study
-    stand_in = survey.stand_in
-    assert stand_in
 
     def enough(changed: Conditions, tried: Floats = centers) -> bool:
-        return bool(np.nanmin(reproducibility(stand_in, tried, changed, study.seed)) >= REPRODUCIBLE)
+        return bool(np.nanmin(reproducibility(survey, tried, changed)) >= REPRODUCIBLE)
 
     choices = []
     if factor := next((one for one in tuning.ADVISED_FACTORS if enough(conditions.with_more_rows(one))), None):

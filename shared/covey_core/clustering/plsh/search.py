@@ -4,7 +4,7 @@ Clinical data is mostly a continuum, which its columns' distributions and correl
 Groups that stand apart need cells, from product LSH.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -37,9 +37,15 @@ class Survey:
     stand_in: StandIn | None
     correlation_noise: float = 0.0
     distances: RowDistances | None = None  # From rows to their cells, if private rounds have measured them.
+    _searched: dict[int, list[Optimum]] = field(default_factory=dict, init=False)
 
     def optima(self, k: int) -> list[Optimum]:
         """Sets of at most k centres, the best first."""
+        if k not in self._searched:
+            self._searched[k] = self._search(k)
+        return self._searched[k]
+
+    def _search(self, k: int) -> list[Optimum]:
         problem = self.problem
         starts = []
         if self.cells:
@@ -101,7 +107,7 @@ def survey(problem: Problem) -> Steps[Survey]:
 
 
 def _wants_stand_in(problem: Problem) -> bool:
-    """Whether one is affordable. Without noise and without a report, as in the estimators, speed comes first."""
+    """Whether one is affordable. Without a report, as in the estimators, speed comes first where there is no noise."""
     small = problem.scaling.space.n_dims <= tuning.MAX_STAND_IN_DIMS and problem.max_k <= tuning.MAX_STAND_IN_CLUSTERS
     few = len(problem.settings.ks) <= tuning.MAX_MODELS
     used = problem.budget.private or problem.study.report.share != 0

@@ -177,6 +177,7 @@ COVER_BUDGET_SHARE = 0.8
 # Groups stand apart at a k whose last cluster improves the fit this many times as much as one more would.
 # Arbitrary: real continua have stayed under 2, and separate groups give 5 or more.
 ELBOW = 3
+LEAST_UNEXPLAINED = 1e-5  # Derived: sums in float32 cannot tell a smaller share from none.
 # The proportion of refining's budget that the models of the other k share. Arbitrary: it comes off the chosen one.
 OTHER_MODELS_SHARE = 0.35
 

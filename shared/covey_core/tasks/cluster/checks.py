@@ -64,8 +64,8 @@ def how_k_was_chosen(model: ModelFile) -> str:
     if model.curve[0].reproducibility is None:
         return f"k was chosen {span} by the Calinski-Harabasz index."
     rule = (
-        "as the value at which the fit stops improving sharply or, failing one, as the largest whose clusters were "
-        "all reproducible or came nearest to that"
+        "as the value at which the fit stops improving sharply or, failing one, as the largest whose mean "
+        f"reproducibility reached {REPRODUCIBLE} or came nearest to it"
     )
     if model.chosen_k:
         return f"k was chosen {span}, {rule}."
@@ -79,7 +79,7 @@ def curve_table(model: ModelFile) -> Table:
         ["score", *(f"{one.score:.3g}" for one in model.curve)],
     ]
     if model.curve[0].reproducibility is not None:
-        lines.append(["lowest reproducibility", *(_proportion(one.reproducibility) for one in model.curve)])
+        lines.append(["mean reproducibility", *(_proportion(one.reproducibility) for one in model.curve)])
     return Table("choice-of-k", "The choice of k", ["k", *(str(one.k) for one in model.curve)], lines)
 
 
@@ -106,7 +106,7 @@ def _bars(stem: str, title: str, values: Floats, caption: str, bar: float | None
 
 
 def _choice_of_k(model: ModelFile) -> Iterator[Figure]:
-    """The variance that each k explains, and the reproducibility of its weakest cluster."""
+    """The variance that each k explains, and its clusters' mean reproducibility."""
     curve = model.curve
     if not curve:
         return
@@ -121,7 +121,7 @@ def _choice_of_k(model: ModelFile) -> Iterator[Figure]:
 
     series = {"variance explained": [1 - one.unexplained for one in curve]}
     if curve[0].reproducibility is not None:
-        series["lowest reproducibility"] = [one.reproducibility or 0 for one in curve]
+        series["mean reproducibility"] = [one.reproducibility or 0 for one in curve]
     for position, (name, values) in enumerate(series.items()):
         colour = (MUTED, INK)[position]
         canvas.add("circle", cx=12 + 150 * position, cy=32, r=3.5, fill=colour)

@@ -3,10 +3,11 @@ import pytest
 from plsh_problems import CORNERS, Bench, around_corners
 
 from covey_core.clustering.plsh.cells import find_cells, n_exact_cells
-from covey_core.clustering.plsh.choosing_k import choose_k
+from covey_core.clustering.plsh.choosing_k import fits_on_cells
 from covey_core.clustering.plsh.cover import find_cover, in_batches
 from covey_core.clustering.plsh.ladder import Hashing, exact_ladder, usefulness
 from covey_core.clustering.plsh.problem import projected_dims
+from covey_core.clustering.plsh.search import Survey
 from covey_core.clustering.plsh.settings import PlshSettings
 from covey_core.fitting.kmeans import Cells, squared_distances
 
@@ -93,7 +94,7 @@ def test_when_rows_are_projected(settings, n_dims, n_projected):
 
 def test_choosing_k_on_cells_worked_by_hand():
     cells = Cells(np.array([[-10.0], [0], [10]]), np.ones(3), scatter=1.0)
-    k, curve = choose_k(cells, range(2, 5), Bench(ROWS, k=3).problem.ranges, np.random.default_rng(0))
+    k, curve = fits_on_cells(Survey(Bench(ROWS, k=[2, 4]).problem, cells, stand_in=None)).choose({})
     assert k == 3
     costs = np.array([1 + 50 / 3, 1, 1])
     np.testing.assert_allclose([choice.unexplained for choice in curve], costs / (1 + 200 / 3), atol=1e-4)

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from plsh_problems import CORNERS, Bench, around_corners
 
+from covey_core.clustering.plsh.averaging import MeanEstimates
 from covey_core.clustering.plsh.clipping import RowDistances
 from covey_core.clustering.plsh.lloyd import refine_exactly
 from covey_core.clustering.plsh.private_lloyd import PrivateLloyd, n_polishing_rounds
@@ -48,15 +51,36 @@ def test_private_rounds_find_the_clusters_and_leave_budget_for_their_sizes():
 
     assert len(bench.run(lloyd.explore(3)).points) > 3
     assert budget.left == pytest.approx(0.55, abs=1e-3)
-    bench.run(lloyd.polish(3, None))
-    assert budget.left == pytest.approx(0.55 * 0.12, abs=1e-3)
-    np.testing.assert_allclose(bench.unscaled(lloyd.centers), CORNERS, atol=0.05)
+    estimates = bench.run(lloyd.polish(3, n_rounds=8, budget_share=0.5))
+    assert budget.left == pytest.approx(0.05, abs=1e-3)
+    np.testing.assert_allclose(bench.unscaled(estimates.centers(lloyd.present)), CORNERS, atol=0.05)
     np.testing.assert_allclose(lloyd.sizes, [3000, 2000, 1000])
 
 
-@pytest.mark.parametrize(("signal_to_noise", "n_rounds"), [(0, 2), (31, 7), (1e9, 12)])
-def test_less_noise_means_more_polishing_rounds(signal_to_noise, n_rounds):
-    assert n_polishing_rounds(signal_to_noise) == n_rounds
+def test_less_noise_means_more_polishing_rounds():
+    exact = Bench(around_corners(3000, 2000, 1000), k=3).problem
+
+    def n_rounds(epsilon):
+        budget = Budget(NoisePlan(Privacy(epsilon=epsilon)), BUDGET_PARTS)
+        return n_polishing_rounds(replace(exact, budget=budget), 3, 0.5)
+
+    assert 2 == n_rounds(0.001) < n_rounds(0.1) < n_rounds(100) == 14
+
+
+def test_rounds_are_averaged_by_their_precision_unless_the_mean_has_moved():
+    present = np.ones(1)
+    first = MeanEstimates.unknown(np.zeros((2, 1))).joined(np.array([[1.0], [1]]), np.ones(2), np.zeros(2), present)
+    both = first.joined(np.array([[2.0], [101]]), np.full(2, 3.0), np.zeros(2), present)
+    np.testing.assert_allclose(both.means[:, 0], [1.25, 101], atol=0.05)
+    np.testing.assert_allclose(both.errors(present)[:, 0] ** 2, [0.75, 3], atol=0.01)
+    assert both.errors(np.array([0.25]))[0, 0] == 4 * both.errors(present)[0, 0]
+
+
+def test_the_halves_of_a_split_forget_their_rounds_and_the_others_do_not():
+    measured = MeanEstimates(np.zeros((2, 1)), np.array([[1.0], [5]]), np.ones(2), np.zeros(2))
+    split = measured.after_split(np.array([1]), np.array([[0.9], [4], [6]]))
+    assert split.means[:, 0].tolist() == [1, 4, 6]
+    assert (split.variances > 1).tolist() == [False, True, True]
 
 
 def test_what_survives_clipping():

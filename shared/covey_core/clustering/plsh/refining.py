@@ -1,0 +1,61 @@
+"""From the search's optima to finished clusters, for one k or for several at once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.fitting.sampling import on_some_rows
+from covey_core.fitting.steps import Steps
+from covey_core.fitting.together import together
+
+from . import tuning
+from .lloyd import refine_exactly
+from .measuring import measure_clusters
+from .private_lloyd import PrivateLloyd, n_polishing_rounds
+from .problem import Solution
+from .race import race
+from .rehearsal import Conditions, reproducibility
+from .search import Survey
+
+
+def finish_clusters(survey: Survey, budget_shares: Mapping[int, float]) -> Steps[dict[int, UnpublishedClusters]]:
+    """Refine and measure the clusters of each k, which has this budget share for refining."""
+    problem = survey.problem
+    refining = [_refine(survey, k, budget_share) for k, budget_share in budget_shares.items()]
+    if problem.sample:  # Only some of their rounds are on the sample, so they cannot share any.
+        solutions = []
+        for steps in refining:
+            solutions.append((yield from steps))
+    else:
+        solutions = yield from together(refining)
+
+    sizes_share = tuning.SIZES_BUDGET_SHARE * problem.budget.left / sum(budget_shares.values())
+    measuring = [measure_clusters(problem, one, sizes_share * budget_shares[one.n_wanted]) for one in solutions]
+    measured = yield from together(measuring)
+    return {one.n_wanted: _with_reproducibility(survey, one, budget_shares[one.n_wanted]) for one in measured}
+
+
+def _refine(survey: Survey, k: int, budget_share: float) -> Steps[Solution]:
+    """Lloyd rounds on the rows, from the search's optima."""
+    problem = survey.problem
+    optima = survey.optima(k)
+    centers = optima[0].centers
+    if problem.settings.lloyd_rounds == 0:
+        return Solution(centers, n_wanted=k)
+    if problem.budget.private:
+        start = survey.clusters_at(centers)
+        lloyd = PrivateLloyd(problem.scaling, start, problem.budget, problem.rng, survey.distances)
+        estimates = yield from lloyd.polish(k, n_polishing_rounds(problem, k, budget_share), budget_share)
+        errors = estimates.errors(lloyd.present)
+        return Solution(estimates.centers(lloyd.present), n_wanted=k, errors=errors, sizes=lloyd.sizes)
+    if survey.stand_in and not problem.settings.lloyd_rounds:
+        centers = yield from on_some_rows(race(problem, survey.stand_in, optima), problem.sample)
+    centers = yield from refine_exactly(problem, centers, k)
+    return Solution(centers, n_wanted=k)
+
+
+def _with_reproducibility(survey: Survey, clusters: UnpublishedClusters, budget_share: float) -> UnpublishedClusters:
+    if not survey.stand_in:
+        return clusters
+    conditions = Conditions.of(survey, clusters.n_wanted, budget_share)
+    return replace(clusters, reproducibility=reproducibility(survey, survey.problem.points_of(clusters), conditions))
