@@ -17,8 +17,9 @@ from covey.site.config import Policy
 from covey.site.home import Home
 from covey_core.base.errors import CoordinatorError, StudyFailed
 from covey_core.base.version import VERSION
+from covey_core.privacy.keys import sign_member
 from covey_core.wire.capabilities import supported_unreported
-from covey_core.wire.messages import Assignment
+from covey_core.wire.messages import VERSION_HEADER, Assignment
 from covey_core.wire.reports import SiteReport
 from covey_server.backups import restore
 from covey_server.storage import reports
@@ -136,7 +137,31 @@ def test_an_agent_that_goes_back_to_the_last_release_is_found_out(fed):
     with pytest.raises(CoordinatorError, match=cause):
         fed.lead.submit(VALIDATION)
     assert (details(fed)["open"].version, details(fed)["open"].datasets) == (None, None)
-    assert fed.lead.submit(study_of(2, K2)).status().waiting_for == ["open", "shy"]
+    with pytest.raises(CoordinatorError, match=r"before 0.2.0, which does not support the query .* must upgrade"):
+        fed.lead.submit(study_of(2, K2))
+
+
+@pytest.mark.parametrize("step", ["review", "key"])
+def test_an_agent_that_lacks_a_query_is_refused_before_any_round_even_after_submission(fed, step):
+    home = fed.homes["shy"]
+    study = fed.lead.submit(study_of(2, K2, {}, federation={"sites": ["shy"]}))
+    route = f"/v1/agent/studies/{study.id}"
+    if step == "key":
+        home.transport.post(f"/agent/studies/{study.id}/approval")
+        eventually(lambda: study.status().state == "running")
+    report_without(home, "query=band_scores")
+    assert approval.fetch_proposal(home, study.id).id == study.id  # This caller is not the release that reported.
+    member = sign_member("shy", home.secrets.identity_secret, bytes(32), "0" * 64, 1)
+    with raw_client(fed.url, home.secrets.token) as older:
+        older.headers[VERSION_HEADER] = "0.1.9"
+        if step == "key":
+            reply = older.post(f"{route}/attempts/1/key", json={"member": member.model_dump(), "pins": {}})
+        else:
+            reply = older.get(route)
+        cause = "site 'shy' runs Covey 0.1.9, which does not support the query 'band_scores'; its operator must upgrade"
+        assert (reply.status_code, reply.json()["detail"]) == (404, cause)
+    with pytest.raises(StudyFailed, match=cause):
+        study.wait(30)
 
 
 def test_a_later_agents_report_is_taken_and_not_asked_for_again(fed):
@@ -249,6 +274,9 @@ def test_a_page_that_is_not_json_is_passing_trouble_and_later_descriptive_keys_s
         served = older.get(f"/v1/models/{study.id}").json()
     assert served["version"] == 2 and "made_by" not in served
     assert supported_unreported().pruned(served, "covey-model") == served
+    with raw_client(live.local.url, live.home.secrets.token) as older:  # It could not run the study, but can read it.
+        assert older.get(f"/v1/agent/studies/{study.id}").status_code == 200
+        assert older.get(f"/v1/models/{study.id}").json() == served
 
 
 def test_a_result_whose_rule_cannot_be_read_labels_nothing_and_the_analyst_hears(live):

@@ -15,7 +15,6 @@ from starlette.concurrency import run_in_threadpool
 from covey_core.base.errors import CoordinatorError, explain_refusal
 from covey_core.privacy.keys import is_sound
 from covey_core.privacy.roster import Key, KeyOffer
-from covey_core.wire.capabilities import needs
 from covey_core.wire.messages import (
     CHECKPOINT_HEADER,
     MAX_WAIT,
@@ -37,7 +36,7 @@ from covey_server.scheduling import eligibility, lifecycle
 from covey_server.storage import checkpoints, reports
 from covey_server.storage.schema import Credential, Participant, RoundRecord, Site, StudyRecord
 
-from .versions import IsOldCaller
+from .versions import CallersVersion, IsOldCaller
 
 router = APIRouter(prefix="/v1/agent")
 
@@ -159,22 +158,25 @@ def replace_report(report: SiteReport, digest: Key, caller: Agent, services: Sha
 
 
 @router.get("/studies/{study_id}", response_model=Proposal)
-def get_proposal(study_id: StudyId, caller: Agent, services: Shared, is_old: IsOldCaller) -> Response:
+def get_proposal(study_id: StudyId, caller: Agent, services: Shared, version: CallersVersion = None) -> Response:
     """The study as the site would approve it."""
+    _refuse_if_too_old(services, study_id, caller.name, version)
     with _own_part(services, study_id, caller.name, writing=False) as (_, participant):
-        proposal = participant.study.proposal
-    if is_old:
-        _refuse_for_old_agent(services, Proposal.model_validate_json(proposal), caller.name)
-    return Response(proposal, media_type="application/json")
+        return Response(participant.study.proposal, media_type="application/json")
 
 
-def _refuse_for_old_agent(services: Services, proposal: Proposal, site: str) -> None:
-    """An agent of 0.1.0 cannot say that a study is beyond it, and would ask again until the study's deadline."""
-    if reason := eligibility.why_too_old(site, None, needs(proposal.study)):
-        with _own_part(services, proposal.id, site) as (_, participant):
+def _refuse_if_too_old(services: Services, study_id: str, site: str, version: str | None) -> None:
+    """Refuse a study for an agent that lacks what it needs, as after a downgrade or the coordinator's upgrade.
+
+    The agent itself would find out only at the round that it cannot read, when budget has been spent.
+    """
+    with _own_part(services, study_id, site, writing=False) as (session, participant):
+        reason = eligibility.why_caller_is_too_old(session, site, version, participant.study)
+    if reason:
+        with _own_part(services, study_id, site) as (_, participant):
             lifecycle.refuse(participant, reason)
-        services.scheduler.poke(proposal.id)
-        raise CoordinatorError(reason, 404)  # Any other status would keep that agent from its other studies.
+        services.scheduler.poke(study_id)
+        raise CoordinatorError(reason, 404)  # Any other status would keep an agent of 0.1.0 from its other studies.
 
 
 @router.post("/studies/{study_id}/approval", status_code=204)
@@ -198,8 +200,16 @@ def refuse(study_id: StudyId, notice: RefusalNotice, caller: Agent, services: Sh
 
 
 @router.post("/studies/{study_id}/attempts/{attempt}/key", status_code=204)
-def offer_key(study_id: StudyId, attempt: Attempt, offer: KeyOffer, caller: Agent, services: Shared) -> None:
+def offer_key(
+    study_id: StudyId,
+    attempt: Attempt,
+    offer: KeyOffer,
+    caller: Agent,
+    services: Shared,
+    version: CallersVersion = None,
+) -> None:
     """Take the site's mask key for an attempt. A key that the other sites would refuse counts as its refusal."""
+    _refuse_if_too_old(services, study_id, caller.name, version)
     with _own_part(services, study_id, caller.name) as (session, participant):
         _require_turn(participant, attempt, 0)
         site = session.get_one(Site, caller.name)

@@ -6,10 +6,10 @@ from fastapi import Depends, Header
 
 from covey_core.wire.messages import VERSION_HEADER
 
+CallersVersion = Annotated[str | None, Header(alias=VERSION_HEADER, description="The caller's release.")]
 
-async def _states_no_version(
-    version: Annotated[str | None, Header(alias=VERSION_HEADER, description="The caller's release.")] = None,
-) -> bool:
+
+async def _states_no_version(version: CallersVersion = None) -> bool:
     return version is None
 
 

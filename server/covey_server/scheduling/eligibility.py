@@ -6,9 +6,11 @@ from sqlalchemy.orm import Session
 
 from covey_core.columns.names import nearest
 from covey_core.design.study import Study
-from covey_core.wire.capabilities import lacking, needs, supported_unreported
+from covey_core.wire.capabilities import lacking, needs, needs_to_read, supported_unreported
+from covey_core.wire.messages import OPEN_STATES, Proposal
 from covey_core.wire.reports import SiteReport, version_in_words
 from covey_server.storage import reports
+from covey_server.storage.schema import StudyRecord
 
 from .lifecycle import MAX_QUOTED
 
@@ -20,12 +22,21 @@ def unfit_sites(session: Session, study: Study) -> dict[str, str]:
     for site, report in reports.of_sites(session, study.federation.sites):
         # Only the first few reasons are ever shown, so only they are worth a search for the nearest name.
         suggest = len(reasons) < MAX_QUOTED
-        if reason := why_too_old(site.name, report, needed) or _why_absent(site.name, report, study, suggest):
+        if reason := _why_too_old(site.name, report, needed) or _why_absent(site.name, report, study, suggest):
             reasons[site.name] = reason
     return reasons
 
 
-def why_too_old(site: str, report: SiteReport | None, needed: Sequence[str]) -> str | None:
+def why_caller_is_too_old(session: Session, site: str, version: str | None, record: StudyRecord) -> str | None:
+    """What the release that is calling for this site lacks for the rest of the study, as far as that is known."""
+    report = reports.of_site(session, site) if version else None
+    if version and (report is None or report.version != version):  # It has changed releases, and will soon report.
+        return None
+    study = Proposal.model_validate_json(record.proposal).study
+    return _why_too_old(site, report, needs(study) if record.state in OPEN_STATES else needs_to_read(study))
+
+
+def _why_too_old(site: str, report: SiteReport | None, needed: Sequence[str]) -> str | None:
     """What the site's release lacks of the needed capabilities, if anything."""
     available = set(report.supports) if report else supported_unreported().paths
     missing = lacking(needed, available)

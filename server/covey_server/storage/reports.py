@@ -22,6 +22,12 @@ def forget(session: Session, name: str) -> None:
     session.execute(update(Site).filter_by(name=name).values(version=None, report=None, report_digest=None))
 
 
+def of_site(session: Session, name: str) -> SiteReport | None:
+    """A site's report, if it has one."""
+    report = session.scalar(select(Site.report).filter_by(name=name))
+    return SiteReport.model_validate_json(report) if report else None
+
+
 def of_sites(session: Session, names: Collection[str] | None = None) -> Iterator[tuple[Site, SiteReport | None]]:
     """These sites, or else all, in order of name and one at a time. Each comes with its report, if it has one."""
     query = select(Site).options(undefer(Site.report)).order_by(Site.name)

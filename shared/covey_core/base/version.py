@@ -1,3 +1,3 @@
 """This release's number. The package's metadata is built from it."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -44,17 +44,22 @@ def supported_unreported() -> KeyPaths:
 def needs(study: Study) -> list[str]:
     """The capabilities without which a site could not read the study, or answer its rounds."""
     queries = [_QUERY + kind for kind in sorted(study.method.asks)]
-    return list(dict.fromkeys([*_needed_to_read(study.model_dump(mode="json")), *queries]))
+    return [*needs_to_read(study), *queries]
 
 
-def _needed_to_read(study: dict[str, Any]) -> Iterator[str]:
+def needs_to_read(study: Study) -> list[str]:
+    """The capabilities without which a release could not read the study, and so its result."""
+    return list(dict.fromkeys(_paths_in(study.model_dump(mode="json"))))
+
+
+def _paths_in(study: dict[str, Any]) -> Iterator[str]:
     yield from supported().used_by(study)
     for value in study.get("method", {}).values():
         match value:
             case {"format": str(result_format), "study": dict(inner_study)}:  # Such as a validation's frozen model.
                 yield f"{_RESULT_FORMAT}{value.get('version', 1)}"
                 yield from supported().used_by(value, result_format)
-                yield from _needed_to_read(inner_study)
+                yield from _paths_in(inner_study)
 
 
 def lacking(needed: Sequence[str], available: Collection[str]) -> list[str]:

@@ -9,7 +9,7 @@ from covey_core.study.file import StudyFile
 from covey_core.study.results import RESULT_FORMATS, parse_result
 from covey_core.tasks.result import FORMAT_VERSION, ResultFile
 
-from .capabilities import lacking, needs, supported, supported_unreported
+from .capabilities import lacking, needs_to_read, supported, supported_unreported
 
 UNREPORTED_FORMAT = 2  # The newest that 0.1.0 reads.
 _NEVER_PRUNED = "study", "rule"  # They decide a row's label, so a key that is unknown there must stop the reader.
@@ -17,10 +17,10 @@ _PRUNED_NOTE = "A newer Covey made this result. Figures that this one does not k
 
 
 def in_unreported_format(text: str, site: str | None = None) -> str:
-    """A result's JSON as an analyst or this site of 0.1.0 reads it. That of a study which 0.1.0 cannot run stays."""
+    """A result's JSON as an analyst or this site of 0.1.0 reads it. That of a study which 0.1.0 cannot read stays."""
     content = json.loads(text)
     older = supported_unreported()
-    if lacking(needs(StudyFile.model_validate(content["study"])), older.paths):
+    if lacking(needs_to_read(StudyFile.model_validate(content["study"])), older.paths):
         return text
     pruned = older.pruned(content, content["format"], _NEVER_PRUNED) | {"version": UNREPORTED_FORMAT}
     if site and site not in content.get("units", {}):  # Only an agent of format 1 does not state what a person is.
