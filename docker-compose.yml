@@ -15,6 +15,7 @@ x-agent: &agent
     COVEY_URL: https://coordinator:8470
     COVEY_CA_BUNDLE: /covey/public/ca.pem
     COVEY_SITE_HOME: /covey/site/home
+    SITES: north harbour valley
   depends_on:
     coordinator: { condition: service_healthy }
     invite: { condition: service_completed_successfully }
@@ -77,18 +78,18 @@ services:
 
   north:
     <<: *agent
-    command: [python, /opt/covey/provision.py, agent, north, /covey/secret/token]
-    volumes: [north:/covey/site, north-invitation:/covey/secret:ro, public:/covey/public:ro]
+    command: [python, /opt/covey/provision.py, agent, north, /covey/secret/token, /covey/call]
+    volumes: [north:/covey/site, north-invitation:/covey/secret:ro, call:/covey/call, public:/covey/public:ro]
 
   harbour:
     <<: *agent
-    command: [python, /opt/covey/provision.py, agent, harbour, /covey/secret/token]
-    volumes: [harbour:/covey/site, harbour-invitation:/covey/secret:ro, public:/covey/public:ro]
+    command: [python, /opt/covey/provision.py, agent, harbour, /covey/secret/token, /covey/call]
+    volumes: [harbour:/covey/site, harbour-invitation:/covey/secret:ro, call:/covey/call, public:/covey/public:ro]
 
   valley:
     <<: *agent
-    command: [python, /opt/covey/provision.py, agent, valley, /covey/secret/token]
-    volumes: [valley:/covey/site, valley-invitation:/covey/secret:ro, public:/covey/public:ro]
+    command: [python, /opt/covey/provision.py, agent, valley, /covey/secret/token, /covey/call]
+    volumes: [valley:/covey/site, valley-invitation:/covey/secret:ro, call:/covey/call, public:/covey/public:ro]
 
   # docker compose run --rm analyst
   analyst:
@@ -114,3 +115,5 @@ volumes:
   north:
   harbour:
   valley:
+  # Stands in for the operators' call about the roster, so the coordinator must not mount it.
+  call:

@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -63,8 +64,18 @@ def invite(folder, *sites):
             write_secret(Path(folder, name, "token"), subprocess.check_output(["covey-server", *arguments], text=True))
 
 
-def agent(name, invitation):
-    """Join with synthetic patients and a policy that approves private studies by itself, then run."""
+def agreed_fingerprint(home, call, sites):
+    """The fingerprint of the keys that the sites tell each other in the folder `call`, once all have done so."""
+    from covey_core.privacy.fingerprint import fingerprint_of
+
+    write_secret(Path(call, home.config().name), home.secrets.identity_key)
+    while not all(Path(call, site).exists() for site in sites):
+        time.sleep(0.5)
+    return fingerprint_of({site: Path(call, site).read_text() for site in sites})
+
+
+def agent(name, invitation, call):
+    """Join with synthetic patients and a policy that approves private studies, confirm the roster, and run."""
     from covey.demo.cohort import write_cohort
     from covey.site.config import Policy
     from covey.site.home import Home
@@ -79,6 +90,9 @@ def agent(name, invitation):
         datasets = {"default": Dataset(path=data, one_row_per_person=True)}
         settings = datasets, Policy(auto_approve=True), Path(os.environ["COVEY_CA_BUNDLE"])
         home.join(os.environ["COVEY_URL"], Path(invitation).read_text(), *settings)
+    if home.config().policy.shared_noise is None:
+        fingerprint = agreed_fingerprint(home, call, os.environ["SITES"].split())
+        subprocess.run(["covey", "site", "trust", "--roster", fingerprint, "--share-noise"], check=True)
     os.execvp("covey", ["covey", "site", "run"])
 
 

@@ -50,8 +50,9 @@ def simulate(study: StudySource, sites: Sequence[Source], *, person: str | None 
 
     Without it each person is taken to have one row, and the model says so.
 
-    It stands in for the sites' operators, who approve the study and, if `pinned`, pin each other's keys and agree
-    to share the noise. It charges no real site's ledger.
+    It stands in for the sites' operators, who approve the study and, if `pinned`, confirm the roster and so
+    share the noise. Real sites add their own, larger noise until they have done that. No real site's ledger is
+    charged.
     """
     study = load_study(study)
     named = name_sites(sites if isinstance(sites, list | tuple) else [sites])

@@ -11,6 +11,7 @@ from covey_core.wire.messages import OPEN_STATES, StudyStatus
 
 from .auth.access import Services
 from .scheduling import eligibility, lifecycle
+from .scheduling.forecast import Forecast
 from .storage.schema import Credential, StudyRecord
 
 MAX_LISTED = 200
@@ -29,7 +30,7 @@ def _visible(session: Session, study_id: str, caller: Credential) -> StudyRecord
     raise CoordinatorError(f"you have no study {study_id}", 404)
 
 
-def _status(record: StudyRecord) -> StudyStatus:
+def _status(record: StudyRecord, forecast: Forecast) -> StudyStatus:
     return StudyStatus(
         id=record.id,
         name=record.name,
@@ -41,6 +42,7 @@ def _status(record: StudyRecord) -> StudyStatus:
         waiting_for=[participant.site for participant in record.awaited],
         error=record.error,
         refusals=None if record.error else lifecycle.refusals(record) or None,
+        noise=forecast.of(record),
     )
 
 
@@ -53,7 +55,7 @@ def submit(services: Services, caller: Credential, study: Study) -> StudyStatus:
     with services.acting_as(caller) as session:
         if (session.scalar(n_open) or 0) >= limit:
             raise CoordinatorError(f"you have {limit} open studies, the limit; cancel one first", 409)
-        status = _status(lifecycle.submit(session, caller.name, study, unfit))
+        status = _status(lifecycle.submit(session, caller.name, study, unfit), Forecast(session))
     services.scheduler.changed(status.id, status.waiting_for)
     return status
 
@@ -64,13 +66,14 @@ def latest(services: Services, caller: Credential) -> list[StudyStatus]:
     if caller.role != "admin":
         query = query.where(StudyRecord.analyst == caller.name, ~StudyRecord.revoked)
     with services.store.reading() as session:
-        return [_status(record) for record in session.scalars(query)][::-1]
+        forecast = Forecast(session)
+        return [_status(record, forecast) for record in session.scalars(query)][::-1]
 
 
 def status(services: Services, caller: Credential, study_id: str) -> StudyStatus:
     """Where a study stands."""
     with services.store.reading() as session:
-        return _status(_visible(session, study_id, caller))
+        return _status(_visible(session, study_id, caller), Forecast(session))
 
 
 def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus:
@@ -80,7 +83,7 @@ def cancel(services: Services, caller: Credential, study_id: str) -> StudyStatus
         if record.state in ("finished", "failed"):
             raise CoordinatorError(f"study {study_id} has already {record.state}", 409)
         lifecycle.end(session, record, "cancelled")
-        cancelled = _status(record)
+        cancelled = _status(record, Forecast(session))
     services.scheduler.poke(study_id)
     return cancelled
 

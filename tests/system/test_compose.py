@@ -90,6 +90,7 @@ def test_the_services_enrol_themselves_and_run_the_study():
                 assert containers.start(service).wait(60) == 0
         output, _ = containers.start(analyst, stdout=subprocess.PIPE, text=True).communicate(timeout=240)
         assert "3 cluster(s) from 3 site(s)" in output
+        assert "with shared noise" in output
         kept = (folder / "coordinator" / "tls.pem").read_bytes(), (folder / "north-invitation" / "token").read_bytes()
         assert [containers.start(services[name]).wait(60) for name in ("secrets", "invite")] == [0, 0]
         assert kept == (

@@ -66,7 +66,7 @@ def idle(tmp_path_factory, new_database):
 def fed(idle):
     yield idle
     for home in idle.homes.values():
-        reporting.send(home, reporting.report_of(home.config()))
+        reporting.send_current(home)
 
 
 def report_without(home, prefix):

@@ -9,6 +9,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
+from covey_core.privacy.accounting import sharing_gain
+from covey_core.privacy.roster import MIN_SITES_TO_SHARE_NOISE
 from covey_core.report.guarantee import unit_statement
 from covey_core.sections import parts
 from covey_core.study.results import contents_of
@@ -40,7 +42,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numb
 
 
 def print_trials(trials: Sequence["Trial"]) -> None:
-    """Print a comparison of values of epsilon, a column each."""
+    """Print a comparison of values of epsilon, with a column for each value and kind of noise."""
 
     def span(values: Sequence[float], form: str) -> str:
         return " to ".join(dict.fromkeys(format(end(values), form) for end in (min, max))) if values else ""
@@ -57,11 +59,28 @@ def print_trials(trials: Sequence["Trial"]) -> None:
     ]
     titles = ["epsilon", "runs with a model", "clusters", "agreement with no noise (ARI)", "margin of a size"]
     header, *rows = zip(titles, *columns, strict=True)
+    shows_both = any(trial.noise == "shared" for trial in trials)
+    if shows_both:
+        rows.insert(0, ("noise", *(trial.noise for trial in trials)))
     print_table(header, rows, numbers=True)
     print()
     for trial, column in zip(trials, columns, strict=True):
+        label = f"{column[0]}, {trial.noise}" if shows_both and trial.epsilon else column[0]
         for remark in trial.failures[:1] or trial.models[0].notes:
-            print(f"{column[0]}: {remark}")
+            print(f"{label}: {remark}")
+
+
+def noise_assumed(n_sites: int, kind: str | None = None) -> str:
+    """Which noise a stand-in run had, or both if `kind` is None, and when a real study gets the other."""
+    if n_sites < MIN_SITES_TO_SHARE_NOISE:
+        return f"Each file was a site that added its own noise. Sharing it takes {MIN_SITES_TO_SHARE_NOISE} sites."
+    factor = f"{sharing_gain(n_sites):.2g} times"
+    confirmed = "every operator has confirmed the roster (`covey study sites` shows who has)"
+    if kind == "shared":
+        return f"This run assumed shared noise. Until {confirmed}, a real study has own noise, {factor} larger."
+    if kind == "own":
+        return f"This run assumed own noise. Once {confirmed}, a real study has shared noise, {factor} smaller."
+    return f"A real study of {n_sites} sites has own noise until {confirmed}, and then shared noise."
 
 
 def print_result(result: ResultFile) -> None:

@@ -78,10 +78,11 @@ def simulate(
     person: Person = None,
     id_column: Id = None,
     epsilon: Annotated[
-        list[str] | None, typer.Option(metavar="E,E,...", help="Compare these values of epsilon.")
+        list[str] | None,
+        typer.Option(metavar="E,E,...", help="Compare these values of epsilon, with own and shared noise."),
     ] = None,
     pinned: Annotated[
-        bool, typer.Option(help="Whether the sites pin each other's keys, and so share the noise.")
+        bool, typer.Option(help="Whether the sites have confirmed the roster, and so share the noise.")
     ] = True,
 ) -> None:
     """Run a study in one process, with a file per site."""
@@ -109,21 +110,24 @@ def simulate(
 
 
 def _compare(study: "Study", readings: "SiteRows", listed: str, pinned: bool, out: Path | None) -> None:
+    """Show the trials, and save a model for each epsilon with the noise that a plain run would have."""
     from covey.model import Model
     from covey.planning import compare_epsilons
 
-    from .display import print_trials, progress_bar
+    from .display import noise_assumed, print_trials, progress_bar
 
     try:
         epsilons = [float(text) for text in listed.split(",")]
     except ValueError:
         raise ConfigError(f"--epsilon takes numbers with commas between them, not {listed!r}") from None
     with progress_bar() as on_progress:
-        trials = list(compare_epsilons(study, readings, epsilons, pinned, on_progress))
+        trials = list(compare_epsilons(study, readings, epsilons, on_progress))
     print_trials(trials)
+    print(noise_assumed(len(readings)))
     print(_STAND_IN)
+    saved = "shared" if pinned and any(trial.noise == "shared" for trial in trials) else "own"
     for trial in trials:
-        if out and trial.epsilon and trial.models:
+        if out and trial.noise == saved and trial.models:
             Model(trial.models[0]).save(out / f"epsilon-{trial.epsilon:g}" / "model.json")
 
 
@@ -173,12 +177,14 @@ def _prepare(out: Path | None, sites: Mapping[str, Path]) -> None:
 
 
 def _deliver(result: "Result", out: Path | None, *, labelled: bool) -> None:
-    from .display import print_result
+    from .display import noise_assumed, print_result
 
     if out:
         result.save(out / result.file.file_name)
         result.write_report(out)
     print_result(result.file)
+    if result.file.study.private:
+        print(noise_assumed(len(result.file.sites), result.file.noise))
     print(_STAND_IN)
     if out and labelled:
         print(

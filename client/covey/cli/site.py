@@ -1,6 +1,5 @@
 """`covey site`: the operator's commands."""
 
-import re
 import signal
 import sys
 from collections import defaultdict
@@ -65,6 +64,7 @@ def join(
         print(*datasets.describe(name, one), sep="\n")
     site_data.report(home)
     print(f"Joined as {config.name!r}. Data sets and policy are in {home.config_path}; start with `covey site run`.")
+    print("Once all sites have joined, confirm them with `covey site trust --roster`, which makes results less noisy.")
 
 
 @app.command()
@@ -74,11 +74,14 @@ def rejoin(
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
     """Replace an expired or lost token by means of a new invitation. The settings and the ledger stay."""
+    from covey.site import reporting
+
     home = _open(folder)
     home.rejoin(invitation, new_key=new_key)
     print("The site has a new token; restart its agent.")
     if new_key:
-        print(f"Sites that pinned this one must pin its new key: {home.secrets.identity_key}")
+        print(f"All sites must confirm the roster again, or else pin this one's new key: {home.secrets.identity_key}")
+    reporting.send_if_reachable(home)  # A revocation deleted its report, and without one it passes for 0.1.0.
 
 
 @app.command()
@@ -153,10 +156,11 @@ def approve(
     if home.ledger.entry(study_id):  # Only the coordinator has not heard of it.
         approval.confirm(home, proposal)
     else:
+        claimed = approval.fetch_outlook(home, study_id)  # Before any row is read, so that its time tells nothing.
         site_data.settled_dataset(home, proposal.study)
         config = home.config()
         with approval.reviewing(home, config, proposal) as review:
-            print(prompt.describe(config, home.ledger, proposal, review.terms, review.draft.reading))
+            print(prompt.describe(config, home.ledger, proposal, review.terms, review.draft.reading, claimed))
             if digest is None:
                 typer.confirm("Approve it?", abort=True)
             approval.approve(home, review)
@@ -169,41 +173,48 @@ def _listed(home: "Home", proposal: "Proposal") -> str:
 
     config = home.config()
     try:
-        return prompt.describe(config, home.ledger, proposal, approval.terms_for(home, config, proposal), None)
+        terms = approval.terms_for(home, config, proposal)
+        return prompt.describe(config, home.ledger, proposal, terms, None, approval.fetch_outlook(home, proposal.id))
     except (Refusal, ConfigError) as problem:
         return f"Study {proposal.id} cannot be approved: {problem}"
 
 
 @app.command()
 def trust(
-    site: Annotated[str | None, typer.Argument()] = None,
-    key: Annotated[
-        str | None, typer.Argument(help="Get it from that site's operator, not from the coordinator.")
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FINGERPRINT | NAME KEY]", help="Get it from operators, not from the coordinator."),
     ] = None,
-    remove: Annotated[bool, typer.Option("--remove", help="Unpin the site.")] = False,
+    roster: Annotated[
+        bool, typer.Option("--roster", help="Show all sites' keys and one fingerprint; given that, pin them all.")
+    ] = False,
+    share_noise: Annotated[
+        bool | None, typer.Option("--share-noise/--own-noise", help="With a fingerprint: agree to share, or do not.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Unpin the site called NAME.")] = False,
     folder: HomePath = _DEFAULT_HOME,
 ) -> None:
-    """Pin another site's key. Without arguments, show this site's key and its pins."""
-    from covey_core.base.documents import check_name
+    """Confirm the roster and so agree to share the noise, or pin one key. Without arguments, show the keys."""
+    from . import site_trust
 
     home = _open(folder)
-    own_name = home.config().name
-    own_key = home.secrets.identity_key
-    if site is None:
-        print(f"This site: {own_name} {own_key}")
-        for name, pinned in sorted(home.ledger.pins().items()):
-            print(f"Pinned: {name} {pinned}")
-        return
-    check_name(site)
-    key = (key or "").strip().lower()
-    if remove and site not in home.ledger.pins():
-        raise ConfigError(f"{site!r} is not pinned")
-    if not remove and (not re.fullmatch(r"[0-9a-f]{64}", key) or key == own_key or site == own_name):
-        raise ConfigError("give another site's name, and the 64 hexadecimal digits that its `covey site trust` shows")
-    home.ledger.pin(site, None if remove else key)
-    print(f"{'Unpinned' if remove else 'Pinned'} {site}.")
-    if not remove and not home.config().policy.shared_noise:
-        print("This site still adds all of its own noise. To share it, set shared_noise = true in its [policy].")
+    if share_noise is not None and not (roster and words):
+        raise ConfigError("--share-noise and --own-noise go with --roster FINGERPRINT")
+    if roster and remove:
+        raise ConfigError("give --roster or --remove, not both")
+    match words or []:
+        case [] if roster:
+            site_trust.show_roster(home)
+        case [*groups] if roster:
+            site_trust.confirm_roster(home, " ".join(groups), share_noise)
+        case []:
+            site_trust.show_pins(home)
+        case [site] | [site, _] if remove:
+            site_trust.unpin(home, site)
+        case [site, key]:
+            site_trust.pin(home, site, key)
+        case _:
+            raise ConfigError("give --roster and a fingerprint, or another site's name and its key")
 
 
 @app.command()

@@ -43,7 +43,7 @@ def report(home: Home) -> None:
     """Confirm and show what the site lists, and tell the coordinator. If that fails, the agent will tell it."""
     _confirm_new_names(home)
     config = home.config()
-    own = reporting.report_of(config)
+    own = reporting.report_of(config, home.ledger.pins())
     print(*listing.describe(config, own.datasets), sep="\n")
     try:
         reporting.send(home, own)

@@ -44,6 +44,11 @@ def _warn_of_refusals(status: "StudyStatus") -> None:
         print(f"Note: {printable}.", file=sys.stderr)
 
 
+def _tell_noise(status: "StudyStatus") -> None:
+    if status.noise:
+        print(status.noise.in_words, file=sys.stderr)
+
+
 def _follow(study: "SubmittedStudy", out: Path | None) -> None:
     from .display import print_result, progress_bar
 
@@ -56,7 +61,7 @@ def _follow(study: "SubmittedStudy", out: Path | None) -> None:
 
 @app.command()
 def init(sample: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Print a draft study for a sample file: its columns, and the levels that many rows share."""
+    """Print a draft study for a sample file: its columns, their common levels, and rounded scales as comments."""
     from covey.tables.drafting import draft_study
     from covey.tables.sources import open_source
 
@@ -67,42 +72,55 @@ def init(sample: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
 def submit(
     study_file: Path, url: Url, token: Token, ca_bundle: CaBundle = None, wait: Wait = False, out: Out = None
 ) -> None:
-    """Submit a study, and print its id."""
+    """Submit a study, print its id, and say which noise it will get."""
     study = _connect(url, token, ca_bundle).submit(study_file)
     print(study.id, flush=True)
-    _warn_of_refusals(study.status())
+    current = study.status()
+    _warn_of_refusals(current)
+    _tell_noise(current)
     if wait or out:
         _follow(study, out)
 
 
 @app.command()
 def status(study_id: str, url: Url, token: Token, ca_bundle: CaBundle = None, wait: Wait = False) -> None:
-    """Show where a study stands, and whom it is waiting for."""
+    """Show where a study stands, whom it is waiting for, and which noise it will get."""
     study = _connect(url, token, ca_bundle).study(study_id)
+    current = study.status()
     if wait:
+        _tell_noise(current)
         _follow(study, None)
         _warn_of_refusals(study.status())
         return
-    current = study.status()
     _warn_of_refusals(current)
     if current.error:
         raise StudyFailed(f"study {study_id} failed: {current.error}")
     print(f"{current.name}: {_stage(current)}, {current.progress:.0%}")
+    if current.noise:
+        print(current.noise.in_words)
 
 
 @app.command()
 def sites(url: Url, token: Token, ca_bundle: CaBundle = None) -> None:
-    """Show each site's state and version, and the data sets and columns that its operator has agreed to list."""
+    """Show each site's state and version, the data sets and columns that it lists, and whether it shares noise."""
+    from covey_core.wire.outlook import NoiseOutlook
     from covey_core.wire.reports import version_in_words
 
     from .display import print_table
 
+    details = _connect(url, token, ca_bundle).site_details()
     rows = [
-        [site.name, "online" if site.online else "offline", version_in_words(site.version), dataset, columns]
-        for site in _connect(url, token, ca_bundle).site_details()
+        [site.name, _state(site), version_in_words(site.version), dataset, columns, site.shared_noise or ""]
+        for site in details
         for dataset, columns in _listed(site)
     ]
-    print_table(["site", "state", "version", "data set", "columns"], rows)
+    print_table(["site", "state", "version", "data set", "columns", "shared noise"], rows)
+    if stances := {site.name: site.shared_noise for site in details if site.shared_noise}:
+        print(f"\nA private study of all sites: {NoiseOutlook.of(stances).in_words}")
+
+
+def _state(site: "SiteDetails") -> str:
+    return "online" if site.online else "offline"
 
 
 def _listed(site: "SiteDetails") -> list[tuple[str, str]]:

@@ -10,11 +10,12 @@ from types import TracebackType
 from typing import Self
 
 from covey.analyst import Coordinator
-from covey.site import reporting
+from covey.site import reporting, roster
 from covey.site.config import Policy
 from covey.site.home import Home
 from covey.tables.dataset import Dataset
 from covey_core.base.errors import CoveyError
+from covey_core.privacy.fingerprint import fingerprint_of
 
 _COORDINATOR = "the coordinator"
 
@@ -96,15 +97,17 @@ class LocalFederation:
         return process, announcement.split()[-1]
 
     def enrol(self, sites: Mapping[str, dict[str, Dataset]], policy: Policy) -> None:
-        """Join the sites, and have each pin the others' keys."""
+        """Join the sites. If they are several, each confirms the roster, and shares the noise if the policy does."""
         for name, invitation in zip(sites, self.administer("invite", *sites), strict=True):
             home = Home(self.folder / f"site-{len(self.homes)}")
-            config = home.join(self.url, invitation, sites[name], policy)
-            reporting.send(home, reporting.report_of(config))
+            home.join(self.url, invitation, sites[name], policy)
             self.homes[name] = home
+        fingerprint = fingerprint_of({name: home.secrets.identity_key for name, home in self.homes.items()})
         for name in sites:
-            for other in sites.keys() - {name}:
-                self.homes[name].ledger.pin(other, self.homes[other].secrets.identity_key)
+            home = self.homes[name]
+            if len(sites) > 1:
+                roster.confirm(home, roster.fetch_matching(home, fingerprint), share_noise=policy.shared_noise)
+            reporting.send_current(home)
 
     def start_agent(self, name: str) -> subprocess.Popen[str]:
         """Start an enrolled site's agent."""

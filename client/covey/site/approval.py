@@ -15,6 +15,7 @@ from covey_core.design.study import Study
 from covey_core.privacy.roster import MIN_SITES_TO_SHARE_NOISE
 from covey_core.privacy.timing import Delay, hidden_by, too_heavy_to_read
 from covey_core.wire.messages import Assignments, Proposal, RefusalNotice
+from covey_core.wire.outlook import NoiseOutlook
 
 from . import datasets
 from .config import SiteConfig
@@ -33,6 +34,14 @@ def fetch_proposal(home: Home, study_id: str) -> Proposal:
     if proposal.id != study_id:
         raise CoordinatorError(f"asked for study {study_id}, the coordinator sent {proposal.id}")
     return proposal
+
+
+def fetch_outlook(home: Home, study_id: str) -> NoiseOutlook | None:
+    """What the coordinator claims about the study's noise, if anything. One before 0.3.0 has no such route."""
+    try:
+        return home.transport.get(f"/agent/studies/{study_id}/noise", NoiseOutlook)
+    except CoordinatorError:
+        return None
 
 
 def pending_proposals(home: Home) -> list[Proposal]:
@@ -60,7 +69,7 @@ def terms_for(home: Home, config: SiteConfig, proposal: Proposal) -> Terms:
     name = proposal.study.dataset
     unit = datasets.require_unit(name, dataset_of(config, proposal.study))
     n_pinned = len(home.ledger.pins().keys() & proposal.sites)
-    shared_noise = config.policy.shared_noise and 1 + n_pinned >= MIN_SITES_TO_SHARE_NOISE
+    shared_noise = bool(config.policy.shared_noise) and 1 + n_pinned >= MIN_SITES_TO_SHARE_NOISE
     return Terms(config.account(name), unit, shared_noise)
 
 
@@ -176,7 +185,7 @@ def confirm(home: Home, proposal: Proposal) -> None:
     if entry is None or not entry.open or entry.proposal.digest != proposal.digest:
         raise Refusal("protocol", f"study {proposal.id} was approved before with other content, or has ended")
     try:
-        home.transport.post(f"/agent/studies/{proposal.id}/approval")
+        home.transport.post(f"/agent/studies/{proposal.id}/approval", shared_noise=entry.shared_noise)
     except CoordinatorError as error:
         if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):  # Too late, so no task will ever close it.
             close(home, proposal.id)

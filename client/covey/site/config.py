@@ -31,7 +31,7 @@ class Policy(Document):
     levels: list[Level] = ["private"]
     share_rows: bool = False
     site_shares: bool = False
-    shared_noise: bool = False
+    shared_noise: bool | None = None  # None is no consent yet. Confirming the roster gives it, unless this is false.
     analysts: list[Name] | None = None
     columns: list[Name] | None = None
     list_columns: bool = added_later(False)  # Show analysts the names of the data sets and of their columns.

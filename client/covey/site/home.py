@@ -10,6 +10,8 @@ results/<study>/  the result and, if it is a model, labels.csv
 
 import hmac
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -85,9 +87,20 @@ class Home:
         self.store_setting(name, "form", dataset.form.model_dump(mode="json", exclude_none=True))
 
     def store_setting(self, dataset: str, key: str, value: object) -> None:
-        """Write one key of a data set into site.toml, and leave the operator's own lines and comments as they are."""
-        settings: Any = tomlkit.parse(self.config_path.read_text("utf-8-sig"))
-        settings["datasets"][dataset][key] = value
+        """Write one key of a data set into site.toml."""
+        with self._editing_settings() as settings:
+            settings["datasets"][dataset][key] = value
+
+    def store_policy(self, key: str, value: object) -> None:
+        """Write one key of the policy into site.toml."""
+        with self._editing_settings() as settings:
+            settings.setdefault("policy", {})[key] = value
+
+    @contextmanager
+    def _editing_settings(self) -> Iterator[Any]:
+        """site.toml, to be changed in place. The operator's own lines and comments stay as they are."""
+        settings = tomlkit.parse(self.config_path.read_text("utf-8-sig"))
+        yield settings
         write_text(self.config_path.resolve(), tomlkit.dumps(settings))
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
 from fractions import Fraction
@@ -91,12 +91,27 @@ class Ledger:
     def pin(self, site: str, identity_key: str | None) -> None:
         """Pin another site's key, or unpin the site if the key is None."""
         with self._transaction():
-            self._db.execute("DELETE FROM pins WHERE site = ?", (site,))
-            if identity_key in self.pins().values():
-                raise ConfigError("that key is already pinned for another site")
-            if identity_key:
-                self._db.execute("INSERT INTO pins VALUES (?, ?)", (site, identity_key))
-            self.audit.add(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
+            self._pin(site, identity_key)
+
+    def replace_pins(self, keys: Mapping[str, str], confirmed: str) -> None:
+        """Make these the only pins, in one step. The log gets each change, and then what was `confirmed`."""
+        with self._transaction():
+            pins = self.pins()
+            for site in sorted(pins):  # First, since a key may have moved to another name.
+                if keys.get(site) != pins[site]:
+                    self._pin(site, None)
+            for site in sorted(keys):
+                if keys[site] != pins.get(site):
+                    self._pin(site, keys[site])
+            self.audit.add(None, "confirmed", confirmed)
+
+    def _pin(self, site: str, identity_key: str | None) -> None:
+        self._db.execute("DELETE FROM pins WHERE site = ?", (site,))
+        if identity_key in self.pins().values():
+            raise ConfigError("that key is already pinned for another site")
+        if identity_key:
+            self._db.execute("INSERT INTO pins VALUES (?, ?)", (site, identity_key))
+        self.audit.add(None, "pinned" if identity_key else "unpinned", f"{site} {identity_key or ''}".strip())
 
     def entry(self, study_id: str) -> Entry | None:
         """The study, if it was ever approved. Raises Refusal if only a later release can read it."""

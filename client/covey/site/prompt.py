@@ -12,8 +12,10 @@ from covey.tables.reading import Reading
 from covey_core.columns.features import Feature
 from covey_core.design.study import Study
 from covey_core.privacy.accounting import NoisePlan, epsilon_for
+from covey_core.privacy.roster import MIN_SITES_TO_SHARE_NOISE
 from covey_core.queries.query import BUDGET_PARTS
 from covey_core.wire.messages import Proposal
+from covey_core.wire.outlook import NoiseOutlook, gain_in_words
 
 from .config import SiteConfig
 from .gate import ROWS_PER_ODD_CELL
@@ -30,8 +32,18 @@ _MISSING_VALUES = {
 }
 
 
-def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms, reading: Reading | None) -> str:
-    """The prompt's text. Without `reading` it leaves out the two lines about the rows."""
+def describe(
+    config: SiteConfig,
+    ledger: Ledger,
+    proposal: Proposal,
+    terms: Terms,
+    reading: Reading | None,
+    claimed: NoiseOutlook | None = None,
+) -> str:
+    """The prompt's text. Without `reading` it leaves out the two lines about the rows.
+
+    What the coordinator has `claimed` about the noise is shown as its word, and changes none of the terms.
+    """
     study = proposal.study
     lines = {
         "data set": _data(config, study, reading),
@@ -44,6 +56,7 @@ def describe(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Term
         "sites": f"{', '.join(proposal.sites)} (at least {proposal.quorum})",
         "privacy": _privacy(study),
         "noise": _noise(proposal, terms) if study.private else "",
+        "sharing": _sharing(config, ledger.pins(), proposal, claimed) if study.private else "",
         "budget": _budget(config, ledger, proposal, terms),
         "published": _published(proposal),
         "hash": proposal.digest,
@@ -140,6 +153,32 @@ def _noise(proposal: Proposal, terms: Terms) -> str:
     n_holding = min(_SITES_OF_ONE_PERSON, len(proposal.sites))
     plan = NoisePlan(proposal.study.privacy, len(proposal.sites), terms.shared_noise)
     return f"{kind}. A person at {n_holding} of the sites has epsilon {plan.epsilon_at_sites(n_holding):.2g}"
+
+
+def _sharing(config: SiteConfig, pins: Mapping[str, str], proposal: Proposal, claimed: NoiseOutlook | None) -> str:
+    """What sharing the noise gains, what this site must do for it, and what the coordinator says of the others."""
+    if len(proposal.sites) < MIN_SITES_TO_SHARE_NOISE:
+        return ""
+    others = set(proposal.sites) - {config.name}
+    sentences = [f"makes the noise {gain_in_words(len(proposal.sites))}"]
+    is_ready = config.policy.shared_noise and others <= pins.keys()
+    may_be_stale = claimed and claimed.holdouts.get(config.name) == "other key"
+    if config.policy.shared_noise is False:
+        sentences.append("This site's policy has shared_noise = false")
+    elif may_be_stale or not is_ready:
+        sentences.append("For that, confirm the roster BEFORE you approve: `covey site trust --roster`")
+    if claimed:
+        sentences.append(f"The coordinator says, unchecked: {_claim(claimed, others)}")
+    return ". ".join(sentences)
+
+
+def _claim(claimed: NoiseOutlook, others: set[str]) -> str:
+    """The coordinator's word on the study's other sites. It can put no name or text of its own into the prompt."""
+    holdouts = {site: stance for site, stance in claimed.holdouts.items() if site in others}
+    obstacles = claimed.replace(holdouts=holdouts).obstacles
+    if claimed.too_late:
+        return "; ".join(filter(None, ["a site has approved with own noise, so this study gets that", obstacles]))
+    return obstacles or "all other sites are ready to share"
 
 
 def _budget(config: SiteConfig, ledger: Ledger, proposal: Proposal, terms: Terms) -> str:

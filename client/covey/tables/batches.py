@@ -14,6 +14,7 @@ from covey_core.design.study import Study
 from .cells import Cells, Column, column_of
 from .columns import MISSING, ColumnFinder
 from .dataset import ColumnMap, Dataset
+from .form import Form
 from .levels import LevelReader
 from .matching import explain_problems, match_columns
 from .numbers import Converted, NumberReader
@@ -38,6 +39,18 @@ class Tally:
     notes: Notes | None  # For remarks, if they were asked for.
 
 
+def reading_form(dataset: Dataset) -> Form:
+    """The stored form. The operator's `decimal` settles what the other mark is, even if it was added later."""
+    form = dataset.settled_form
+    return form.replace(thousands=True) if dataset.decimal else form
+
+
+def map_with_codes(dataset: Dataset, name: str) -> ColumnMap:
+    """A column's map, with the whole data set's missing codes as well as its own."""
+    own = dataset.map_of(name)
+    return own.model_copy(update={"missing": [*own.missing, *dataset.missing]})
+
+
 class Converter:
     """A study's view of a settled data set."""
 
@@ -49,10 +62,8 @@ class Converter:
         self._study = study
         self._explain = explain
         self._positions = match.positions
-        # The operator's `decimal` settles what the other mark is, even if it was added after the form.
-        form = dataset.settled_form
-        self.form = form.replace(thousands=True) if dataset.decimal else form
-        finder = ColumnFinder(form.columns)
+        self.form = reading_form(dataset)
+        finder = ColumnFinder(self.form.columns)
         self._person_at = finder.matches(dataset.person)[0] if dataset.person else None
         self._id_at = finder.matches(dataset.id)[0] if dataset.id else None
         self._features = {name: self._feature_reader(name, feature) for name, feature in study.all_features.items()}
@@ -61,22 +72,18 @@ class Converter:
         numeric = {name for name, reader in readers if isinstance(reader, NumberReader)}
         self._numeric_at = [position for name, position in match.positions.items() if name in numeric]
 
-    def _map_of(self, name: str) -> ColumnMap:
-        own = self._dataset.map_of(name)
-        return own.model_copy(update={"missing": [*own.missing, *self._dataset.missing]})
-
     def _feature_reader(self, name: str, feature: Feature) -> _Reader:
         if feature.levels:
-            return LevelReader(feature.levels, feature.missing, self._map_of(name))
-        return NumberReader(feature, self._map_of(name), self.form)
+            return LevelReader(feature.levels, feature.missing, map_with_codes(self._dataset, name))
+        return NumberReader(feature, map_with_codes(self._dataset, name), self.form)
 
     def _condition_reader(self, name: str, condition: Condition) -> _Reader:
         """A condition sees the cell before any range or transform, but with the feature's missing codes."""
         missing = self._study.all_features.get(name, Feature()).missing
         if condition.numeric:
-            return NumberReader(Feature(missing=missing), self._map_of(name), self.form)
+            return NumberReader(Feature(missing=missing), map_with_codes(self._dataset, name), self.form)
         levels = condition.levels or condition.not_levels or []
-        return LevelReader(levels, missing, self._map_of(name), _NOT_RECORDED)
+        return LevelReader(levels, missing, map_with_codes(self._dataset, name), _NOT_RECORDED)
 
     def convert(self, cells: Cells) -> tuple[Floats, Tally]:
         """The values are (rows, columns), as `Table` takes them. A row that cannot count has none."""

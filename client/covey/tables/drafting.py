@@ -4,13 +4,19 @@ import numpy as np
 import polars as pl
 import tomli_w
 
+from covey_core.base.arrays import Floats
 from covey_core.base.limits import MAX_LEVELS
+from covey_core.columns.features import Feature
 from covey_core.columns.names import plain
 
+from .batches import map_with_codes, reading_form
 from .cells import Column, TextColumn, text_of
 from .columns import MISSING, ColumnFinder, spelling
+from .dataset import Dataset
+from .draft_scales import MIN_PEOPLE, suggest
 from .form import Form
-from .numbers import by_decimal_mark
+from .numbers import NumberReader, by_decimal_mark
+from .people import cap_rows, people_in
 from .sources import Opened
 
 _MAX_ROWS = 200_000  # Plenty to judge a column's kind by, and few enough to hold as text.
@@ -25,13 +31,16 @@ _LONGEST_LEVEL = 200  # Characters. A longer text is a note.
 _WIDEST_RANGE = 1e6
 _ROWS_THAT_REPEAT = 1_000
 
-_PREAMBLE = """
+_PREAMBLE = f"""
 # Without a method, `modes` finds the number of clusters. For k-means, give k:
 # [method]
 # k = 3
 
 # Keep the columns to cluster on, and move outcomes to a [describe] table.
-# A declared range, such as { range = [18, 100] }, saves budget and shows up a site with other units.
+# A declared range, such as {{ range = [18, 100] }}, shows up a site with other units, and saves budget.
+# So does a declared mean and sd, which the sites then do not measure. A comment below offers rounded ones where
+# this file has values of {MIN_PEOPLE} or more people. Use one only if this file is typical of the study's cohort
+# at all sites, and in the same units. It is on the scale of the transform beside it, and is sent to every site.
 [features]
 """
 
@@ -47,15 +56,31 @@ def draft_study(source: Opened, name: str) -> str:
         can_be_named = title.strip() and title.isprintable() and finder.matches(title) == [position]
         if can_be_named and form.types[position] != "unusable" and position not in identifiers:
             parts[position] = []
+    readers = {position: _number_reader(dataset, form.columns[position]) for position in parts}
+    numbers: dict[int, list[Floats]] = {position: [] for position in parts}
+    people = []
     n_rows = 0
     for cells in source.fetch():
         for position, texts in parts.items():
             texts.append(_as_labels(cells.columns[position]))
+            numbers[position].append(readers[position].read(cells.columns[position]).values)
+        if dataset.person:
+            people.append(people_in(cells.columns[finder.matches(dataset.person)[0]], dataset))
         n_rows += len(cells.places)
         if n_rows >= _MAX_ROWS:
             break
-    lines = [_feature_line(form.columns[position], pl.concat(texts), form) for position, texts in parts.items()]
+    everyone = np.ones(n_rows, bool)
+    first_rows = cap_rows(pl.concat(people), everyone, 1).counted if people else everyone
+    lines = [
+        _feature_line(form.columns[position], pl.concat(texts), np.concatenate(numbers[position])[first_rows], form)
+        for position, texts in parts.items()
+    ]
     return tomli_w.dumps({"name": name, "dataset": "default"}) + _PREAMBLE + "".join(lines)
+
+
+def _number_reader(dataset: Dataset, title: str) -> NumberReader:
+    """A reader of the column as a study would see it, in the data set's units and without its missing codes."""
+    return NumberReader(Feature(), map_with_codes(dataset, title.strip()), reading_form(dataset))
 
 
 def _as_labels(column: Column) -> pl.Series:
@@ -70,8 +95,11 @@ def _quoted(text: str) -> str:
     return tomli_w.dumps({"x": text}).removeprefix("x = ").strip()
 
 
-def _feature_line(title: str, column: pl.Series, form: Form) -> str:
-    """A column's line in the draft: its levels, a number, or a comment that says why it is left out."""
+def _feature_line(title: str, column: pl.Series, values: Floats, form: Form) -> str:
+    """A column's line in the draft: its levels, a number, or a comment that says why it is left out.
+
+    `column` has every row's text, and `values` a number for each person.
+    """
     key = tomli_w.dumps({title.strip(): 0}).removesuffix(" = 0\n")
     lower = column.str.to_lowercase()
     cells = column.filter(~lower.is_in(list(MISSING)))
@@ -93,7 +121,16 @@ def _feature_line(title: str, column: pl.Series, form: Form) -> str:
         return f"# {key}: left out, since it has neither numbers nor levels that many rows share\n"
     if are_whole and n_distinct == len(column) > _COMMON_ROWS and _is_identifier(title, numbers):
         return f"# {key}: left out, since it looks like an identifier\n"
-    return f"{key} = {{}}\n"
+    return f"{key} = {{}}{_offer(values)}\n"
+
+
+def _offer(values: Floats) -> str:
+    """A comment with a declaration for the analyst to take up, if the values support one."""
+    feature = suggest(values)
+    if feature is None:
+        return ""
+    transform = f'transform = "{feature.transform}", ' if feature.transform else ""
+    return f"  # or {{ {transform}mean = {feature.mean:.12g}, sd = {feature.sd:.12g} }}"
 
 
 def _is_identifier(title: str, numbers: np.ndarray) -> bool:

@@ -28,11 +28,13 @@ from covey_core.wire.messages import (
     RoundNumber,
     StudyId,
 )
+from covey_core.wire.outlook import NoiseOutlook
 from covey_core.wire.reports import SiteReport
 from covey_core.wire.rounds import RoundRequest
 from covey_server.auth.access import Agent, Services, Shared
 from covey_server.auth.credentials import DAY
 from covey_server.scheduling import eligibility, lifecycle
+from covey_server.scheduling.forecast import Forecast
 from covey_server.storage import checkpoints, reports
 from covey_server.storage.schema import Credential, Participant, RoundRecord, Site, StudyRecord
 
@@ -179,12 +181,25 @@ def _refuse_if_too_old(services: Services, study_id: str, site: str, version: st
         raise CoordinatorError(reason, 404)  # Any other status would keep an agent of 0.1.0 from its other studies.
 
 
+@router.get("/studies/{study_id}/noise")
+def get_noise(study_id: StudyId, caller: Agent, services: Shared) -> NoiseOutlook | None:
+    """Which noise the study will get, if it is private and open."""
+    with _own_part(services, study_id, caller.name, writing=False) as (session, participant):
+        return Forecast(session).of(participant.study)
+
+
 @router.post("/studies/{study_id}/approval", status_code=204)
-def approve(study_id: StudyId, caller: Agent, services: Shared) -> None:
+def approve(
+    study_id: StudyId,
+    caller: Agent,
+    services: Shared,
+    shared_noise: Annotated[bool | None, Query(description="Whether the approval lets the noise be shared.")] = None,
+) -> None:
     """Record that the site has approved the study."""
     with _own_part(services, study_id, caller.name) as (_, participant):
         if participant.study.state == "approval" and participant.standing == "invited":
             participant.standing = "approved"
+            participant.shared_noise = shared_noise
         elif participant.standing != "approved":
             raise CoordinatorError("the study no longer waits for this site's approval", 409)
     services.scheduler.poke(study_id)

@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1")
 
 def _readable(status: StudyStatus, is_old: bool) -> StudyStatus:
     """The status without the keys that the caller's release would refuse."""
-    return status.replace(refusals=None) if is_old else status
+    return status.replace(refusals=None, noise=None) if is_old else status
 
 
 @router.get("/sites")

@@ -17,9 +17,11 @@ from covey_core.report.page import Report
 from covey_core.study.file import StudyFile
 from covey_core.study.results import result_from_json
 from covey_core.wire.messages import StudyId
+from covey_core.wire.outlook import NoiseOutlook
 from covey_server import studies
 from covey_server.auth import credentials
 from covey_server.auth.access import DASHBOARD_PATH, LOGIN_PATH, SESSION_COOKIE, Services, Shared, require_role
+from covey_server.storage import reports
 from covey_server.storage.schema import Credential, Site
 
 from .pages import HEADERS, render
@@ -99,8 +101,9 @@ def _overview(
     """Render a page of the caller's studies and all sites."""
     with services.store.reading() as session:
         sites = session.scalars(select(Site).order_by(Site.name)).all()
+        noise = NoiseOutlook.of(reports.keys_and_trust(session).stances)
     listed = studies.latest(services, caller)[::-1]
-    values = {"error": None, "draft": "", "now": time.time()} | values
+    values = {"error": None, "draft": "", "now": time.time(), "noise": noise} | values
     return render(template, status, caller=caller, csrf=_csrf_token(request), sites=sites, studies=listed, **values)
 
 

@@ -53,6 +53,7 @@ def submit(session: Session, analyst: str, study: Study, unfit: Mapping[str, str
         analyst=analyst,
         submitted=time.time(),
         proposal=proposal.model_dump_json(),
+        private=study.private,
         state="approval",
         stage="waiting for approval",
         deadline=time.time() + study.federation.approval_timeout,
@@ -132,6 +133,7 @@ def start_attempt(session: Session, record: StudyRecord, proposal: Proposal, cau
     record.progress = 0.0
     record.attempt += 1
     record.round = 0
+    record.shared_noise = None
     record.spent_before_attempt = record.spent
     record.deadline = time.time() + proposal.study.federation.round_timeout
 

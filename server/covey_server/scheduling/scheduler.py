@@ -223,6 +223,7 @@ class Scheduler:
                 RoundRecord(study_id=record.id, number=request.number, request=text, answer_size=8 * request.n_entries)
             )
             record.round = request.number
+            record.shared_noise = attempt.roster.shared_noise
             record.spent += request.cost
             record.stage = attempt.run.round.stage
             record.progress = max(record.progress, attempt.run.round.progress)

@@ -39,10 +39,11 @@ class Site(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     identity_key: Mapped[str]
     last_seen: Mapped[float | None]
-    # All three are None until its agent reports.
+    # All four are None until its agent reports.
     version: Mapped[str | None]
     report: Mapped[str | None] = mapped_column(deferred=True)  # A `SiteReport`, as JSON.
     report_digest: Mapped[str | None]
+    trust: Mapped[str | None] = mapped_column(deferred=True)  # The report's `Trust` again, since every status reads it.
 
     @property
     def online(self) -> bool:
@@ -81,6 +82,8 @@ class StudyRecord(Base):
     spent_before_attempt: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
     model: Mapped[str | None] = mapped_column(deferred=True)  # The result of any task, as JSON.
+    private: Mapped[bool] = mapped_column(server_default=false())
+    shared_noise: Mapped[bool | None]  # None until this attempt's rounds begin.
 
     participants: Mapped[list["Participant"]] = relationship(
         back_populates="study", order_by="Participant.site", lazy="selectin"
@@ -127,6 +130,7 @@ class Participant(Base):
     answer: Mapped[bytes | None] = mapped_column(deferred=True)
     done: Mapped[bool] = mapped_column(default=False)  # The site knows that the study has ended.
     revoked: Mapped[bool] = mapped_column(server_default=false())  # A later site of that name is another one.
+    shared_noise: Mapped[bool | None]  # Whether its approval lets the noise be shared, if it has said.
 
     study: Mapped[StudyRecord] = relationship(back_populates="participants")
 

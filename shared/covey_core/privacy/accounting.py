@@ -130,6 +130,11 @@ class NoisePlan:
         return self.n_sites * (largest_answer + largest_draw)
 
 
+def sharing_gain(n_sites: int) -> float:
+    """The factor by which so many sites' sharing shrinks the noise of a total, and so every margin that it causes."""
+    return math.sqrt(n_sites - 1)
+
+
 def _square_root_up(value: Fraction) -> float:
     """A float that is no less than the exact square root, so that rounding never lessens the noise."""
     root = math.sqrt(value)

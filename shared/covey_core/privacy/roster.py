@@ -38,10 +38,15 @@ class Roster(Document):
     shared_noise: bool
 
 
+def has_pinned_all(site: str, pins: Mapping[str, str], keys: Mapping[str, str]) -> bool:
+    """Whether a site's pins have each of these identity keys, other than its own."""
+    return all(pins.get(other) == key for other, key in keys.items() if other != site)
+
+
 def may_share_noise(site: str, pins: Mapping[str, str], members: Collection[Member]) -> bool:
     """Whether a site may rely on the others' noise: they must be enough, and it must have pinned all their keys."""
-    pinned = all(pins.get(member.site) == member.identity_key for member in members if member.site != site)
-    return pinned and len(members) >= MIN_SITES_TO_SHARE_NOISE
+    keys = {member.site: member.identity_key for member in members}
+    return len(keys) >= MIN_SITES_TO_SHARE_NOISE and has_pinned_all(site, pins, keys)
 
 
 def make_roster(offers: Iterable[KeyOffer]) -> Roster:

@@ -11,6 +11,8 @@ from covey_core.base.limits import MAX_FEATURES, MAX_SITES
 from covey_core.privacy.roster import Key
 from covey_core.study.file import StudyFile
 
+from .outlook import NoiseOutlook
+
 MAX_ROUNDS = 1_000  # per attempt
 MAX_ATTEMPTS = 100
 MAX_WAIT = 30.0  # Seconds that a long poll may last.
@@ -108,3 +110,4 @@ class StudyStatus(TolerantDocument):
     waiting_for: list[Name]
     error: str | None
     refusals: str | None = added_later(None)  # Which sites take no further part and why, unless `error` says so.
+    noise: NoiseOutlook | None = added_later(None)  # While a private study is open.

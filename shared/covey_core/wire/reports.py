@@ -1,4 +1,4 @@
-"""What a site says about itself: its version, what it supports, and the names that its operator has agreed to list."""
+"""What a site says about itself: its version, what it supports, whom it trusts, and the names that it lists."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,8 +6,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from covey_core.base.documents import Name, TolerantDocument, require
+from covey_core.base.documents import Name, TolerantDocument, added_later, require
 from covey_core.columns.names import plain
+
+from .outlook import Stance, Trust
 
 MAX_LISTED_DATASETS = 100
 MAX_LISTED_NAMES = 10_000  # Over all of a site's data sets.
@@ -50,11 +52,12 @@ def fits_a_report(listings: Iterable[ColumnListing]) -> bool:
 
 
 class SiteReport(TolerantDocument):
-    """It follows from the release and `site.toml` alone. `datasets` is None unless the operator agrees to list them."""
+    """It follows from the release, `site.toml` and the pins. `datasets` is None unless the operator lists them."""
 
     version: Version
     supports: Annotated[list[_Capability], Field(max_length=_MAX_CAPABILITIES)]
     datasets: Annotated[dict[Name, ColumnListing], Field(max_length=MAX_LISTED_DATASETS)] | None = None
+    trust: Trust | None = added_later(None)
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -70,6 +73,7 @@ class SiteDetails(TolerantDocument):
     last_seen: datetime | None
     version: Version | None  # None if its agent has sent no report, as none did before 0.2.0.
     datasets: dict[Name, ColumnListing] | None  # None if its operator lists none.
+    shared_noise: Stance | Name | None = added_later(None)  # Where it stands on sharing among all sites.
 
 
 def version_in_words(version: str | None) -> str:
