@@ -59,6 +59,7 @@ class Containers:
         command = command or (service.get("entrypoint") or []) + service["command"]
         environment = {name: self.translate(service, value) for name, value in service.get("environment", {}).items()}
         environment |= {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "COVEY_SERVER_PORT": str(self.port)}
+        environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")  # So that it runs the checkout under test.
         return subprocess.Popen([self.translate(service, part) for part in command], env=environment, **options)
 
     def healthy(self, service):

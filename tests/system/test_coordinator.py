@@ -18,7 +18,9 @@ from covey.site.config import Policy
 from covey.site.home import Home
 from covey_core.base.errors import ConfigError, CoordinatorError, StudyFailed
 from covey_core.base.tokens import hash_token
+from covey_core.base.version import VERSION
 from covey_core.privacy.accounting import rho_for
+from covey_core.wire.messages import VERSION_HEADER
 from covey_core.wire.rounds import RoundRequest
 from covey_server.dashboard import routes as dashboard
 from covey_server.storage.schema import Base
@@ -50,7 +52,8 @@ def server(tmp_path_factory, database):
         with httpx.Client(base_url=local.url, trust_env=False) as client:
 
             def call(method, path, role, **options):
-                return client.request(method, path, headers={"Authorization": f"Bearer {tokens[role]}"}, **options)
+                headers = {"Authorization": f"Bearer {tokens[role]}", VERSION_HEADER: VERSION}
+                return client.request(method, path, headers=headers, **options)
 
             analyst = covey.Coordinator(local.url, tokens["analyst"])
             yield SimpleNamespace(local=local, client=client, call=call, tokens=tokens, analyst=analyst)

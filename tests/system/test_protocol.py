@@ -164,6 +164,13 @@ def test_an_agent_that_lacks_a_query_is_refused_before_any_round_even_after_subm
         study.wait(30)
 
 
+def test_a_site_that_has_joined_and_not_yet_reported_is_not_taken_for_the_first_release(fed, tmp_path):
+    Home(tmp_path).join(fed.url, *fed.administer("invite", "fresh"), {}, Policy())
+    assert details(fed)["fresh"].version == VERSION
+    assert fed.lead.submit(study_of(2, K2)).status().waiting_for == ["fresh", "open", "shy"]
+    fed.administer("revoke", "fresh")
+
+
 def test_a_later_agents_report_is_taken_and_not_asked_for_again(fed):
     class LaterReport(SiteReport):
         later: int = 1

@@ -81,7 +81,7 @@ def rejoin(
     print("The site has a new token; restart its agent.")
     if new_key:
         print(f"All sites must confirm the roster again, or else pin this one's new key: {home.secrets.identity_key}")
-    reporting.send_if_reachable(home)  # A revocation deleted its report, and without one it passes for 0.1.0.
+    reporting.send_if_reachable(home)  # A revocation has deleted its report.
 
 
 @app.command()

@@ -125,7 +125,7 @@ def _forget_later_report(services: Services, name: str) -> None:
     """An agent of 0.1.0 is asking for work, so any report is from before a downgrade."""
     with services.store.reading() as session:
         site, _ = checkpoints.site_and_checkpoint(session, name)
-    if site.report_digest:
+    if site.version:
         with services.store.transaction() as session:
             reports.forget(session, name)
 

@@ -8,6 +8,9 @@ from covey_core.base.documents import Document, Name
 from covey_core.wire.messages import Enrolment, Renewal, SiteInfo
 from covey_server.auth import credentials
 from covey_server.auth.access import Admin, Agent, Invitee, Shared
+from covey_server.storage import reports
+
+from .versions import CallersVersion
 
 router = APIRouter(prefix="/v1")
 
@@ -52,10 +55,12 @@ def revoke(holder: Holder, caller: Admin, services: Shared) -> None:
 
 
 @router.post("/sites", status_code=201)
-def join(enrolment: Enrolment, caller: Invitee, services: Shared) -> SiteInfo:
+def join(enrolment: Enrolment, caller: Invitee, services: Shared, version: CallersVersion = None) -> SiteInfo:
     """Join with an invitation."""
     with services.acting_as(caller) as session:
-        return credentials.enrol(session, caller, enrolment, services.settings.token_days)
+        site = credentials.enrol(session, caller, enrolment, services.settings.token_days)
+        reports.note_version(session, site.name, version)
+        return site
 
 
 @router.post("/agent/token", status_code=204)

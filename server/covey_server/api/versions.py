@@ -5,8 +5,9 @@ from typing import Annotated
 from fastapi import Depends, Header
 
 from covey_core.wire.messages import VERSION_HEADER
+from covey_core.wire.reports import Version
 
-CallersVersion = Annotated[str | None, Header(alias=VERSION_HEADER, description="The caller's release.")]
+CallersVersion = Annotated[Version | None, Header(alias=VERSION_HEADER, description="The caller's release.")]
 
 
 async def _states_no_version(version: CallersVersion = None) -> bool:

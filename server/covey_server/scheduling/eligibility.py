@@ -20,6 +20,8 @@ def unfit_sites(session: Session, study: Study) -> dict[str, str]:
     needed = needs(study)
     reasons: dict[str, str] = {}
     for site, report in reports.of_sites(session, study.federation.sites):
+        if site.version and report is None:  # It has only just joined, and is checked when it fetches the study.
+            continue
         # Only the first few reasons are ever shown, so only they are worth a search for the nearest name.
         suggest = len(reasons) < MAX_QUOTED
         if reason := _why_too_old(site.name, report, needed) or _why_absent(site.name, report, study, suggest):

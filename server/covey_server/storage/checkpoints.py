@@ -12,7 +12,7 @@ from covey_core.wire.messages import CHECKPOINT_HEADER, Checkpoint
 from .schema import CheckpointRecord, Site
 
 _SITE = (
-    select(Site.identity_key, Site.last_seen, Site.report_digest, CheckpointRecord.content)
+    select(Site.identity_key, Site.last_seen, Site.version, Site.report_digest, CheckpointRecord.content)
     .outerjoin(
         CheckpointRecord, (CheckpointRecord.site == Site.name) & (CheckpointRecord.identity_key == Site.identity_key)
     )
@@ -35,7 +35,7 @@ def parse(text: str | None) -> Checkpoint | None:
 
 
 def site_and_checkpoint(session: Session, name: str) -> tuple[Any, Checkpoint | None]:
-    """The site's `identity_key`, `last_seen` and `report_digest`, and its checkpoint."""
+    """The site's `identity_key`, `last_seen`, `version` and `report_digest`, and its checkpoint."""
     if (site := session.connection().execute(_SITE, {"name": name}).first()) is None:
         raise CoordinatorError("the token was revoked", 401)
     return site, parse(site.content)

@@ -20,6 +20,11 @@ def keep(session: Session, name: str, report: SiteReport, digest: str) -> None:
     session.execute(update(Site).filter_by(name=name).values(values))
 
 
+def note_version(session: Session, name: str, version: str | None) -> None:
+    """Keep the release that a site has joined with until it reports, so that it is not taken for 0.1.0."""
+    session.execute(update(Site).filter_by(name=name, report_digest=None).values(version=version))
+
+
 def forget(session: Session, name: str) -> None:
     """Take the site for one that has never reported."""
     session.execute(update(Site).filter_by(name=name).values(version=None, report=None, report_digest=None, trust=None))

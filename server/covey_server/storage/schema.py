@@ -39,8 +39,8 @@ class Site(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     identity_key: Mapped[str]
     last_seen: Mapped[float | None]
-    # All four are None until its agent reports.
-    version: Mapped[str | None]
+    version: Mapped[str | None]  # None for 0.1.0, which states none.
+    # All three are None until its agent reports.
     report: Mapped[str | None] = mapped_column(deferred=True)  # A `SiteReport`, as JSON.
     report_digest: Mapped[str | None]
     trust: Mapped[str | None] = mapped_column(deferred=True)  # The report's `Trust` again, since every status reads it.

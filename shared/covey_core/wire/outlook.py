@@ -14,7 +14,7 @@ _CLAUSES = {
     "unconfirmed": "the roster is yet to be confirmed by {}",
     "other key": "a pinned key is out of date at {}, which will cost the study a site",
     "opted out": "the policy forbids it at {}",
-    "not reported": "nothing is known of {}, whose Covey is older than 0.3.0",
+    "not reported": "no consent is reported by {}, as none is before Covey 0.3.0",
 }
 
 

@@ -71,7 +71,7 @@ class SiteDetails(TolerantDocument):
     name: Name
     online: bool
     last_seen: datetime | None
-    version: Version | None  # None if its agent has sent no report, as none did before 0.2.0.
+    version: Version | None  # None if it has stated none, as no site did before 0.2.0.
     datasets: dict[Name, ColumnListing] | None  # None if its operator lists none.
     shared_noise: Stance | Name | None = added_later(None)  # Where it stands on sharing among all sites.
 
