@@ -7,7 +7,7 @@ from covey_core.columns.features import Feature
 from .sketch import Estimate, Sketch
 
 _REACH = 6.0  # Arbitrary: in deviations. Values are taken to lie within it, unless some were seen further out.
-_SIGNIFICANCE = 3.5  # Arbitrary: a false alarm costs the budget of measuring the column after all.
+_SIGNIFICANCE = 3.0  # Arbitrary: a false alarm costs the budget of measuring the column after all.
 # Pairs of (deviations from the mean, the largest share of values beyond that on one side). Derived: by Cantelli's
 # inequality, which holds for every distribution.
 _FURTHEST = [(z, 1 / (1 + z**2)) for z in (0.6, 1.3, 2.2, 3.3)]

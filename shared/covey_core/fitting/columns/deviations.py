@@ -23,8 +23,9 @@ from .tallies import Tally
 # What the values beyond the near bounds may add to a variance, as a multiple of it, and how likely each is beforehand.
 # Arbitrary: mostly little, as for measurements, and now and then a great deal.
 _TAIL_SIZES = np.array([0.004, 0.016, 0.05, 0.14, 0.4, 1.2, 4.0])[:, None]
-_TAIL_CHANCES = np.array([0.28, 0.23, 0.18, 0.13, 0.1, 0.05, 0.03])[:, None]
-_TAIL_DOUBTS = np.array([0.15, 0.6])[:, None, None]  # Arbitrary: of what a tail adds to z and to z², over its size.
+_FAR_GROUPS = np.array([0.01, 0.05])[:, None]  # Or else they are a group at a far bound, with this share of the rows.
+_TAIL_CHANCES = np.array([0.28, 0.23, 0.18, 0.12, 0.08, 0.04, 0.02, 0.03, 0.02])[:, None]
+_TAIL_DOUBT = 0.6  # Arbitrary: of what a tail adds to z², over its size.
 
 # The numbers from here on are fitted, on the same columns as those in `tuning`.
 _REACH_POWER = 0.2  # The near bounds lie (values / noise) to this power from the mean, in deviations,
@@ -39,7 +40,9 @@ _USUAL_SQUARE = 12.0  # Of a near bound in deviations. Beyond wider ones, tails 
 _HEAVY_TAIL = 0.2  # A tail that adds more than this to the variance goes on beyond the far bounds,
 _BEYOND = 0.8  # where it adds this part as much again.
 _TAIL_POWER = 3  # A tail is larger by this power of how much the near variance exceeds its guess.
-_LEAST_VARIANCE_ERRORS = 2.0  # A variance is at least so many times its own noise.
+_LEAST_VARIANCE_ERRORS = 2.0  # A variance is at least so many times its own noise,
+_LEAST_FAR_ERRORS = 0.5  # and this part of the noise in its far sum.
+_MOST_COLUMNS = 0.7  # The share of the columns that are to get the wanted error. The others could cost any amount.
 _OUTLYING_ERRORS = 1.5  # The outlying rows show if they are so many times the noise in a tail's band.
 _SPIKE_SHARE = 0.55  # A value that so many of a column's rows share is a spike,
 _SPIKE_WIDTH = 1e-3  # and so is a band this narrow, relative to its values.
@@ -62,7 +65,7 @@ def first_estimate(sketch: Sketch, fitted: Distribution, noise: float) -> Estima
     near = np.array([min(seen_low, mean - reach), max(seen_high, mean + reach)])
     far = mean + _FAR_REACH * (near - mean)
     if _may_hide_a_tail(sketch, survey):
-        far = np.array([min(far[0], 0), max(far[1], 0)])
+        far = np.array([min(far[0], mean - abs(mean)), max(far[1], mean + abs(mean))])
     bounds = sketch.support.bounds
     return Estimate(mean, deviation, _GUESS_ERROR, near.clip(*bounds), far.clip(*bounds))
 
@@ -78,7 +81,7 @@ def _without_outlying_rows(sketch: Sketch, fitted: Distribution) -> Estimate:
 
 
 def _may_hide_a_tail(sketch: Sketch, survey: Tally) -> bool:
-    """Whether most rows share a value that is a score's, or the only one seen. Others may lie anywhere down to 0."""
+    """Whether most rows share a value that is a score's, or the only one seen. Others may be as far off as 0."""
     band = int(survey.seen.argmax())
     low, high = survey.edges[band : band + 2]
     if survey.seen[band] < _SPIKE_SHARE * sketch.n_values or sketch.support.feature.transform:
@@ -103,7 +106,7 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
     first = _MEAN_WEIGHTS * layers / np.sqrt(squares)
     largest = (layers**2 + first**2 * squares).sum(axis=0)
     usual = n_values / sketches[0].n_rows * (_VARIANCE_OF_SQUARES * second**2 + first**2).sum(axis=0)
-    wanted = 2 * tuning.WANTED_ERROR / np.sqrt(np.mean(1 / (n_values**2 * (second**2).sum(axis=0))))
+    wanted = 2 * tuning.WANTED_ERROR / np.quantile(1 / (n_values * np.hypot(*second)), _MOST_COLUMNS)
     share, length = allowance.share_and_length(wanted, largest, usual)
     moments = JointMoments(
         columns=[sketch.column for sketch in sketches],
@@ -117,11 +120,8 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
 
     def read(total: Total) -> None:
         divisors = UNIT * n_values * np.array([first, second]) / length
-        room = 1 - ((high - low)[0] / (high - low)[1].clip(1e-300)) ** 2
-        room *= (_USUAL_SQUARE / squares[0]).clip(max=1)
-        shifts, variances, errors = _corrections(
-            total.values.reshape(2, 2, -1) / divisors, total.noise / divisors, room
-        )
+        sums = total.values.reshape(2, 2, -1)
+        shifts, variances, errors = _corrections(sums / divisors, total.noise / divisors, squares)
         means = (middle + unit * shifts).clip(low[1], high[1])
         for sketch, guess, *figures in zip(sketches, guesses, means, unit * np.sqrt(variances), errors, strict=True):
             mean, deviation, error = map(float, figures)
@@ -130,34 +130,49 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
     return Question(moments, share, read)
 
 
-def _corrections(means: Floats, noises: Floats, room: Floats) -> tuple[Floats, Floats, Floats]:
+def _corrections(means: Floats, noises: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean and variance of z within the far bounds, and its deviation's relative error.
 
-    `means` and `noises` are (z and z² − 1, near and far, columns). `room` scales the tails that are expected.
+    `means` and `noises` are (z and z² − 1, near and far, columns), and `squares` has z² at the bounds.
     """
     # The guess says that all means are 0. It counts for less the more the sums contradict it.
-    guess_errors = _GUESS_ERROR * np.array([[1.0], [2.0]])
-    doubts = np.maximum(guess_errors**2, means[:, 0] ** 2)
+    doubts = np.maximum((_GUESS_ERROR * np.array([[1.0], [2.0]])) ** 2, means[:, 0] ** 2)
     trust = doubts / (doubts + noises[:, 0] ** 2)
     near = trust * means[:, 0]
     near_doubts = trust * noises[:, 0] ** 2
 
     # One estimate for each size that the tails may have, weighted by how well that size fits the far sums.
-    tails = _TAIL_SIZES * room * (1 + near[1]).clip(0.5, 2) ** _TAIL_POWER
+    tails = _tail_sizes(1 + near[1], squares)
     expected = near[:, None] + np.array([0 * tails, tails])
-    doubts = near_doubts[:, None] + (_TAIL_DOUBTS * tails) ** 2
+    doubts = near_doubts[:, None] + np.array([tails / np.sqrt(squares[1]), _TAIL_DOUBT * tails]) ** 2
+    far_doubts = noises[:, 1, None] ** 2
     surprises = means[:, 1, None] - expected
-    spreads = doubts + noises[:, 1, None] ** 2
-    fits = np.log(_TAIL_CHANCES) - (surprises**2 / spreads + np.log(spreads)).sum(axis=0) / 2
+    fits = np.log(_TAIL_CHANCES) - (surprises**2 / (doubts + far_doubts) + np.log(doubts + far_doubts)).sum(axis=0) / 2
     chances = np.exp(fits - fits.max(axis=0))
     chances /= chances.sum(axis=0)
-    shifts, excesses = expected + doubts / spreads * surprises
-    shift_doubts, excess_doubts = doubts * noises[:, 1, None] ** 2 / spreads
-    excesses += _BEYOND * room * (excesses - near[1]).clip(0) * (tails > _HEAVY_TAIL)
+    trust = doubts / (doubts + far_doubts)
+    shifts, excesses = expected + trust * surprises
+    excesses += np.where(tails > _HEAVY_TAIL, _BEYOND * _room(squares) * (excesses - near[1]).clip(0), 0)
+    shift_doubts, excess_doubts = trust * far_doubts
     noise = np.sqrt(excess_doubts + 4 * shifts**2 * shift_doubts)
-    # Too large a deviation is the safe error, so a variance is at least about its own uncertainty.
-    variances = np.maximum(1 + excesses - shifts**2, np.maximum(_LEAST_VARIANCE_ERRORS * noise, 1e-4))
+
+    # Too large a deviation is the safe error. With at least this, no tail that the noise hides can outweigh the rest.
+    least = np.maximum(_LEAST_VARIANCE_ERRORS * noise, _LEAST_FAR_ERRORS * noises[1, 1])
+    variances = np.maximum(1 + excesses - shifts**2, least)
     logarithms = np.log(variances)
     logarithm = (chances * logarithms).sum(axis=0)
     errors = np.sqrt((chances * ((logarithms - logarithm) ** 2 + (noise / variances) ** 2)).sum(axis=0)) / 2
     return (chances * shifts).sum(axis=0), np.exp(logarithm), errors
+
+
+def _room(squares: Floats) -> Floats:
+    """How much of a usual tail lies between the near and the far bounds: 0 where they are the same."""
+    near, far = squares
+    room: Floats = (1 - near / far) * (_USUAL_SQUARE / near).clip(max=1)
+    return room
+
+
+def _tail_sizes(near_variances: Floats, squares: Floats) -> Floats:
+    """What each column's tails may add to its variance, as (sizes, columns)."""
+    usual = _TAIL_SIZES * _room(squares) * near_variances.clip(0.5, 2) ** _TAIL_POWER
+    return np.vstack([usual, _FAR_GROUPS * (squares[1] - squares[0])])

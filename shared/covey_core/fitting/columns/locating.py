@@ -17,7 +17,7 @@ from covey_core.queries.statistics import Magnitudes, Total
 
 from . import tuning
 from .asking import Allowance, Bands, Question, bands_question, decimals_question, edges_around, file_tallies
-from .sketch import Sketch, without_zeros
+from .sketch import Sketch
 from .support import Support
 from .tallies import FAR_ODDS, LIKELY_ODDS, USUAL_ODDS
 
@@ -129,20 +129,20 @@ def _zooms(found: Sequence[Sketch], allowance: Allowance) -> list[Question]:
 def _unseen_rows(sketch: Sketch) -> float:
     """About how many values may be left to find."""
     n_seen = tally.n_seen if (tally := sketch.best) else 0.0
-    return float(max(sketch.n_values - n_seen, sketch.missing.noise))
+    return float(max(sketch.n_values - n_seen, sketch.missing.noise, _RAREST_SOUGHT * sketch.n_rows))
 
 
 def _is_worth_a_search(sketch: Sketch, noise: float) -> bool:
     """Whether another search with this noise could show values, or make it sure that there are too few."""
     n_possible = _unseen_rows(sketch) + 2 * sketch.missing.noise
-    return n_possible > max(_FEWEST_FOUND * noise, _RAREST_SOUGHT * sketch.n_rows)
+    return n_possible > max(_FEWEST_FOUND * noise, 2 * _RAREST_SOUGHT * sketch.n_rows)
 
 
 def _closer_cuts(sketch: Sketch) -> Floats:
     """Cuts for a closer look at a column whose values, apart from 0, lie in two neighbouring bands. Or else none."""
     tally = sketch.best
     assert tally
-    seen = np.append(without_zeros(tally, tally.firm, sketch.support), 0)
+    seen = np.append(tally.firm_others, 0)
     pair = int((seen[:-1] + seen[1:]).argmax())
     full = pair + np.flatnonzero(seen[pair : pair + 2])
     latest = sketch.tallies[-1]

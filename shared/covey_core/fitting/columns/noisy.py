@@ -1,6 +1,7 @@
 """The outline of describing columns under noise: locate them, survey them, and measure their deviations."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class NoisyColumns:
         if rough:
             questions += rough_questions(rough, self._budget, sum(question.share for question in questions))
         if sought:
-            usual = self._allowance(tuning.FIRST_LOOK_PART, sought)
+            usual = replace(self._allowance(tuning.FIRST_LOOK_PART, sought), least=tuning.CHEAP_SHARE)
             faint = self._allowance(tuning.FAINT_LOOK_PART, sought)
             share = max(
                 usual.share(self._n_rows / tuning.ROWS_PER_LOOK_NOISE, len(sought)),

@@ -9,7 +9,7 @@ from covey_core.base.arrays import Floats
 from . import tuning
 from .decimals import step_of
 from .distribution import Distribution, bell_with_peaks, fit_distribution
-from .support import AROUND_ZERO, Support
+from .support import Support
 from .tallies import Tally, moments_of
 
 MISSING_SIGNIFICANCE = 2.0  # Arbitrary: fewer missing values than so many standard deviations count as none.
@@ -77,30 +77,27 @@ class Sketch:
 
     @property
     def best(self) -> Tally | None:
-        """The latest tally that shows most of the values, or else the one that shows the most. None shows any."""
-        enough = _ENOUGH_VALUES * self.n_values
-        best = max(reversed(self.tallies), key=lambda tally: min(tally.n_seen, enough), default=None)
-        return best if best and best.n_seen else None
+        """The latest tally that shows enough of the values that are not 0, or else the one that shows the most."""
+        n_zeros = max((tally.n_zeros for tally in self.tallies), default=0.0)
+        enough = _ENOUGH_VALUES * max(self.n_values - n_zeros, 1.0)
+        showing = [tally for tally in reversed(self.tallies) if tally.n_seen]
+        return max(showing, key=lambda tally: min(tally.n_others, enough), default=None)
 
     @property
     def found(self) -> bool:
         """Whether most of the values that are not 0 have been seen."""
-        return any(self._shows_most(tally) for tally in self.tallies)
-
-    def _shows_most(self, tally: Tally) -> bool:
-        n_others = without_zeros(tally, tally.seen, self.support).sum()
-        n_unseen = self.n_values - tally.n_seen - MISSING_SIGNIFICANCE * self.missing.noise
-        return bool(n_others > 0 and n_others > _MOST_VALUES * (n_others + n_unseen))
+        n_sure = self.n_values - MISSING_SIGNIFICANCE * self.missing.noise
+        return any(tally.n_others > max(_MOST_VALUES * (n_sure - tally.n_zeros), 0) for tally in self.tallies)
 
     @property
     def guess(self) -> tuple[float, float]:
         """A rough mean and standard deviation of the bulk of the values. Too small a one does less harm."""
         if not (tally := self.best):
             return moments_of(np.array(self.support.bounds), np.ones(1))
-        others = without_zeros(tally, tally.firm, self.support)
+        others = tally.firm_others
         low, high = Distribution(tally.edges, others if others.any() else tally.firm).at([_BULK, 1 - _BULK])
         ends = [2 * low - high, 2 * high - low]
-        if others.sum() < tally.firm.sum():
+        if tally.n_zeros:
             ends.append(0.0)
         return moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
 
@@ -109,7 +106,7 @@ class Sketch:
         tally = self.best
         if self.support.feature.range:
             return self.n_values >= max(min_rows, 0 if tally else _PRESENT_SIGNIFICANCE * self.missing.noise)
-        return bool(tally and tally.n_seen >= min_rows and without_zeros(tally, tally.seen, self.support).any())
+        return bool(tally and tally.n_seen >= min_rows and tally.n_others)
 
     def fitted(self, mean: float, deviation: float) -> Distribution:
         """The distribution that fits all counts. Of their peaks it trusts the survey's, which had the least noise."""
@@ -155,11 +152,3 @@ class Sketch:
     @property
     def step_known(self) -> bool:
         return step_of(self.decimals.values, self.decimals.noise) is not None
-
-
-def without_zeros(tally: Tally, counts: Floats, support: Support) -> Floats:
-    """Counts of the tally's bands, but for a band that holds only the value 0."""
-    band = int(np.searchsorted(tally.edges, AROUND_ZERO / 2)) - 1
-    inside = 0 <= band < len(counts) and support.feature.transform != "log"
-    only_zeros = inside and support.holds_one_value(*tally.edges[band : band + 2])
-    return np.where(np.arange(len(counts)) == band, 0, counts) if only_zeros else counts

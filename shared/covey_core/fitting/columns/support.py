@@ -77,6 +77,12 @@ class Support:
         last, first = self.values_at(high, low)
         return first >= last
 
+    def zero_band(self, edges: Floats) -> int | None:
+        """The band between these aligned edges that holds the value 0 and no other, if there is one."""
+        band = int(np.searchsorted(edges, AROUND_ZERO / 2)) - 1
+        holds_zero = 0 <= band < len(edges) - 1 and self.feature.transform != "log"
+        return band if holds_zero and self.holds_one_value(*edges[band : band + 2]) else None
+
     @cached_property
     def _spikes(self) -> list[tuple[float, float]]:
         """Each likely spike, and how near to it a value counts as the same."""

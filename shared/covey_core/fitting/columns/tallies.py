@@ -1,6 +1,6 @@
 """One column's noisy histogram, and which of its bands hold rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class Tally:
     counts: Floats
     noises: Floats  # The standard deviation in each count.
     occupied: Array  # Whether each band is taken to hold rows.
+    zero_band: int | None = None  # The band that holds the value 0 and no other.
 
     @cached_property
     def seen(self) -> Floats:
@@ -46,6 +47,19 @@ class Tally:
         firm: Floats = np.maximum(self.seen - _FIRM_MARGIN * self.noises, self.seen * _FAINT_WEIGHT)
         return firm
 
+    @cached_property
+    def n_zeros(self) -> float:
+        return 0.0 if self.zero_band is None else float(self.seen[self.zero_band])
+
+    @cached_property
+    def n_others(self) -> float:
+        """The rows seen whose value is not 0."""
+        return self.n_seen - self.n_zeros
+
+    @cached_property
+    def firm_others(self) -> Floats:
+        return np.where(np.arange(len(self.counts)) == self.zero_band, 0, self.firm)
+
     def bands_of(self, values: Floats) -> Integers:
         """The band that each value lies in."""
         return np.searchsorted(self.edges[1:-1], values, "right")
@@ -55,9 +69,7 @@ class Tally:
         edges = support.aligned(self.edges).clip(*support.outer_edges)
         kept = np.diff(edges) > 0
         edges = np.append(edges[:-1][kept], edges[-1])
-        return replace(
-            self, edges=edges, counts=self.counts[kept], noises=self.noises[kept], occupied=self.occupied[kept]
-        )
+        return Tally(edges, self.counts[kept], self.noises[kept], self.occupied[kept], support.zero_band(edges))
 
     def span(self, left_out: float = 0.0) -> tuple[float, float]:
         """The outer edges of the occupied bands, less those that hold only so many rows at each end."""

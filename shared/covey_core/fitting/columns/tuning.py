@@ -28,9 +28,8 @@ ROWS_PER_SURVEY_NOISE = 800
 VALUES_PER_SEARCH_NOISE = 16
 VALUES_PER_ZOOM_NOISE = 20
 VALUES_PER_DECIMALS_NOISE = 10  # For a column whose step did not show at first.
-VALUES_PER_ENDS_NOISE = 30
 WANTED_ERROR = 0.008  # Of a deviation within its near bounds, relative. Its tails about double that.
-# Arbitrary: shares that no other step would miss. A query gets the first, and a zoom, survey or sum the second.
+# Arbitrary: shares that no other step would miss. A query gets the first, and one that may show rare values the second.
 LEAST_SHARE = 0.0005
 CHEAP_SHARE = 0.004
 
