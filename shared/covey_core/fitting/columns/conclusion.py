@@ -85,8 +85,8 @@ def _without_spread(sketch: Sketch, min_rows: int) -> Description:
 def _sure_bounds(sketch: Sketch, estimate: Estimate, min_rows: int) -> tuple[float, float]:
     """The furthest values that rows surely reach. One is infinite, on the wrong side, if nothing is sure."""
     below, above = reached_bounds(sketch.tallies, min_rows)
-    around_mean = sketch.support.aligned(estimate.mean + estimate.deviation * np.array([-2, 2]))
-    is_score = len(sketch.support.cuts_between_steps(*around_mean, tuning.MOST_SCORE_VALUES)) > 0
+    low, high = sketch.support.aligned(estimate.mean + estimate.deviation * np.array([-2, 2]))
+    is_score = len(sketch.support.cuts_between_steps(low, high, tuning.MOST_SCORE_VALUES)) > 0
     significance = _SCORE_SIGNIFICANCE if is_score else _LIKELY_SIGNIFICANCE
     below = min(below, -_likely_reach(sketch.tallies, estimate, -1, significance))
     above = max(above, _likely_reach(sketch.tallies, estimate, 1, significance))

@@ -41,7 +41,7 @@ _HEAVY_TAIL = 0.2  # A tail that adds more than this to the variance goes on bey
 _BEYOND = 0.8  # where it adds this part as much again.
 _TAIL_POWER = 3  # A tail is larger by this power of how much the near variance exceeds its guess.
 _LEAST_VARIANCE_ERRORS = 2.0  # A variance is at least so many times its own noise,
-_LEAST_FAR_ERRORS = 0.5  # and this part of the noise in its far sum.
+_LEAST_FAR_ERRORS = 0.5  # and this part of the noise in its far sum, or more where that dwarfs the guess.
 _MOST_COLUMNS = 0.7  # The share of the columns that are to get the wanted error. The others could cost any amount.
 _OUTLYING_ERRORS = 1.5  # The outlying rows show if they are so many times the noise in a tail's band.
 _SPIKE_SHARE = 0.55  # A value that so many of a column's rows share is a spike,
@@ -157,7 +157,8 @@ def _corrections(means: Floats, noises: Floats, squares: Floats) -> tuple[Floats
     noise = np.sqrt(excess_doubts + 4 * shifts**2 * shift_doubts)
 
     # Too large a deviation is the safe error. With at least this, no tail that the noise hides can outweigh the rest.
-    least = np.maximum(_LEAST_VARIANCE_ERRORS * noise, _LEAST_FAR_ERRORS * noises[1, 1])
+    far_errors = (_LEAST_FAR_ERRORS * np.sqrt(noises[1, 1])).clip(_LEAST_FAR_ERRORS, _LEAST_VARIANCE_ERRORS)
+    least = np.maximum(_LEAST_VARIANCE_ERRORS * noise, far_errors * noises[1, 1])
     variances = np.maximum(1 + excesses - shifts**2, least)
     logarithms = np.log(variances)
     logarithm = (chances * logarithms).sum(axis=0)

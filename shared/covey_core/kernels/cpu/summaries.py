@@ -38,8 +38,8 @@ def add_decimals(values: Array, groups: Groups, transforms: Integers, counts: In
             continue
         for j in range(n_columns):
             row[j] = values[r, j]
-        for j in transformed:
-            row[j] = np.exp(row[j]) if transforms[j] == LOG else np.expm1(row[j])
+        for at in transformed:
+            row[at] = np.exp(row[at]) if transforms[at] == LOG else np.expm1(row[at])
         for j in range(n_columns):  # Apart from the counting, so that it runs on vectors.
             found = DECIMAL_CLASSES - 2 if row[j] == 0 else _n_decimals(row[j])
             classes[j] = DECIMAL_CLASSES - 1 if np.isnan(row[j]) else found
