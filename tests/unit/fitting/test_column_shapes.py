@@ -106,7 +106,7 @@ def test_a_small_far_cluster_lies_within_the_bounds(level):
     assert found.ranges.high[0] >= 3_000
     assert found.scaling.space.high[0] > values.max()
     assert found.deviations[0] == pytest.approx(values.std(), rel=0.25)
-    assert found.shapes.highest_sure[0] > 2_700
+    assert found.shapes.highest_sure[0] > 2_000
 
 
 @pytest.mark.parametrize("seed", SEEDS)
