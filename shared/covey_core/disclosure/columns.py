@@ -1,123 +1,186 @@
-"""One column's distribution in each cluster, as Table 1 and the histograms show it."""
+"""One column in each cluster and in all of them, as Table 1 and the histograms show it.
+
+Without noise, the overall figures are made only of what each cluster could show by itself. So taking the clusters from
+the whole gives back no hidden count. Under noise a figure is hidden by its rows and its noise, never by its own value.
+"""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Array, Floats, Integers
+from covey_core.base.arrays import Floats
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 
-from . import summaries
-from .description import Column, Estimate
-from .digits import power_of_ten_below, significant
+from .clusters import Cluster
+from .description import Column, Description, Estimate, Summary
+from .digits import significant
+from .distributions import Distribution
 from .dominance import is_screened
-from .figures import SURE_DIGITS, round_values
-from .means import Profiles
+from .exact_shares import exact_shares
+from .histograms import Bins
+from .outcome_means import OutcomeMeans
+from .presence import Presence
+from .quartiles import with_quartiles
 from .raw import Raw
 from .significance import Z
+from .summaries import epsilon_to_show, safe_counts, share_estimate
+from .values import PossibleValues
 
-_QUARTILES = 0.25, 0.5, 0.75
+_DEVIATION_DIGITS = 2
+_HIDDEN = Summary(missing=None)
 
 
 @dataclass(frozen=True, repr=False)
-class RawColumn(Raw):
-    """A feature's histogram in each cluster and, for a numeric outcome, its means."""
+class RawLevels(Raw):
+    """A categorical column."""
 
     encoding: FeatureEncoding
     feature: int
-    counts: Floats  # (clusters, bins)
-    missing: Floats  # Per cluster.
-    edges: Floats
-    noise: float
-    means: tuple[Profiles, Integers] | None = None  # The groups' profiles, and each cluster's group.
-
-    @property
-    def name(self) -> str:
-        return self.encoding.names[self.feature]
+    presence: Presence
+    contrasts: Floats  # (clusters, levels): each level's count, less the mean of the levels' counts.
+    noise: float  # Of a contrast.
 
     def publish(self, study: Study, notes: list[str]) -> Column:
-        column = self._distributions(study.privacy)
-        if self.means is None:
-            return column
-        means = self._estimates(*self.means, study.privacy, notes)
-        pairs = zip(column.clusters, means, strict=True)
-        return column.replace(clusters=[summary.replace(mean=mean) for summary, mean in pairs])
+        privacy = study.privacy
+        with_shares = self._with_noisy_shares if self.noise else self._with_exact_shares
+        *clusters, overall = with_shares(_missing_shares(self.presence, privacy), privacy)
+        return Column(name=self.encoding.names[self.feature], clusters=clusters, overall=overall)
 
-    def _distributions(self, privacy: Privacy) -> Column:
-        noise = self.noise
-        min_count = privacy.min_rows
-        missing = self.missing
-        if missing.sum() <= 3 * noise * math.sqrt(len(missing)):  # Noise alone is no sign of gaps.
-            missing = np.zeros(len(missing))
-        if n_levels := self.encoding.n_levels[self.feature]:
-            by_level = zip(self.counts[:, :n_levels], missing, strict=True)
-            return Column(
-                name=self.name, clusters=[summaries.level_summary(*one, noise, min_count) for one in by_level]
-            )
-        quartiles = [self._quartiles(counts, privacy) for counts in self.counts]
-        shown, shown_edges = summaries.shown_histograms(self.counts, self.edges, noise, min_count)
-        by_cluster = zip(self.counts, missing, quartiles, shown, strict=True)
-        return Column(
-            name=self.name,
-            edges=self._in_data_units(shown_edges).tolist(),
-            clusters=[summaries.number_summary(*one, noise, min_count) for one in by_cluster],
+    def _with_exact_shares(self, summaries: list[Summary], privacy: Privacy) -> list[Summary]:
+        n_levels = self.contrasts.shape[1]
+        counts = self.contrasts + self.presence.recorded[:, None] / n_levels
+        shares = exact_shares(np.column_stack([counts.round(), self.presence.missing]), n_levels, privacy.min_rows)
+        return [summary.replace(shares=own) for summary, own in zip(summaries, shares, strict=True)]
+
+    def _with_noisy_shares(self, summaries: list[Summary], privacy: Privacy) -> list[Summary]:
+        recorded = self.presence.recorded
+        groups = [(contrasts, n_values, 1) for contrasts, n_values in zip(self.contrasts, recorded, strict=True)]
+        groups.append((self.contrasts.sum(axis=0), recorded.sum(), len(recorded)))
+        return [self._with_shares(one, *group, privacy) for one, group in zip(summaries, groups, strict=True)]
+
+    def _with_shares(
+        self, summary: Summary, contrasts: Floats, n_values: float, n_clusters: int, privacy: Privacy
+    ) -> Summary:
+        """The summary with the noisy shares of so many clusters together."""
+        noise = self.noise * math.sqrt(n_clusters)
+        recorded_noise = self.presence.recorded_noise * math.sqrt(n_clusters)
+        hidden = summary.replace(shares=[None] * len(contrasts))
+        if n_values < max(privacy.min_rows, Z * noise):
+            return hidden
+        if needed := epsilon_to_show(noise / n_values, privacy):
+            return hidden.needing("shares", needed)
+        measured = 1 / len(contrasts) + contrasts / n_values
+        shares = _nearest_shares(measured)
+        # Noise that is slight hides no small count, so those are rounded as exact ones are.
+        rounding = 0.0
+        if Z * noise < privacy.min_rows:
+            counts, rounding = safe_counts(shares * n_values, privacy.min_rows)
+            shares = counts / counts.sum() if counts.any() else shares
+        errors = np.sqrt(noise**2 + rounding**2 + ((shares - 1 / len(shares)) * recorded_noise) ** 2) / n_values
+        estimates = [
+            share_estimate(share, share, error, n_values, coarse=False)
+            for share, error in zip(shares, errors, strict=True)
+        ]
+        return summary.replace(shares=estimates, share_margins=[significant(Z * error, 2) for error in errors])
+
+
+@dataclass(frozen=True, repr=False)
+class RawNumbers(Raw):
+    """A numeric column."""
+
+    possible: PossibleValues
+    presence: Presence
+    distributions: list[Distribution]  # Per cluster.
+    noise: float  # Of the number of a cluster's values that lie below its median.
+    deviation: float  # Of all rows. A screened study publishes that of `bins` instead.
+    bins: Bins | None = None
+    means: OutcomeMeans | None = None
+
+    @property
+    def feature(self) -> int:
+        return self.possible.feature
+
+    def publish(self, study: Study, notes: list[str]) -> Column:
+        privacy = study.privacy
+        *clusters, overall = _missing_shares(self.presence, privacy)
+        summaries = [
+            with_quartiles(summary, distribution, self.possible, self.noise, privacy)
+            for summary, distribution in zip(clusters, self.distributions, strict=True)
+        ]
+        if parts := [one for one in self.distributions if one.n_values >= privacy.min_rows]:
+            pooled = Distribution.pooled(parts, self.presence.recorded_noise)
+            overall = with_quartiles(overall, pooled, self.possible, self.noise * math.sqrt(len(parts)), privacy)
+        summaries.append(overall)
+        if self.means:
+            summaries = self.means.added_to(summaries, self.possible, privacy, notes)
+        column = Column(
+            name=self.possible.encoding.names[self.feature],
+            clusters=summaries[:-1],
+            overall=summaries[-1],
+            deviation=self._safe_deviation(privacy),
         )
+        return self.bins.added_to(column, self.possible, privacy.min_rows) if self.bins else column
 
-    def _in_data_units(self, values: Floats) -> Floats:
-        return self.encoding.value_in_data_units(self.feature, values)
-
-    def _quartiles(self, counts: Floats, privacy: Privacy) -> Floats:
-        """One cluster's quartiles, rounded in the data's units; NaN is hidden."""
-        found = [summaries.quantile_of(counts, self.edges, one, self.noise, privacy.min_rows) for one in _QUARTILES]
-        quartiles = np.array(found, np.float64)
-        if not is_screened(privacy):
-            return np.array([significant(value) for value in self._in_data_units(quartiles)])
-        errors = np.array([summaries.quantile_error(counts, self.edges, one) for one in _QUARTILES])
-        if not self.encoding.features[self.feature].transform:
-            # Whole numbers stay whole, and give up digits only to a wide error.
-            errors = np.where(quartiles == quartiles.round(), power_of_ten_below(errors), errors)
-        rounded = round_values(self.encoding, self.feature, quartiles, errors)
-        # Two quartiles with different steps could otherwise change places.
-        rising = np.where(np.isnan(quartiles), np.nan, np.fmax.accumulate(rounded))
-        return np.array([significant(value, SURE_DIGITS) for value in self._in_data_units(rising)])
-
-    def _varies(self, privacy: Privacy) -> Array:
-        """Per cluster, whether enough rows lie outside its fullest bin."""
-        others = self.counts.sum(axis=1) - self.counts.max(axis=1)
-        varies: Array = others >= max(privacy.min_rows, 3 * self.noise * math.sqrt(self.counts.shape[1]))
-        return varies
-
-    def _estimates(
-        self, groups: Profiles, order: Integers, privacy: Privacy, notes: list[str]
-    ) -> list[Estimate | None]:
-        """Each cluster's mean with its interval, unless it would show a few rows."""
-        at = order, self.encoding.starts[self.feature]
-        observed = groups.observed[at]
-        margins = Z * np.sqrt(groups.errors[at] ** 2 + groups.variances[at] / observed.clip(1))
-        means = np.where(observed < max(privacy.min_rows, 10 * groups.sizes.noise), np.nan, groups.means[at])
-        spans = self._in_data_units(np.column_stack([means, means - margins, means + margins]))
-
-        # Where nearly all rows share a value, an exact mean counts the others, and estimated bounds clip them.
-        safe_when_flat = privacy.level == "private" and self.encoding.features[self.feature].range
-        varies = self._varies(privacy)
-        if not safe_when_flat and not varies.all():
-            spans[~varies] = np.nan
-            notes.append(f"{self.name!r} hardly varies within a cluster, so a mean is hidden; give it levels.")
-        dominated = (groups.dominated | groups.flat)[at] & ~np.isnan(spans[:, 0])
-        if dominated.any():
-            spans[dominated] = np.nan
-            notes.append(f"A few rows would dominate a cluster's mean of {self.name!r}, so it is hidden.")
-        return [_estimate(span, is_screened(privacy)) for span in spans]
+    def _safe_deviation(self, privacy: Privacy) -> float | None:
+        deviation = self.deviation
+        if is_screened(privacy):
+            deviation = self.bins.central_deviation(privacy.min_rows) if self.bins else 0
+        return significant(deviation, _DEVIATION_DIGITS) if deviation > 0 else None
 
 
-def _estimate(span: Floats, screened: bool) -> Estimate | None:
-    """A mean and its interval. A screened mean is rounded already, and its interval gets as few digits."""
-    value, low, high = span
-    if math.isnan(value):
-        return None
-    if screened and (step := float(power_of_ten_below((value - low) / Z))):
-        return summaries.estimate_of(value, low, high, step)
-    return Estimate(value=significant(value), low=significant(low), high=significant(high))
+def with_described_shares(study: Study, clusters: list[Cluster], description: Description) -> list[Cluster]:
+    """The clusters with Table 1's shares of levels, and their margins, in their centres. Each fact then has one figure.
+
+    A share that Table 1 hides stays as it is. The description must be of the rows that made the clusters.
+    """
+    encoding = study.encoding
+    centers = [list(cluster.center) for cluster in clusters]
+    margins = [list(cluster.center_margin) for cluster in clusters]
+    features = {name: feature for feature, name in enumerate(encoding.names)}
+    for column in description.columns:
+        if column.name not in features:
+            continue
+        levels = encoding.levels_of(features[column.name])
+        for center, margin, summary in zip(centers, margins, column.clusters, strict=True):
+            if shares := [share.value for share in summary.shares if share]:
+                center[levels] = shares
+                margin[levels] = summary.share_margins or [0.0] * len(shares)
+    return [
+        cluster.replace(center=center, center_margin=margin)
+        for cluster, center, margin in zip(clusters, centers, margins, strict=True)
+    ]
+
+
+def _missing_shares(presence: Presence, privacy: Privacy) -> list[Summary]:
+    """A summary with the missing share for each cluster, and last for all of them."""
+    if not presence.noise:
+        parts = np.column_stack([presence.missing, presence.recorded])
+        return [_with_missing(shares[0]) for shares in exact_shares(parts, 2, privacy.min_rows)]
+    rows = presence.rows
+    groups = [*zip(presence.shares, presence.measured_shares, presence.share_errors, rows, strict=True)]
+    overall = np.average(presence.shares, weights=rows), presence.overall_share, presence.overall_error, rows.sum()
+    noises = [*presence.noise / rows, presence.noise * math.sqrt(len(rows)) / rows.sum()]
+    summaries = []
+    for (share, measured, error, n_rows), noise in zip([*groups, overall], noises, strict=True):
+        if n_rows < privacy.min_rows:
+            summaries.append(_HIDDEN)
+        elif needed := epsilon_to_show(noise, privacy):
+            summaries.append(_HIDDEN.needing("missing", needed))
+        else:
+            summaries.append(_with_missing(share_estimate(share, measured, error, n_rows, coarse=False)))
+    return summaries
+
+
+def _with_missing(share: Estimate | None) -> Summary:
+    return Summary(missing=share.value, missing_interval=(share.low, share.high)) if share else _HIDDEN
+
+
+def _nearest_shares(measured: Floats) -> Floats:
+    """The nearest numbers that add up to 1 with none below 0."""
+    falling = np.sort(measured)[::-1]
+    excess = (falling.cumsum() - 1) / np.arange(1, len(falling) + 1)
+    shares: Floats = (measured - excess[falling > excess][-1]).clip(0)
+    return shares

@@ -12,6 +12,13 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     by_cluster: bool = False  # Each further column is a cluster, and gets that cluster's colour.
+    cluster_columns: range | None = None  # Positions in `header`, where only some of the further columns are clusters.
+    minor_rows: frozenset[int] = frozenset()  # Positions of rows that qualify the one above, and are set smaller.
+
+    def cluster_at(self, column: int) -> int | None:
+        """The cluster that this position in `header` stands for, if any."""
+        columns = self.cluster_columns or range(1, len(self.header) if self.by_cluster else 0)
+        return columns.index(column) if column in columns else None
 
 
 @dataclass(frozen=True)

@@ -6,49 +6,24 @@ from itertools import pairwise
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.columns.encoding import FORWARD
 from covey_core.disclosure.description import Column, Estimate
+from covey_core.disclosure.values import transformed
 from covey_core.sections.numbers import HIDDEN, file_stem, number
 from covey_core.sections.parts import Figure
 from covey_core.sections.svg import INK, LETTER, MUTED, RULE, Canvas, cluster_colour, linear, round_ticks, shortened
 
+from .differences import standardised_centers
 from .result import ModelFile
+from .table_one import mean_words
 
 # The most that the figures show.
 MAX_CLUSTERS = 100
 _MAX_COLUMNS = 60
 _MAX_LEVELS = 6
 
+_ALL_ROWS = "#9aa5b1"
 _BLUE = np.array([33, 102, 172])
 _RED = np.array([178, 24, 43])
-
-
-def _deviations(model: ModelFile) -> Floats:
-    """Each centre's distance from the overall mean, in the column's standard deviations as far as they are known."""
-    encoding = model.study.encoding
-    centers = encoding.from_data_units(model.centers)
-    sizes = np.array([[one.size + 1e-9] for one in model.clusters])
-    weights = np.where(np.isnan(centers), 0.0, sizes)
-    weights /= weights.sum(axis=0).clip(1e-30)
-    mean = np.nansum(centers * weights, axis=0)
-    variances = np.where(encoding.level_of < 0, np.nansum((centers - mean) ** 2 * weights, axis=0), mean * (1 - mean))
-    for column in model.description.columns if model.description else ():
-        known = [(one.quartiles[0], one.quartiles[2]) for one in column.clusters if None not in one.quartiles]
-        if known and column.name in model.study.features:
-            spans = _transformed(model, column.name, np.array(known, np.float64))
-            variances[encoding.starts[encoding.names.index(column.name)]] += np.mean(np.diff(spans) ** 2) / 1.35**2
-    deviations: Floats = (centers - mean) / np.sqrt(variances.clip(1e-300))
-    return deviations
-
-
-def _transformed(model: ModelFile, name: str, values: Floats) -> Floats:
-    """A feature's values after its transform, if it has one."""
-    transform = model.study.all_features[name].transform
-    if not transform:
-        return values
-    lowest = 1e-300 if transform == "log" else 1e-15 - 1
-    result: Floats = FORWARD[transform](values.clip(lowest))
-    return result
 
 
 def _shade(deviation: float) -> str:
@@ -61,7 +36,7 @@ def _shade(deviation: float) -> str:
 
 def heat_map(model: ModelFile) -> Iterator[Figure]:
     """The centres as a coloured table, of the columns in which they lie farthest from the mean."""
-    deviations = _deviations(model)
+    deviations = standardised_centers(model)
     k = min(len(model.clusters), MAX_CLUSTERS)
     shown = sorted(np.argsort(-np.nan_to_num(abs(deviations)).max(axis=0), kind="stable")[:_MAX_COLUMNS])
     columns = model.study.columns
@@ -89,7 +64,11 @@ def heat_map(model: ModelFile) -> Iterator[Figure]:
         canvas.box(left + 10 * step, y, 10.5, 10, _shade(deviation))
     for x, words, anchor in ((0, "−2 SD", "start"), (105, "mean", "middle"), (210, "+2 SD", "end")):
         canvas.text(left + x, y + 22, words, anchor, MUTED)
-    yield Figure("profiles", str(canvas), "Each centre against the mean of all rows. A level's figure is its share.")
+    caption = (
+        "Each centre against the mean of all rows, in their standard deviations. A number's centre is its mean, which "
+        "is geometric after a logarithm, and a level's is its share. Grey is unknown."
+    )
+    yield Figure("profiles", str(canvas), caption)
 
 
 def cluster_map(model: ModelFile) -> Iterator[Figure]:
@@ -135,39 +114,70 @@ def _direction(columns: list[str], axis: Floats) -> str:
     return ", ".join(f"{'more' if axis[j] > 0 else 'less'} {shortened(columns[j], 17)}" for j in strongest) + " →"
 
 
-def histograms(model: ModelFile) -> Iterator[Figure]:
-    """A histogram of each numeric feature, stacked by cluster."""
-    columns = [one for one in model.description.columns if one.edges] if model.description else []
-    for position, column in enumerate([one for one in columns if one.name in model.study.features][:_MAX_COLUMNS]):
-        yield Figure(f"histogram-{position + 1}-{file_stem(column.name)}".strip("-"), _histogram(model, column))
+def distributions(model: ModelFile) -> Iterator[Figure]:
+    """Each numeric feature's histogram; where the noise allows none, its quartiles in each cluster."""
+    features = model.study.features
+    columns = model.description.columns if model.description else []
+    numeric = [one for one in columns if one.name in features and not features[one.name].levels]
+    for position, column in enumerate(numeric[:_MAX_COLUMNS]):
+        stem = f"{position + 1}-{file_stem(column.name)}".strip("-")
+        if column.edges:
+            counts = [one.histogram for one in column.clusters]
+            colours = list(map(cluster_colour, range(len(counts))))
+            yield Figure(f"histogram-{stem}", _histogram(model, column.name, column.edges, counts, colours))
+        elif pooled := column.pooled_histogram:
+            svg = _histogram(model, column.name, pooled.edges, [pooled.rows], [_ALL_ROWS])
+            yield Figure(f"histogram-{stem}", svg, "All rows.")
+        elif any(one.quartiles[1] is not None for one in column.clusters):
+            yield Figure(f"quartiles-{stem}", _boxes(column), "Medians and quartiles.")
 
 
-def _histogram(model: ModelFile, column: Column) -> str:
-    """One feature's histogram as SVG, with the marks of the model's rule."""
-    edges = _transformed(model, column.name, np.array(column.edges))
-    counts = np.array([one.histogram for one in column.clusters])
-    canvas = Canvas(f"Histogram of {column.name}", 320, 180)
+def _boxes(column: Column) -> str:
+    """A plot as SVG, with a box from each cluster's first quartile to its third."""
+    canvas, heights, base = canvas_by_cluster(column.name, len(column.clusters))
+    known = [value for one in column.clusters for value in one.quartiles if value is not None]
+    x = linear(min(known), max(known), 80, 300)
+    canvas.axis({x(tick): number(tick) for tick in round_ticks(min(known), max(known), 5)}, base, 80, 300, 28)
+    for cluster, (summary, y) in enumerate(zip(column.clusters, heights, strict=True)):
+        first, median, third = summary.quartiles
+        if first is not None and third is not None:
+            canvas.box(x(first), y - 4, x(third) - x(first), 8, cluster_colour(cluster))
+        if median is None:
+            canvas.text(84, y, HIDDEN, fill=MUTED, font_size=11)
+        else:
+            canvas.line(x(median), y - 6, x(median), y + 6, INK, stroke_width=2)
+    return str(canvas)
+
+
+def _histogram(
+    model: ModelFile, name: str, edges_in_data_units: list[float], layers: list[list[int]], colours: list[str]
+) -> str:
+    """One feature's stacked histogram as SVG, with the marks of the model's rule."""
+    logarithmic = model.study.features[name].transform
+    edges = transformed(logarithmic, np.array(edges_in_data_units))
+    counts = np.array(layers)
+    canvas = Canvas(f"Histogram of {name}", 320, 180)
     base = 150
     tallest = counts.sum(axis=0).max()
     x = linear(edges[0], edges[-1], 20, 300)
     height = linear(0, tallest, 0, 105)
-    logarithmic = model.study.features[column.name].transform
-    canvas.text(20, 12, shortened(column.name, 22) + (" (log scale)" if logarithmic else ""), font_weight="bold")
+    canvas.text(20, 12, shortened(name, 22) + (" (log scale)" if logarithmic else ""), font_weight="bold")
     canvas.text(300, 12, f"peak {tallest:,}", "end", MUTED)
-    for cluster, (rows, below) in enumerate(zip(counts, counts.cumsum(axis=0), strict=True)):
+    for rows, below, colour in zip(counts, counts.cumsum(axis=0), colours, strict=True):
         for (start, end), n, top in zip(pairwise(edges), rows, below, strict=True):
             if n:
-                canvas.box(x(start), base - height(top), x(end) - x(start) - 0.6, height(n), cluster_colour(cluster))
-    marks = model.rule.marks(model.study, column.name)
+                canvas.box(x(start), base - height(top), x(end) - x(start) - 0.6, height(n), colour)
+    marks = model.rule.marks(model.study, name)
     for start, end in np.clip(marks.runs, edges[0], edges[-1]).reshape(-1, 2):
         canvas.box(x(start) + 1, 32, x(end) - x(start) - 2, 4, INK)
     for cut in np.clip(marks.cuts, edges[0], edges[-1]):
         canvas.line(x(cut), 30, x(cut), base, INK, stroke_dasharray="4 3", stroke_width=1.5)
-    labels = np.array(round_ticks(column.edges[0], column.edges[-1], 5))
+    first, *_, last = edges_in_data_units
+    labels = np.array(round_ticks(first, last, 5))
     if logarithmic:
-        inside = np.interp(np.linspace(edges[0], edges[-1], 11)[1::2], edges, column.edges)
-        labels = np.array([float(f"{value:.2g}") for value in inside]).clip(column.edges[0], column.edges[-1])
-    ticks = zip(_transformed(model, column.name, labels), labels, strict=True)
+        inside = np.interp(np.linspace(edges[0], edges[-1], 11)[1::2], edges, edges_in_data_units)
+        labels = np.array([float(f"{value:.2g}") for value in inside]).clip(first, last)
+    ticks = zip(transformed(logarithmic, labels), labels, strict=True)
     canvas.axis({x(at): number(label) for at, label in ticks}, base, 20, 300)
     return str(canvas)
 
@@ -182,7 +192,9 @@ def outcomes(model: ModelFile) -> Iterator[Figure]:
         for position, level in levels[1:] if len(levels) == 2 else levels[:_MAX_LEVELS]:
             plots.append((f"{column.name} = {level}", [one.shares[position] for one in column.clusters], True))
         if not levels:
-            plots.append((f"{column.name}, mean", [one.mean for one in column.clusters], False))
+            plots.append(
+                (f"{column.name}, {mean_words(model, column.name)}", [one.mean for one in column.clusters], False)
+            )
     for position, (title, estimates, share) in enumerate(plots[:_MAX_COLUMNS]):
         yield Figure(f"outcome-{position + 1}-{file_stem(title)}".strip("-"), _intervals(title, estimates, share))
 

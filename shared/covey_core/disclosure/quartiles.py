@@ -1,0 +1,103 @@
+"""Quartiles as they may be published: possible values, far from the extremes, and without spare digits."""
+
+import math
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.design.privacy import Privacy
+
+from .description import Interval, Summary
+from .digits import power_of_ten_below, round_to, significant, step_below
+from .distributions import QUARTILES, Distribution
+from .dominance import is_screened
+from .figures import SURE_DIGITS
+from .significance import Z
+from .summaries import MAX_SHARE_ERROR, epsilon_to_show, round_down, round_up
+from .values import PossibleValues
+
+_SURE_BOUND_DIGITS = 7  # Derived: those of float32, in which a site may hold its rows.
+
+
+def with_quartiles(
+    summary: Summary, distribution: Distribution, possible: PossibleValues, count_noise: float, privacy: Privacy
+) -> Summary:
+    """The summary with a group's quartiles. `count_noise` is that of the number of values below the median."""
+    n_values = distribution.n_values
+    if needed := epsilon_to_show(count_noise / max(n_values, count_noise, 1), privacy):
+        # The values may be none at all, and then no budget would show their median.
+        return summary.needing("quartiles", needed) if n_values > Z * count_noise else summary
+
+    found = distribution.quantiles(QUARTILES)
+    steps = _steps(distribution, possible, privacy)
+    rounded = _within_reach(round_to(possible.in_data_units(possible.nearest(found)), steps), steps, possible)
+    rounded = np.maximum.accumulate(rounded)  # Two quartiles with different steps could otherwise change places.
+
+    rank_errors = distribution.rank_errors(QUARTILES)
+    shown = n_values * np.minimum(QUARTILES, 1 - QUARTILES) >= privacy.min_rows
+    if count_noise:
+        shown &= (rank_errors <= MAX_SHARE_ERROR) | (QUARTILES == 0.5)
+        # Bringing a quartile within reach may have moved it to where it surely is not.
+        reached = np.clip(found, possible.lowest_sure, possible.highest_sure)
+        lowest, highest = (distribution.quantiles(QUARTILES + side * Z * rank_errors) for side in (-1, 1))
+        below, above = possible.cuts_around(reached)
+        shown &= (above >= lowest) & (below <= highest)
+    quartiles = [significant(value, SURE_DIGITS) if show else None for value, show in zip(rounded, shown, strict=True)]
+
+    interval = None
+    # The interval's ends are quantiles too, so they need as many rows beyond them.
+    if quartiles[1] is not None and n_values / 2 - Z * math.sqrt(n_values) / 2 >= privacy.min_rows:
+        interval = _median_interval(distribution, possible, quartiles[1], steps[1])
+    return summary.replace(quartiles=quartiles, median_interval=interval)
+
+
+def quantile_errors(distribution: Distribution, ranks: Floats) -> Floats:
+    """The standard errors of quantiles. Of exact counts, they are at least half of the distance between the knots.
+
+    Between those a quantile is interpolated, and its further digits would count the few rows outside them.
+    """
+    values = distribution.quantiles(ranks)
+    rank_errors = distribution.rank_errors(ranks)
+    # The nearer side counts, since the other may reach across a gap between two groups of values.
+    errors = np.minimum(
+        values - distribution.quantiles(ranks - rank_errors), distribution.quantiles(ranks + rank_errors) - values
+    )
+    if distribution.errors.any():
+        return errors
+    start, end, _ = distribution.brackets(ranks)
+    return np.maximum(errors, (end - start) / 2)
+
+
+def _steps(distribution: Distribution, possible: PossibleValues, privacy: Privacy) -> Floats:
+    """What each quartile is a multiple of, in the data's units."""
+    values = distribution.quantiles(QUARTILES)
+    errors = np.maximum(quantile_errors(distribution, QUARTILES), possible.hair)
+    if possible.encoding.features[possible.feature].transform:
+        # A larger error could round a value to where it has no logarithm.
+        errors = possible.in_data_units(values + errors.clip(max=0.5)) - possible.in_data_units(values)
+    if is_screened(privacy):
+        steps = power_of_ten_below(errors) if possible.step else step_below(errors)
+    else:  # No digit tells too much here, so rounding only has to keep the figure short.
+        steps = power_of_ten_below(errors / 2)
+    if not possible.step:
+        return steps.clip(1e-300)
+    multiples = steps / possible.step
+    return np.where((multiples > 1) & np.isclose(multiples, multiples.round()), steps, possible.step)
+
+
+def _within_reach(rounded: Floats, steps: Floats, possible: PossibleValues) -> Floats:
+    """Rounded values in the data's units, moved inward to the nearest steps that rows surely reach."""
+    sure = possible.in_data_units(np.array([possible.lowest_sure, possible.highest_sure]))
+    lowest, highest = (significant(bound, _SURE_BOUND_DIGITS) for bound in sure)
+    for _ in range(SURE_DIGITS):  # A narrow reach may hold no multiple of a step.
+        too_coarse = round_up(lowest, steps) > round_down(highest, steps)
+        if not too_coarse.any():
+            break
+        steps = np.where(too_coarse, power_of_ten_below(steps / 2), steps)
+    return possible.within_declared_range(rounded.clip(round_up(lowest, steps), round_down(highest, steps)))
+
+
+def _median_interval(distribution: Distribution, possible: PossibleValues, median: float, step: float) -> Interval:
+    low, high = possible.in_data_units(possible.nearest(distribution.median_interval()))
+    ends = possible.within_declared_range(np.array([round_down(low, step), round_up(high, step)]))
+    return min(significant(ends[0], SURE_DIGITS), median), max(significant(ends[1], SURE_DIGITS), median)

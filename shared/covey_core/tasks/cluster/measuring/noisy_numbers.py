@@ -1,0 +1,97 @@
+"""The rounds that find numeric columns' quartiles under noise: signs about the best guess so far, and a new fit."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from covey_core.base.arrays import Floats, Integers
+from covey_core.columns.encoding import FeatureEncoding
+from covey_core.disclosure.columns import RawNumbers
+from covey_core.disclosure.distributions import Distribution
+from covey_core.disclosure.presence import ClusterSizes
+from covey_core.disclosure.shapes import ColumnShapes
+from covey_core.disclosure.values import PossibleValues
+from covey_core.fitting.steps import Steps
+
+from .fit import fit_distributions
+from .guesses import Guess
+from .labelled import LabelledRows
+from .signs import Reading, Signs, presence_of
+
+# Fitted: benchmarks/studies.py, as are the next two.
+_ROUND_SHARES = 0.25, 0.35, 0.4
+_QUARTILES_WEIGHT = 0.12  # Against the median's 1, where the budget is short.
+_SPARSEST = 0.25  # A column with a smaller share of values gets no more budget for it.
+_GOOD_RANK_ERROR = 0.01  # Arbitrary: a median that is this sure leaves budget for further cuts.
+_DEEPEST = 4  # Arbitrary: 15 cuts. More would follow an odd shape sooner, and take the sites longer.
+
+
+@dataclass
+class _Search:
+    """What is known about one column."""
+
+    possible: PossibleValues
+    guess: Guess
+    distributions: list[Distribution]
+    cuts: list[Floats] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
+
+    def next_cuts(self, depth: int) -> Floats:
+        """(clusters, cuts), at even ranks."""
+        ranks = np.arange(1, 1 << depth) / (1 << depth)
+        cuts = np.array([one.quantiles(ranks) for one in self.distributions])
+        # With fewer digits than a linear algebra library could change in a replay.
+        unit = min(self.possible.hair, np.ptp(self.guess.knots) / 2**20) / 4
+        return self.possible.nearest_cuts((cuts / unit).round() * unit)
+
+    def refit(self, sizes: ClusterSizes) -> None:
+        presence = presence_of(self.readings, sizes)
+        cuts = np.hstack(self.cuts)
+        self.distributions = fit_distributions(self.guess, self.distributions, cuts, self.readings, presence)
+
+    def result(self, sizes: ClusterSizes, deviation: float) -> RawNumbers:
+        median_noise = sum(reading.noises[0] ** -2 for reading in self.readings) ** -0.5 / 2
+        presence = presence_of(self.readings, sizes)
+        return RawNumbers(self.possible, presence, self.distributions, float(median_noise), deviation)
+
+
+def measure_noisy_numbers(
+    encoding: FeatureEncoding,
+    shapes: ColumnShapes,
+    features: Integers,
+    centers: tuple[Floats, Floats],
+    rows: LabelledRows,
+) -> Steps[list[RawNumbers]]:
+    """These numeric features. `centers` has the clusters' means and their errors, as (clusters, features), or NaN."""
+    searches = [
+        _start(PossibleValues.of(encoding, shapes, feature), shapes.quantiles[feature], means, errors, rows.sizes)
+        for feature, means, errors in zip(features.tolist(), centers[0].T, centers[1].T, strict=True)
+    ]
+    weights = 1 / shapes.present[features].clip(_SPARSEST, 1)
+    signs = Signs.weighted(weights, _depth_weights(rows, weights))
+    for share in _ROUND_SHARES:
+        cuts = np.stack([search.next_cuts(signs.depth) for search in searches], axis=1)
+        total = yield from rows.ask(signs.statistic(encoding.in_table[features], rows.by_group(cuts)), share)
+        for search, own_cuts, reading in zip(searches, cuts.swapaxes(0, 1), signs.readings(total), strict=True):
+            search.cuts.append(own_cuts)
+            search.readings.append(reading)
+            search.refit(rows.sizes)
+    deviations = shapes.deviations[features].tolist()
+    return [search.result(rows.sizes, deviation) for search, deviation in zip(searches, deviations, strict=True)]
+
+
+def _start(possible: PossibleValues, quantiles: Floats, means: Floats, errors: Floats, sizes: ClusterSizes) -> _Search:
+    guess = Guess.of(possible, quantiles, means, errors, sizes.rows.clip(1))
+    no_errors = np.zeros(len(guess.knots))
+    return _Search(possible, guess, [Distribution(guess.knots, below, no_errors, 0) for below in guess.below])
+
+
+def _depth_weights(rows: LabelledRows, column_weights: Floats) -> Floats:
+    """The budget of the median, of the quartiles and of any further cuts, in proportion."""
+    smallest = max(rows.sizes.rows.min(), rows.n_rows / rows.n_clusters / 4)
+    rank_error = rows.budget.noise(1.0) * np.sqrt(column_weights.sum()) / 2 / smallest
+    spare = (_GOOD_RANK_ERROR / rank_error) ** 2
+    fits = int(np.log2(rows.entries_per_group / len(column_weights)))
+    depth = int(np.clip(np.log2(spare), 2, max(min(_DEEPEST, fits), 2)))
+    quartiles = np.clip(spare / 2, _QUARTILES_WEIGHT, 1)
+    return np.array([1, quartiles, quartiles / 2, quartiles / 2])[:depth]
