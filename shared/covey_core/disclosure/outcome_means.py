@@ -9,11 +9,30 @@ from covey_core.base.arrays import Array, Floats
 from covey_core.design.privacy import Privacy
 
 from .description import Estimate, Summary
-from .digits import power_of_ten_below, significant
+from .digits import power_of_ten_below
 from .dominance import is_screened
 from .significance import Z
 from .summaries import epsilon_to_show, estimate_of
 from .values import PossibleValues
+
+_MOST_OF_EXCESS = 2.0  # Fitted: benchmarks/study_intervals.py. Tails are often heavier than they are taken to be.
+
+
+@dataclass(frozen=True, repr=False)
+class Clipping:
+    """What clipping did to a noisy column. Arrays have the lower end, and then the upper."""
+
+    ends: Floats
+    excesses: Floats  # By how much all the values beyond an end are thought to pass it, together.
+
+    def widened(self, mean: float, margin: float, n_values: float, share_of_values: float) -> Floats:
+        """A group's mean and interval. It is given its share of the excess, and the interval allows for more."""
+        lower, upper = self.excesses / n_values
+        most = _MOST_OF_EXCESS * math.sqrt(share_of_values)
+        span = np.array(
+            [mean + share_of_values * (upper - lower), mean - margin - most * lower, mean + margin + most * upper]
+        )
+        return span.clip(self.ends[0] - lower, self.ends[1] + upper)
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,9 +44,8 @@ class OutcomeMeans:
     n_values: Floats
     flat: Array  # Nearly all rows share a value, so an exact mean counts the others, and a noisy one clips them.
     dominated: Array
-    count_noise: float = 0.0  # The noise in a sum, with the values' whole range as the unit.
-    # The most that clipping is taken to have raised, and lowered, the sum of all clusters' values.
-    clipped: tuple[float, float] = (0.0, 0.0)
+    count_noise: float = 0.0  # The noise in a sum, as the number of rows by which it would move a median as far.
+    clipping: Clipping | None = None  # Without noise the bounds are so wide that they do not matter.
 
     def added_to(
         self, summaries: list[Summary], possible: PossibleValues, privacy: Privacy, notes: list[str]
@@ -58,13 +76,11 @@ class OutcomeMeans:
         weights = self.n_values[clusters] / n_values
         mean = (weights * self.means[clusters]).sum()
         margin = Z * math.hypot(*weights * self.errors[clusters])
-        raised, lowered = np.array(self.clipped) / n_values
-        span = np.array([mean, mean - margin - raised, mean + margin + lowered])
-        if privacy.level == "private":
-            span[0] = np.clip(mean, possible.lowest_sure, possible.highest_sure)
+        span = np.array([mean, mean - margin, mean + margin])
+        if self.clipping:
+            span = self.clipping.widened(mean, margin, n_values, n_values / self.n_values.sum())
         value, low, high = possible.within_declared_range(possible.in_data_units(span))
-        low = min(low, value)
-        high = max(high, value)
-        if is_screened(privacy) and (step := float(power_of_ten_below((value - low) / Z))):
-            return summary.replace(mean=estimate_of(value, low, high, step))
-        return summary.replace(mean=Estimate(value=significant(value), low=significant(low), high=significant(high)))
+        error = (high - low) / 2 / Z
+        if not (step := float(power_of_ten_below(error if is_screened(privacy) else error / 3))):
+            return summary.replace(mean=Estimate(value=value, low=value, high=value))
+        return summary.replace(mean=estimate_of(value, min(low, value), max(high, value), step))

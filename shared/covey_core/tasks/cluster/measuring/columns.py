@@ -14,7 +14,7 @@ from .exact_numbers import measure_exact_numbers
 from .labelled import LabelledRows, at_once, together
 from .levels import level_entries, measure_levels
 from .noisy_numbers import measure_noisy_numbers
-from .outcome_means import ClippedMeans, measure_exact_means
+from .outcome_means import measure_exact_means, measure_noisy_means
 from .pictures import measure_histograms, plan_histograms
 
 RawColumn = RawLevels | RawNumbers
@@ -100,12 +100,11 @@ def _numeric_outcomes(
     encoding: FeatureEncoding, ranges: ColumnRanges, numeric: Integers, rows: LabelledRows, room: float
 ) -> Steps[list[RawNumbers]]:
     if rows.budget.private:
-        clipped = ClippedMeans(encoding, ranges, numeric)
-        sums = rows.with_share(_MEANS_SHARE).ask(clipped.statistic, 1.0)
+        summing = measure_noisy_means(encoding, ranges, numeric, rows.with_share(_MEANS_SHARE))
         unknown = np.full((rows.n_clusters, len(numeric)), np.nan)
         quartiles = measure_noisy_numbers(encoding, ranges.shapes, numeric, (unknown, unknown), rows.with_rest())
-        columns, total = yield from together([quartiles, sums])
-        means = clipped.read(total, columns)
+        columns, sums = yield from together([quartiles, summing])
+        means = [own.means(column) for own, column in zip(sums, columns, strict=True)]
     else:
         quartiles = measure_exact_numbers(encoding, ranges, numeric, rows, room)
         columns, means = yield from together([quartiles, measure_exact_means(encoding, ranges, numeric, rows)])

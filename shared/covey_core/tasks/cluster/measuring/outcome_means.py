@@ -1,26 +1,91 @@
 """The rounds that measure numeric outcomes' means in each cluster."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from covey_core.base.arrays import Floats, Integers
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.columns import RawNumbers
-from covey_core.disclosure.outcome_means import OutcomeMeans
+from covey_core.disclosure.outcome_means import Clipping, OutcomeMeans
 from covey_core.disclosure.ranges import ColumnRanges
-from covey_core.disclosure.shapes import RANKS
+from covey_core.disclosure.shapes import RANKS, ColumnShapes
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.steps import Steps
 from covey_core.kernels.cpu.offsets import UNIT
-from covey_core.queries.statistics import Moments, Total
+from covey_core.queries.statistics import Moments
 
 from .labelled import PROGRESS, STAGE, LabelledRows
 
-_SEEN_TAIL = 0.02  # Arbitrary: a column's shape is trusted up to this share of its rows from each end.
-# Fitted: benchmarks/study_intervals.py, as is the next. Values are clipped so many lengths of the tail beyond that.
-_TAIL_LENGTHS = 2.5
-_CLIPPED_SHARE = 0.003  # The share of all values that is taken to lie one more length beyond a bound.
+# Arbitrary: a tail's length is the distance between these two shares of the rows from its end. Further out a noisy shape
+# is a guess, so the tail is taken to thin out by as much again over each further length.
+_TAIL_SHARES = 0.1, 0.02
+_CLIPPED_PER_NOISE = 1.0  # Fitted: benchmarks/study_intervals.py. The rows beyond a bound, per unit of a sum's noise.
+_RANKS_PER_DEVIATION = 0.4  # Derived: near the middle of normal values.
+
+
+@dataclass(frozen=True)
+class _Bounds:
+    """Where one column's values are clipped. Arrays have the lower end, and then the upper."""
+
+    ends: Floats
+    excesses: Floats  # How far a value lies beyond an end, on average over all values.
+    flat: bool  # Nearly all rows share a value, and nothing tells how far the others lie.
+
+    @classmethod
+    def of(cls, encoding: FeatureEncoding, shapes: ColumnShapes, feature: int, share_of_rows: float) -> Self:
+        """Bounds that about this share of all rows lies beyond, at each end."""
+        inner, outer = (np.interp([share, 1 - share], RANKS, shapes.quantiles[feature]) for share in _TAIL_SHARES)
+        thinning = math.log(_TAIL_SHARES[0] / _TAIL_SHARES[1])
+        share = min(share_of_rows / max(shapes.present[feature], 0.01), _TAIL_SHARES[1])
+        ends = outer + (outer - inner) * math.log(_TAIL_SHARES[1] / share) / thinning
+        seen = np.interp([share, 1 - share], RANKS, shapes.quantiles[feature])
+        ends = np.array([min(ends[0], seen[0]), max(ends[1], seen[1])])
+        excesses = share * np.maximum(abs(outer - inner) / thinning, abs(ends - outer))
+        flat = bool(ends[0] == ends[1])
+        if declared := encoding.features[feature].bounds:
+            ends = np.array(declared) if outer[0] == outer[1] else ends.clip(*declared)
+            return cls(ends, np.minimum(excesses, share * abs(ends - declared)), flat=False)
+        return cls(ends, excesses, flat)
+
+    @property
+    def middle(self) -> float:
+        return float(self.ends.mean())
+
+    @property
+    def reach(self) -> float:
+        return max(float(np.ptp(self.ends)) / 2, 1e-90)
+
+
+@dataclass(frozen=True, repr=False)
+class ClippedSums:
+    """One column's noisy `Moments` in each cluster, in units of its bounds' reach."""
+
+    bounds: _Bounds
+    firsts: Floats
+    seconds: Floats
+    noise: float
+
+    def means(self, column: RawNumbers) -> OutcomeMeans:
+        """The means. The column tells how many values each cluster has."""
+        presence = column.presence
+        n_values = presence.recorded.clip(1)
+        means = (self.firsts / n_values).clip(-1, 1)
+        # The sampling error must not vanish where the noise has made a variance small.
+        variances = ((self.seconds / n_values + 1) / 2 - means**2).clip(self.noise / n_values / 2, 1)
+        errors = np.sqrt(self.noise**2 + (means * presence.recorded_noise) ** 2 + n_values * variances) / n_values
+        reach = self.bounds.reach
+        return OutcomeMeans(
+            means=self.bounds.middle + reach * means,
+            errors=reach * errors,
+            n_values=presence.recorded,
+            flat=np.full(len(means), self.bounds.flat),
+            dominated=np.zeros(len(means), bool),
+            count_noise=_RANKS_PER_DEVIATION * self.noise * reach / max(column.deviation, reach / 100),
+            clipping=Clipping(self.bounds.ends, self.bounds.excesses * n_values.sum()),
+        )
 
 
 def measure_exact_means(
@@ -37,48 +102,15 @@ def measure_exact_means(
     return means
 
 
-class ClippedMeans:
-    """Noisy means of values that are clipped far enough out to leave little bias, which intervals allow for."""
-
-    def __init__(self, encoding: FeatureEncoding, ranges: ColumnRanges, features: Integers) -> None:
-        quantiles = ranges.shapes.quantiles[features]
-        ranks = [_SEEN_TAIL, 5 * _SEEN_TAIL, 1 - 5 * _SEEN_TAIL, 1 - _SEEN_TAIL]
-        outer_low, inner_low, inner_high, outer_high = quantiles[:, np.searchsorted(RANKS, np.subtract(ranks, 1e-9))].T
-        # A tail's length is the distance over which it thins out fivefold.
-        self._tails = np.array([inner_low - outer_low, outer_high - inner_high])
-        low = np.minimum(outer_low - _TAIL_LENGTHS * self._tails[0], ranges.shapes.lowest_sure[features])
-        high = np.maximum(outer_high + _TAIL_LENGTHS * self._tails[1], ranges.shapes.highest_sure[features])
-        declared = np.array([encoding.features[feature].bounds or (np.nan, np.nan) for feature in features]).T
-        # Where nearly all rows share a value, the shape does not tell how far the others lie.
-        unseen = outer_low == outer_high
-        low = np.where(unseen & np.isfinite(declared[0]), declared[0], np.fmax(low, declared[0]))
-        high = np.where(unseen & np.isfinite(declared[1]), declared[1], np.fmin(high, declared[1]))
-        self._flat = unseen & np.isnan(declared[0])
-        self._tails[np.array([low, high]) == declared] = 0
-        reach = np.maximum((high - low) / 2, 1e-90)
-        self.statistic = Moments(columns=encoding.in_table[features], middle=(low + high) / 2, reach=reach)
-
-    def read(self, total: Total, columns: list[RawNumbers]) -> list[OutcomeMeans]:
-        """The means from the answer to `statistic`. `columns` tell how many values there are."""
-        _, firsts, seconds = total.values.reshape(len(total.values), 3, -1).transpose(1, 2, 0) / UNIT
-        noise = total.noise / UNIT
-        return [self._means(n, column, firsts[n], seconds[n], noise) for n, column in enumerate(columns)]
-
-    def _means(self, position: int, column: RawNumbers, first: Floats, second: Floats, noise: float) -> OutcomeMeans:
-        presence = column.presence
-        n_values = presence.recorded.clip(1)
-        means = first / n_values
-        # The sampling error must not vanish where the noise has made a variance small.
-        variances = ((second / n_values + 1) / 2 - means**2).clip(noise / n_values / 2, 1)
-        errors = np.sqrt(noise**2 + (means.clip(-1, 1) * presence.recorded_noise) ** 2 + n_values * variances)
-        reach = self.statistic.reach[position]
-        raised, lowered = _CLIPPED_SHARE * n_values.sum() * self._tails[:, position]
-        return OutcomeMeans(
-            means=self.statistic.middle[position] + reach * means,
-            errors=reach * errors / n_values,
-            n_values=presence.recorded,
-            flat=np.full(len(means), self._flat[position]),
-            dominated=np.zeros(len(means), bool),
-            count_noise=noise / 2,
-            clipped=(raised, lowered),
-        )
+def measure_noisy_means(
+    encoding: FeatureEncoding, ranges: ColumnRanges, features: Integers, rows: LabelledRows
+) -> Steps[list[ClippedSums]]:
+    """These features' sums. The noise grows with the bounds, so those leave out about as much as it would blur."""
+    n_clipped = _CLIPPED_PER_NOISE * rows.budget.noise(1.0, 2 * len(features))
+    bounds = [_Bounds.of(encoding, ranges.shapes, feature, n_clipped / rows.n_rows) for feature in features.tolist()]
+    moments = Moments(
+        columns=encoding.in_table[features], middle=[one.middle for one in bounds], reach=[one.reach for one in bounds]
+    )
+    total = yield from rows.ask(moments, 1.0)
+    _, firsts, seconds = total.values.reshape(rows.n_clusters, 3, -1).transpose(1, 2, 0) / UNIT
+    return [ClippedSums(*own, total.noise / UNIT) for own in zip(bounds, firsts, seconds, strict=True)]
