@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Self
 
@@ -13,6 +13,7 @@ from covey_core.base.arrays import Floats
 from .significance import Z
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
+_JUST_INSIDE = 1e-6  # Of the way between two knots. A knot itself lies halfway between two possible values.
 
 
 def rising(values: Floats) -> Floats:
@@ -30,6 +31,7 @@ class Distribution:
     below: Floats
     errors: Floats  # The standard error of each share, apart from sampling.
     n_values: float
+    cuts: Floats = field(default_factory=lambda: np.empty(0))  # Under noise, the knots that sites were asked about.
 
     @classmethod
     def of_counts(cls, knots: Floats, counts_below: Floats) -> Self:
@@ -74,7 +76,12 @@ class Distribution:
         half = np.array([0.5])
         low = _crossings(self.knots, np.maximum.accumulate(self.below + margins), half)
         high = _crossings(self.knots, np.minimum.accumulate((self.below - margins)[::-1])[::-1], half)
-        return np.append(low, high)
+        if self.errors.any():
+            return np.append(low, high)
+        # Exact counts do not tell where between two knots the values lie.
+        start, end, _ = self.brackets(0.5 + np.array([-1, 1]) * margins[0])
+        inward = _JUST_INSIDE * (end - start)
+        return np.array([start[0] + inward[0], end[1] - inward[1]])
 
 
 def _crossings(knots: Floats, curve: Floats, levels: Floats) -> Floats:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from covey_core.base.arrays import Floats
+from covey_core.base.arrays import Array, Floats
 from covey_core.design.privacy import Privacy
 
 from .description import Interval, Summary
@@ -16,6 +16,13 @@ from .significance import Z
 from .summaries import MAX_SHARE_ERROR, epsilon_to_show, round_down, round_up
 from .values import PossibleValues
 
+_MOST_MOVED = 1.5  # Arbitrary: in standard errors. More shows more quartiles, which lean further inward.
+_UNPROVEN = 1.5  # Arbitrary: how much less noise it is taken to need that rows are sure to reach a median.
+_FINEST = 0.01  # Arbitrary: of the distance between the quartiles. Further digits tell a reader nothing.
+# Fitted: benchmarks/study_intervals.py. Round numbers are at most this part of the distance between the quartiles apart,
+# and a heap on one holds at most so large a share of the values.
+_ROUND_UNIT = 0.5
+_LARGEST_HEAP = 0.15
 _SURE_BOUND_DIGITS = 7  # Derived: those of float32, in which a site may hold its rows.
 
 
@@ -33,15 +40,12 @@ def with_quartiles(
     rounded = _within_reach(round_to(possible.in_data_units(possible.nearest(found)), steps), steps, possible)
     rounded = np.maximum.accumulate(rounded)  # Two quartiles with different steps could otherwise change places.
 
-    rank_errors = distribution.rank_errors(QUARTILES)
     shown = n_values * np.minimum(QUARTILES, 1 - QUARTILES) >= privacy.min_rows
     if count_noise:
-        shown &= (rank_errors <= MAX_SHARE_ERROR) | (QUARTILES == 0.5)
-        # Bringing a quartile within reach may have moved it to where it surely is not.
-        reached = np.clip(found, possible.lowest_sure, possible.highest_sure)
-        lowest, highest = (distribution.quantiles(QUARTILES + side * Z * rank_errors) for side in (-1, 1))
-        below, above = possible.cuts_around(reached)
-        shown &= (above >= lowest) & (below <= highest)
+        clear = _stand_out(distribution, possible)
+        shown &= clear
+        if not clear[1] and (needed := epsilon_to_show(_UNPROVEN * MAX_SHARE_ERROR, privacy)):
+            summary = summary.needing("quartiles", needed)
     quartiles = [significant(value, SURE_DIGITS) if show else None for value, show in zip(rounded, shown, strict=True)]
 
     interval = None
@@ -49,6 +53,16 @@ def with_quartiles(
     if quartiles[1] is not None and n_values / 2 - Z * math.sqrt(n_values) / 2 >= privacy.min_rows:
         interval = _median_interval(distribution, possible, quartiles[1], steps[1])
     return summary.replace(quartiles=quartiles, median_interval=interval)
+
+
+def _stand_out(distribution: Distribution, possible: PossibleValues) -> Array:
+    """Whether each noisy quartile is worth showing, even if it has to be moved within the rows' sure reach."""
+    rank_errors = distribution.rank_errors(QUARTILES)
+    lowest, highest = (distribution.quantiles(QUARTILES + side * _MOST_MOVED * rank_errors) for side in (-1, 1))
+    below, above = possible.cuts_around(np.array([possible.lowest_sure, possible.highest_sure]))
+    within_reach = (lowest <= above[1]) & (highest >= below[0])
+    clear: Array = within_reach & ((rank_errors <= MAX_SHARE_ERROR) | (QUARTILES == 0.5))
+    return clear
 
 
 def quantile_errors(distribution: Distribution, ranks: Floats) -> Floats:
@@ -71,7 +85,7 @@ def quantile_errors(distribution: Distribution, ranks: Floats) -> Floats:
 def _steps(distribution: Distribution, possible: PossibleValues, privacy: Privacy) -> Floats:
     """What each quartile is a multiple of, in the data's units."""
     values = distribution.quantiles(QUARTILES)
-    errors = np.maximum(quantile_errors(distribution, QUARTILES), possible.hair)
+    errors = np.maximum(quantile_errors(distribution, QUARTILES), max(possible.hair, _FINEST * np.ptp(values)))
     if possible.encoding.features[possible.feature].transform:
         # A larger error could round a value to where it has no logarithm.
         errors = possible.in_data_units(values + errors.clip(max=0.5)) - possible.in_data_units(values)
@@ -97,7 +111,28 @@ def _within_reach(rounded: Floats, steps: Floats, possible: PossibleValues) -> F
     return possible.within_declared_range(rounded.clip(round_up(lowest, steps), round_down(highest, steps)))
 
 
+def _with_heaps(ends: Floats, distribution: Distribution, possible: PossibleValues) -> Floats:
+    """A noisy interval, out to the next round numbers if those are close and no cut lies between.
+
+    People round what they measure. The fit spreads such a heap out, and so would reach a half too soon.
+    """
+    first, _, third = possible.in_data_units(distribution.quantiles(QUARTILES))
+    unit = power_of_ten_below((third - first) * _ROUND_UNIT)
+    if unit <= possible.step:
+        return ends
+    low, high = possible.in_data_units(possible.nearest(ends))
+    heaps = possible.from_data_units(np.array([round_down(low, unit), round_up(high, unit)]))
+    passed = abs(np.diff(np.interp([ends, heaps], distribution.knots, distribution.below), axis=0))[0]
+    cuts = distribution.cuts[:, None]
+    ruled_out = ((cuts - ends) * (cuts - heaps) < 0).any(axis=0)
+    is_inside = (heaps > distribution.knots[0]) & (heaps < distribution.knots[-1])
+    return np.where((passed <= _LARGEST_HEAP) & is_inside & ~ruled_out, heaps, ends)
+
+
 def _median_interval(distribution: Distribution, possible: PossibleValues, median: float, step: float) -> Interval:
-    low, high = possible.in_data_units(possible.nearest(distribution.median_interval()))
+    found = distribution.median_interval()
+    if distribution.errors.any():
+        found = _with_heaps(found, distribution, possible)
+    low, high = possible.in_data_units(possible.nearest(found))
     ends = possible.within_declared_range(np.array([round_down(low, step), round_up(high, step)]))
     return min(significant(ends[0], SURE_DIGITS), median), max(significant(ends[1], SURE_DIGITS), median)

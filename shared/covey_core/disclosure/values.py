@@ -8,9 +8,10 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.columns.encoding import FORWARD, FeatureEncoding
 
-from .shapes import ColumnShapes
+from .shapes import RANKS, ColumnShapes
 
 _HAIR = 2.0**-20  # Derived: eight steps of float32, in which a site may hold its rows. It is a share of a value's size.
+_MOST_HAIR = 1e-4  # Arbitrary: of a column's spread, for values that lie close together and far from 0.
 _LEAST_LOGARITHM_OF = {"log": 1e-300, "log1p": 1e-15 - 1}
 
 
@@ -39,6 +40,8 @@ class PossibleValues:
         quantiles = shapes.quantiles[feature]
         shared = np.unique(quantiles[1:][quantiles[1:] == quantiles[:-1]])
         hair = _HAIR * max(abs(quantiles[1:-1]).max(), 1e-30)
+        if spread := np.ptp(quantiles[abs(RANKS - 0.5) <= 0.4]):
+            hair = min(hair, _MOST_HAIR * spread)
         sure = shapes.lowest_sure[feature], shapes.highest_sure[feature]
         return cls(encoding, feature, float(shapes.steps[feature]), shared, hair, *sure)
 

@@ -8,7 +8,7 @@ from covey_core.sections.parts import Table
 
 # What a spreadsheet would run: any of these starts, unless only a number follows.
 FORMULA = r"^\s*[=+@-]|^[\t\r]"
-_FIGURES = re.compile(r"-?[\d,.]+(e[+-]\d+)?( [ \d,.e+\-±%()to]*)?")
+_FIGURES = re.compile(r"-?[\d,.]+(e[+-]\d+)?( [ \d,.e+\-±%()?to]*)?")
 
 
 def as_csv(table: Table) -> str:

@@ -148,9 +148,10 @@ def _quartiles(summary: Summary) -> str | None:
     first, median, third = summary.quartiles
     if median is None:
         return None
-    if first is None or third is None:
+    if first is None and third is None:
         return in_full(median)
-    return f"{in_full(median)} ({in_full(first)} to {in_full(third)})"
+    low, high = ("?" if quartile is None else in_full(quartile) for quartile in (first, third))
+    return f"{in_full(median)} ({low} to {high})"
 
 
 def _median_interval(summary: Summary) -> str:

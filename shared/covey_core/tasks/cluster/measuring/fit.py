@@ -13,17 +13,17 @@ from covey_core.disclosure.distributions import Distribution, rising
 from covey_core.disclosure.presence import Presence
 
 from .guesses import Guess, log_odds
-from .signs import Reading, sign_table
+from .signs import Reading, sums_from_shares
 
 # How a cluster's log odds differ from the guess. Fitted: benchmarks/studies.py and benchmarks/study_intervals.py.
 _SHIFT = 0.1
 _STRETCH = 0.15
 _BENDS = 0.15
 _BEND_LENGTH = 2.0
-_ROUGH_AS_ROWS = 600  # Its shares are as rough as those of a sample of so many rows, besides its own sampling.
-# Arbitrary: some guesses are much worse than usual. These are factors on the variances, and how likely each is.
-_MISFITS = np.array([1.0, 6.0, 40.0])
-_MISFIT_CHANCES = np.array([0.85, 0.12, 0.03])
+# Some guesses are much worse than that, and some columns are heaped on round numbers. For each case: a factor on those
+# variances, the size of a sample whose shares would be as rough, and how likely the case is.
+_MISFITS, _ROUGH_AS_ROWS, _CHANCES = np.array([[1, 3000, 0.55], [1, 40, 0.3], [6, 300, 0.11], [40, 15, 0.04]]).T
+_LIKELY_ENOUGH = 0.3
 
 
 def fit_distributions(
@@ -32,13 +32,13 @@ def fit_distributions(
     """Each cluster's distribution. `cuts` is (clusters, all the readings' cuts), and `earlier` is the last fit."""
     n_cuts = cuts.shape[1]
     knots = np.hstack([cuts, np.tile(guess.knots, (len(cuts), 1))])
-    guessed = np.array([np.interp(own, guess.knots, below) for own, below in zip(knots, guess.below, strict=True)])
+    guessed = guess.below_at(knots)
     # Where the guess has no rows it leaves no doubt, so the doubt also follows what the sums have shown since.
     fitted = np.array([np.interp(own, one.knots, one.below) for own, one in zip(knots, earlier, strict=True)])
     n_values = presence.recorded.clip(max(presence.recorded_noise, 1))
     covariances, variances = _covariances((guessed + fitted) / 2, n_cuts, guess.shift_errors, n_values)
 
-    slopes, at_zero = _sums_from_shares(readings)
+    slopes, at_zero = sums_from_shares(readings)
     expected = at_zero + guessed[:, :n_cuts] @ slopes.T
     surprises = np.hstack([reading.sums for reading in readings]) / n_values[:, None] - expected
     noises = np.concatenate([reading.noises for reading in readings])
@@ -51,55 +51,44 @@ def fit_distributions(
     knots, below, errors = (np.take_along_axis(one, order, 1) for one in (knots, guessed + changes, np.sqrt(variances)))
     below = rising(below).clip(0, 1)
     below[:, [0, -1]] = 0, 1
-    return [Distribution(*own) for own in zip(knots, below, errors, presence.recorded.tolist(), strict=True)]
-
-
-def _sums_from_shares(readings: Sequence[Reading]) -> tuple[Floats, Floats]:
-    """The mean signs as a linear function of the shares below the cuts: its slopes (signs, cuts), and its constant."""
-    tables = [sign_table(len(reading.noises).bit_length()) for reading in readings]
-    at_zero = np.concatenate([table[-1] for table in tables]).astype(np.float64)
-    slopes = np.zeros((len(at_zero), len(at_zero)))
-    start = 0
-    for table in tables:
-        own = slice(start, start + table.shape[1])
-        slopes[own, own] = -np.diff(table, axis=0).T
-        start = own.stop
-    return slopes, at_zero
+    return [Distribution(*own) for own in zip(knots, below, errors, presence.recorded.tolist(), cuts, strict=True)]
 
 
 def _covariances(ranks: Floats, n_cuts: int, shift_errors: Floats, n_values: Floats) -> tuple[Floats, Floats]:
-    """The guess's errors: (clusters, cuts, knots) covariances of the first knots with all, and each knot's variance."""
+    """The guess's errors in each case: (cases, clusters, cuts, knots) covariances, and each knot's variance."""
     odds = log_odds(ranks)
     ranks = 1 / (1 + np.exp(-odds))
     slopes = ranks * (1 - ranks)
     shifts = (shift_errors**2 + _SHIFT**2)[:, None]
-    roughness = (1 / _ROUGH_AS_ROWS + 1 / n_values)[:, None]
-    variances = slopes**2 * (shifts + (_STRETCH * odds) ** 2 + _BENDS**2) + roughness * slopes
+    misfits = _MISFITS[:, None, None]
+    roughness = (1 / _ROUGH_AS_ROWS[:, None] + 1 / n_values)[:, :, None]
+    variances = misfits * slopes**2 * (shifts + (_STRETCH * odds) ** 2 + _BENDS**2) + roughness * slopes
 
     odds_at_cuts, ranks_at_cuts, slopes_at_cuts = (one[:, :n_cuts, None] for one in (odds, ranks, slopes))
     odds, ranks, slopes = (one[:, None] for one in (odds, ranks, slopes))
     apart = abs(odds_at_cuts - odds) / _BEND_LENGTH
     smooth = shifts[:, None] + _STRETCH**2 * odds_at_cuts * odds + _BENDS**2 * (1 + apart) * np.exp(-apart)
     bridge = np.minimum(ranks_at_cuts, ranks) - ranks_at_cuts * ranks
-    return slopes_at_cuts * slopes * smooth + roughness[:, None] * bridge, variances
+    return misfits[..., None] * (slopes_at_cuts * slopes * smooth) + roughness[..., None] * bridge, variances
 
 
 def _regress(
     with_knots: Floats, slopes: Floats, variances: Floats, noise_covariances: Floats, surprises: Floats
 ) -> tuple[Floats, Floats]:
-    """Each knot's change and variance, given the signs. `with_knots` has the signs' covariances with the knots."""
-    misfits = _MISFITS[:, None, None]
-    among_signs = with_knots[:, :, : len(slopes)] @ slopes.T
-    # Two rounds may ask the same, with next to no noise.
-    covariances = misfits[..., None] * among_signs + noise_covariances + 1e-12 * np.eye(len(slopes))
+    """Each knot's change and variance, over all cases. `with_knots` has the signs' covariances with the knots."""
+    # The last term is for two rounds that ask the same, with next to no noise.
+    covariances = with_knots[..., : len(slopes)] @ slopes.T + noise_covariances + 1e-12 * np.eye(len(slopes))
     inverses = np.linalg.inv(covariances)
-    gains = misfits[..., None] * (inverses @ with_knots)
+    gains = inverses @ with_knots
     changes = np.einsum("cs,mcsk->mck", surprises, gains)
-    left = misfits * (variances - np.einsum("csk,mcsk->mck", with_knots, gains)).clip(0)
+    left = (variances - np.einsum("mcsk,mcsk->mck", with_knots, gains)).clip(0)
 
     distances = np.einsum("cs,mcst,ct->mc", surprises, inverses, surprises)
-    log_chances = np.log(_MISFIT_CHANCES)[:, None] - (distances + np.linalg.slogdet(covariances)[1]) / 2
+    log_chances = np.log(_CHANCES)[:, None] - (distances + np.linalg.slogdet(covariances)[1]) / 2
     chances = np.exp(log_chances - log_chances.max(axis=0))[:, :, None]
     chances /= chances.sum(axis=0)
     change = (chances * changes).sum(axis=0)
-    return change, (chances * (left + (changes - change) ** 2)).sum(axis=0)
+    squares = left + (changes - change) ** 2
+    # A 95% interval must also hold a case that is less likely and much wider, which the mean of the variances does not.
+    widest = ((chances / _LIKELY_ENOUGH).clip(max=1) * squares).max(axis=0)
+    return change, np.maximum((chances * squares).sum(axis=0), widest)

@@ -59,6 +59,10 @@ class Guess:
         errors = np.sqrt((chances * (_SHIFTS - shifts[:, None]) ** 2).sum(axis=1))
         return cls(knots, _shifted(overall, shifts, stretch), stretch * errors)
 
+    def below_at(self, values: Floats) -> Floats:
+        """The shares below each cluster's own values."""
+        return np.array([np.interp(own, self.knots, below) for own, below in zip(values, self.below, strict=True)])
+
 
 def _overall(possible: PossibleValues, quantiles: Floats, centers: Floats) -> tuple[Floats, Floats]:
     """Knots between possible values that span the rows and the centres, and the share of all rows below each."""

@@ -16,13 +16,17 @@ from covey_core.fitting.steps import Steps
 from .fit import fit_distributions
 from .guesses import Guess
 from .labelled import LabelledRows
+from .reach import with_reach
 from .signs import Reading, Signs, presence_of
 
 # Fitted: benchmarks/studies.py, as are the next two.
 _ROUND_SHARES = 0.25, 0.35, 0.4
-_QUARTILES_WEIGHT = 0.12  # Against the median's 1, where the budget is short.
+_QUARTILES_WEIGHT = 0.2  # Against the median's 1, where the budget is short.
 _SPARSEST = 0.25  # A column with a smaller share of values gets no more budget for it.
-_GOOD_RANK_ERROR = 0.01  # Arbitrary: a median that is this sure leaves budget for further cuts.
+_GOOD_RANK_ERROR = 0.014  # Arbitrary: a median that is this sure leaves budget for further cuts.
+# Fitted: benchmarks/study_intervals.py. The last cuts lie so many errors from the median, and at least this far in rank.
+_CHECKED_ERRORS = 7
+_LEAST_CHECKED = 0.1
 _DEEPEST = 4  # Arbitrary: 15 cuts. More would follow an odd shape sooner, and take the sites longer.
 
 
@@ -36,10 +40,24 @@ class _Search:
     cuts: list[Floats] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
 
-    def next_cuts(self, depth: int) -> Floats:
-        """(clusters, cuts), at even ranks."""
-        ranks = np.arange(1, 1 << depth) / (1 << depth)
-        cuts = np.array([one.quantiles(ranks) for one in self.distributions])
+    @property
+    def median_noise(self) -> float:
+        """The noise so far in the number of a cluster's values that lie below its median."""
+        return float(sum(reading.noises[0] ** -2 for reading in self.readings) ** -0.5 / 2)
+
+    def next_cuts(self, depth: int, *, last: bool) -> Floats:
+        """(clusters, cuts), at even ranks. The last round's close in on a median that is well known.
+
+        Values may be heaped on round numbers with few between them, which only a cut on either side can show.
+        """
+        ranks = np.tile(np.arange(1, 1 << depth) / (1 << depth), (len(self.distributions), 1))
+        if last:
+            n_values = np.array([[one.n_values] for one in self.distributions]).clip(1)
+            span = (_CHECKED_ERRORS * self.median_noise / n_values).clip(_LEAST_CHECKED)
+            middle = ranks.shape[1] // 2
+            beside = [middle - 1, middle + 1]
+            ranks[:, beside] = ranks[:, beside].clip(0.5 - span, 0.5 + span)
+        cuts = np.array([one.quantiles(own) for one, own in zip(self.distributions, ranks, strict=True)])
         # With fewer digits than a linear algebra library could change in a replay.
         unit = min(self.possible.hair, np.ptp(self.guess.knots) / 2**20) / 4
         return self.possible.nearest_cuts((cuts / unit).round() * unit)
@@ -50,9 +68,9 @@ class _Search:
         self.distributions = fit_distributions(self.guess, self.distributions, cuts, self.readings, presence)
 
     def result(self, sizes: ClusterSizes, deviation: float) -> RawNumbers:
-        median_noise = sum(reading.noises[0] ** -2 for reading in self.readings) ** -0.5 / 2
         presence = presence_of(self.readings, sizes)
-        return RawNumbers(self.possible, presence, self.distributions, float(median_noise), deviation)
+        possible = with_reach(self.possible, self.guess, np.hstack(self.cuts), self.readings, presence)
+        return RawNumbers(possible, presence, self.distributions, self.median_noise, deviation)
 
 
 def measure_noisy_numbers(
@@ -69,8 +87,9 @@ def measure_noisy_numbers(
     ]
     weights = 1 / shapes.present[features].clip(_SPARSEST, 1)
     signs = Signs.weighted(weights, _depth_weights(rows, weights))
-    for share in _ROUND_SHARES:
-        cuts = np.stack([search.next_cuts(signs.depth) for search in searches], axis=1)
+    for number, share in enumerate(_ROUND_SHARES, 1):
+        last = number == len(_ROUND_SHARES)
+        cuts = np.stack([search.next_cuts(signs.depth, last=last) for search in searches], axis=1)
         total = yield from rows.ask(signs.statistic(encoding.in_table[features], rows.by_group(cuts)), share)
         for search, own_cuts, reading in zip(searches, cuts.swapaxes(0, 1), signs.readings(total), strict=True):
             search.cuts.append(own_cuts)

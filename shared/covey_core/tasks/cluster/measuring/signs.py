@@ -47,6 +47,19 @@ class Reading:
         return presence_of([self], sizes)
 
 
+def sums_from_shares(readings: Sequence[Reading]) -> tuple[Floats, Floats]:
+    """The mean signs as a linear function of the shares below the cuts: its slopes (signs, cuts), and its constant."""
+    tables = [sign_table(len(reading.noises).bit_length()) for reading in readings]
+    at_zero = np.concatenate([table[-1] for table in tables]).astype(np.float64)
+    slopes = np.zeros((len(at_zero), len(at_zero)))
+    start = 0
+    for table in tables:
+        own = slice(start, start + table.shape[1])
+        slopes[own, own] = -np.diff(table, axis=0).T
+        start = own.stop
+    return slopes, at_zero
+
+
 def presence_of(readings: Sequence[Reading], sizes: ClusterSizes) -> Presence:
     """What these rounds together say about a column's missing values."""
     precisions = np.array([reading.gap_noise**-2 for reading in readings])
