@@ -24,6 +24,7 @@ _BEND_LENGTH = 2.0
 # variances, the size of a sample whose shares would be as rough, and how likely the case is.
 _MISFITS, _ROUGH_AS_ROWS, _CHANCES = np.array([[1, 3000, 0.55], [1, 40, 0.3], [6, 300, 0.11], [40, 15, 0.04]]).T
 _LIKELY_ENOUGH = 0.3
+_DOUBT_AT_ENDS = 0.02  # A guess's first and last knots are as doubtful as those with this share beyond them.
 
 
 def fit_distributions(
@@ -56,8 +57,8 @@ def fit_distributions(
 
 def _covariances(ranks: Floats, n_cuts: int, shift_errors: Floats, n_values: Floats) -> tuple[Floats, Floats]:
     """The guess's errors in each case: (cases, clusters, cuts, knots) covariances, and each knot's variance."""
+    ranks = _DOUBT_AT_ENDS + (1 - 2 * _DOUBT_AT_ENDS) * ranks
     odds = log_odds(ranks)
-    ranks = 1 / (1 + np.exp(-odds))
     slopes = ranks * (1 - ranks)
     shifts = (shift_errors**2 + _SHIFT**2)[:, None]
     misfits = _MISFITS[:, None, None]

@@ -15,6 +15,7 @@ _USUAL_SHIFT = 1.2  # Arbitrary: the spread of clusters' shifts in a column. It 
 _CENTER_MISFIT = 0.08  # Fitted: benchmarks/studies.py. How far a centre is from the guess's mean, in deviations.
 _LEAST_WITHIN = 0.15  # Arbitrary: a cluster's variance is guessed to be at least this share of all rows'.
 _KNOT_EVERY = 2  # Of the overall quantiles. Arbitrary: more knots follow the shape more closely, and take longer.
+_PADDING = 0.1  # Arbitrary: of the shape's range. The outer knots lie so far beyond it.
 _RAREST = 1e-3  # Arbitrary: ranks are kept this far from 0 and 1, where their log odds are infinite.
 
 
@@ -67,6 +68,8 @@ class Guess:
 def _overall(possible: PossibleValues, quantiles: Floats, centers: Floats) -> tuple[Floats, Floats]:
     """Knots between possible values that span the rows and the centres, and the share of all rows below each."""
     inside = np.concatenate([quantiles[::_KNOT_EVERY], possible.shared, centers[np.isfinite(centers)]])
+    beyond = _PADDING * np.ptp(inside)  # The shape may end too soon.
+    inside = np.append(inside, [inside.min() - beyond, inside.max() + beyond])
     if bounds := possible.encoding.features[possible.feature].bounds:
         inside = inside.clip(*bounds)
     knots = np.unique(possible.cuts_around(inside))

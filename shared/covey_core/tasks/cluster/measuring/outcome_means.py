@@ -19,9 +19,10 @@ from covey_core.queries.statistics import Moments
 
 from .labelled import PROGRESS, STAGE, LabelledRows
 
-# Arbitrary: a tail's length is the distance between these two shares of the rows from its end. Further out a noisy shape
-# is a guess, so the tail is taken to thin out by as much again over each further length.
-_TAIL_SHARES = 0.1, 0.02
+# Arbitrary: the shares of the rows beyond three quantiles, each a fifth of the last. Further out a noisy shape is a guess.
+_THINNING = 5
+_TAIL_SHARES = 0.5, 0.1, 0.02
+_GROWTHS = 1.01, 2.6  # Arbitrary: of the distance between those, from an exponential tail to a very skewed cost's.
 _CLIPPED_PER_NOISE = 1.0  # Fitted: benchmarks/study_intervals.py. The rows beyond a bound, per unit of a sum's noise.
 _RANKS_PER_DEVIATION = 0.4  # Derived: near the middle of normal values.
 
@@ -37,13 +38,16 @@ class _Bounds:
     @classmethod
     def of(cls, encoding: FeatureEncoding, shapes: ColumnShapes, feature: int, share_of_rows: float) -> Self:
         """Bounds that about this share of all rows lies beyond, at each end."""
-        inner, outer = (np.interp([share, 1 - share], RANKS, shapes.quantiles[feature]) for share in _TAIL_SHARES)
-        thinning = math.log(_TAIL_SHARES[0] / _TAIL_SHARES[1])
-        share = min(share_of_rows / max(shapes.present[feature], 0.01), _TAIL_SHARES[1])
-        ends = outer + (outer - inner) * math.log(_TAIL_SHARES[1] / share) / thinning
-        seen = np.interp([share, 1 - share], RANKS, shapes.quantiles[feature])
-        ends = np.array([min(ends[0], seen[0]), max(ends[1], seen[1])])
-        excesses = share * np.maximum(abs(outer - inner) / thinning, abs(ends - outer))
+        quantiles = shapes.quantiles[feature]
+        middle, inner, outer = (np.interp([share, 1 - share], RANKS, quantiles) for share in _TAIL_SHARES)
+        growth = (abs(outer - inner) / abs(inner - middle).clip(1e-300)).clip(*_GROWTHS)
+        share = min(share_of_rows / max(shapes.present[feature], 0.01), _TAIL_SHARES[-1])
+        n_lengths = math.log(_TAIL_SHARES[-1] / share, _THINNING)
+        # A generalised Pareto tail, through those three quantiles.
+        scale = (outer - inner) * growth / (growth - 1)
+        ends = outer + scale * (growth**n_lengths - 1)
+        index = np.log(growth) / math.log(_THINNING)
+        excesses = share * abs(scale) * growth**n_lengths * index / (1 - index)
         flat = bool(ends[0] == ends[1])
         if declared := encoding.features[feature].bounds:
             ends = np.array(declared) if outer[0] == outer[1] else ends.clip(*declared)
