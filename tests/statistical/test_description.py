@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import covey
 from covey_core.base.errors import StudyError
-from covey_core.disclosure.summaries import quantile_of, shares_of
+from covey_core.disclosure.summaries import shares_of
 from harness import EXACT, cluster, frame_of, study_of
 from support import blobs, least_coverage
 
@@ -65,8 +65,9 @@ def test_small_counts_and_extremes_are_not_published():
     assert shown(199, 1) == shown(197, 3) == shown(200, 0) == shown(200, 0, missing=2)
     assert shown(177, 23)[1].value == 0.12
     assert shown(4, 4) == [None, None]
-    counts, edges = np.array([10.0, 10, 10]), np.arange(4.0)
-    assert [quantile_of(counts, edges, level, 0, 10) for level in (0.25, 0.5)] == [None, 1.5]
+    few_values = cluster(np.arange(30.0)[:, None], {"k": 1})[0].file.description.columns[0]
+    for summary in (few_values.overall, *few_values.clusters):
+        assert (summary.quartiles, summary.median_interval) == ((None, 14, None), None)
     rows = np.vstack([blobs([[0, 0], [9, 9]], [500, 500])[0], [[17.25, 3]] * 3])
     description = cluster(rows, {"k": 2})[0].file.description
     assert description.columns[0].edges[-1] < 14

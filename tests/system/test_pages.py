@@ -73,7 +73,7 @@ def test_the_report_shows_every_part_and_exports_it(page, frame, tmp_path):
         page.locator("a[download='table-1.csv']").click()
     assert saved.value.path().read_bytes() == (tmp_path / "tables" / "table-1.csv").read_bytes()
     rows = list(csv.reader(io.StringIO(saved.value.path().read_text("utf-8-sig"))))
-    assert rows[2][0] == f"'{FORMULA}, median (quartiles)"
+    assert rows[4][0] == f"'{FORMULA}, median (quartiles)"
     assert not any(cell.startswith("'") for row in rows for cell in row[1:])
 
     page.set_content(model._repr_html_())

@@ -13,6 +13,7 @@ from covey_core.base.arrays import Floats
 from .significance import Z
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
+_UNRESOLVED_SHARE = 0.35  # Arbitrary: cuts aim to have 0.25 between them. With far more, a spike may lie there.
 _JUST_INSIDE = 1e-6  # Of the way between two knots. A knot itself lies halfway between two possible values.
 
 
@@ -76,12 +77,21 @@ class Distribution:
         half = np.array([0.5])
         low = _crossings(self.knots, np.maximum.accumulate(self.below + margins), half)
         high = _crossings(self.knots, np.minimum.accumulate((self.below - margins)[::-1])[::-1], half)
+        ends = np.append(low, high)
         if self.errors.any():
-            return np.append(low, high)
-        # Exact counts do not tell where between two knots the values lie.
-        start, end, _ = self.brackets(0.5 + np.array([-1, 1]) * margins[0])
+            return self._out_to(np.unique(self.cuts), ends, _UNRESOLVED_SHARE)
+        return self._out_to(self.knots, ends, 0)
+
+    def _out_to(self, cuts: Floats, ends: Floats, least_share: float) -> Floats:
+        """An interval out to the next cuts, where more than this share of the values lies somewhere between two."""
+        if len(cuts) < 2:
+            return ends
+        after = np.searchsorted(cuts, ends)
+        inside = (after > 0) & (after < len(cuts))
+        start, end = cuts[after.clip(1) - 1], cuts[after.clip(max=len(cuts) - 1)]
+        shares = np.interp(end, self.knots, self.below) - np.interp(start, self.knots, self.below)
         inward = _JUST_INSIDE * (end - start)
-        return np.array([start[0] + inward[0], end[1] - inward[1]])
+        return np.where(inside & (shares > least_share), [start[0] + inward[0], end[1] - inward[1]], ends)
 
 
 def _crossings(knots: Floats, curve: Floats, levels: Floats) -> Floats:

@@ -15,7 +15,7 @@ from .significance import Z
 from .summaries import epsilon_to_show, estimate_of
 from .values import PossibleValues
 
-_MOST_OF_EXCESS = 2.0  # Fitted: benchmarks/study_intervals.py. Tails are often heavier than they are taken to be.
+_EXCESS_ALLOWED = 2.0  # Fitted: benchmarks/study_intervals.py. A heavy tail's excess, so many times.
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,15 +23,22 @@ class Clipping:
     """What clipping did to a noisy column. Arrays have the lower end, and then the upper."""
 
     ends: Floats
-    excesses: Floats  # By how much all the values beyond an end are thought to pass it, together.
+    # How far a value lies beyond an end, on average over all values: the best guess, and one for a heavy tail.
+    likely_excesses: Floats
+    heavy_excesses: Floats
 
-    def widened(self, mean: float, margin: float, n_values: float, share_of_values: float) -> Floats:
-        """A group's mean and interval. It is given its share of the excess, and the interval allows for more."""
-        lower, upper = self.excesses / n_values
-        most = _MOST_OF_EXCESS * math.sqrt(share_of_values)
-        span = np.array(
-            [mean + share_of_values * (upper - lower), mean - margin - most * lower, mean + margin + most * upper]
-        )
+    @property
+    def middle(self) -> float:
+        return float(self.ends.mean())
+
+    @property
+    def reach(self) -> float:
+        return max(float(np.ptp(self.ends)) / 2, 1e-90)
+
+    def undone(self, mean: float, margin: float, share_of_values: float) -> Floats:
+        """A group's mean and interval without the clipping. The smaller the group, the more of a tail may be its own."""
+        lower, upper = _EXCESS_ALLOWED * self.heavy_excesses / math.sqrt(share_of_values)
+        span = np.array([mean + np.diff(self.likely_excesses)[0], mean - margin - lower, mean + margin + upper])
         return span.clip(self.ends[0] - lower, self.ends[1] + upper)
 
 
@@ -78,7 +85,7 @@ class OutcomeMeans:
         margin = Z * math.hypot(*weights * self.errors[clusters])
         span = np.array([mean, mean - margin, mean + margin])
         if self.clipping:
-            span = self.clipping.widened(mean, margin, n_values, n_values / self.n_values.sum())
+            span = self.clipping.undone(mean, margin, n_values / self.n_values.sum())
         value, low, high = possible.within_declared_range(possible.in_data_units(span))
         error = (high - low) / 2 / Z
         if not (step := float(power_of_ten_below(error if is_screened(privacy) else error / 3))):

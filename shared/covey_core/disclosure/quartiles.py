@@ -59,6 +59,7 @@ def _stand_out(distribution: Distribution, possible: PossibleValues) -> Array:
     """Whether each noisy quartile is worth showing, even if it has to be moved within the rows' sure reach."""
     rank_errors = distribution.rank_errors(QUARTILES)
     lowest, highest = (distribution.quantiles(QUARTILES + side * _MOST_MOVED * rank_errors) for side in (-1, 1))
+    lowest[1], highest[1] = _median_span(distribution, possible)
     below, above = possible.cuts_around(np.array([possible.lowest_sure, possible.highest_sure]))
     within_reach = (lowest <= above[1]) & (highest >= below[0])
     clear: Array = within_reach & ((rank_errors <= MAX_SHARE_ERROR) | (QUARTILES == 0.5))
@@ -129,10 +130,13 @@ def _with_heaps(ends: Floats, distribution: Distribution, possible: PossibleValu
     return np.where((passed <= _LARGEST_HEAP) & is_inside & ~ruled_out, heaps, ends)
 
 
+def _median_span(distribution: Distribution, possible: PossibleValues) -> Floats:
+    """The median's interval before it is rounded."""
+    ends = distribution.median_interval()
+    return _with_heaps(ends, distribution, possible) if distribution.errors.any() else ends
+
+
 def _median_interval(distribution: Distribution, possible: PossibleValues, median: float, step: float) -> Interval:
-    found = distribution.median_interval()
-    if distribution.errors.any():
-        found = _with_heaps(found, distribution, possible)
-    low, high = possible.in_data_units(possible.nearest(found))
+    low, high = possible.in_data_units(possible.nearest(_median_span(distribution, possible)))
     ends = possible.within_declared_range(np.array([round_down(low, step), round_up(high, step)]))
     return min(significant(ends[0], SURE_DIGITS), median), max(significant(ends[1], SURE_DIGITS), median)
