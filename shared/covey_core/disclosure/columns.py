@@ -16,7 +16,7 @@ from covey_core.design.study import Study
 
 from .clusters import Cluster
 from .description import Column, Description, Estimate, Summary
-from .digits import significant
+from .digits import round_to, significant, step_below
 from .distributions import Distribution
 from .dominance import is_screened
 from .exact_shares import exact_shares
@@ -29,7 +29,6 @@ from .significance import Z
 from .summaries import epsilon_to_show, safe_counts, share_estimate
 from .values import PossibleValues
 
-_DEVIATION_DIGITS = 2
 _HIDDEN = Summary(missing=None)
 
 
@@ -98,6 +97,7 @@ class RawNumbers(Raw):
     deviation: float  # Of all rows. A screened study publishes that of `bins` instead.
     bins: Bins | None = None
     means: OutcomeMeans | None = None
+    deviation_error: float = 0.0  # From the noise, as a share of the deviation.
 
     @property
     def feature(self) -> int:
@@ -121,14 +121,16 @@ class RawNumbers(Raw):
             clusters=summaries[:-1],
             overall=summaries[-1],
             deviation=self._safe_deviation(privacy),
+            deviation_error=significant(self.deviation_error, 2) if self.deviation_error > 0 else None,
         )
         return self.bins.added_to(column, self.possible, privacy.min_rows) if self.bins else column
 
     def _safe_deviation(self, privacy: Privacy) -> float | None:
-        deviation = self.deviation
-        if is_screened(privacy):
-            deviation = self.bins.central_deviation(privacy.min_rows) if self.bins else 0
-        return significant(deviation, _DEVIATION_DIGITS) if deviation > 0 else None
+        if not is_screened(privacy):
+            return significant(self.deviation, 3) if self.deviation > 0 else None
+        deviation = self.bins.central_deviation(privacy.min_rows) if self.bins else 0
+        n_values = self.presence.recorded.sum()
+        return float(round_to(deviation, step_below(deviation / math.sqrt(2 * n_values)))) if deviation else None
 
 
 def with_described_shares(study: Study, clusters: list[Cluster], description: Description) -> list[Cluster]:

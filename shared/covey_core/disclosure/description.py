@@ -74,6 +74,7 @@ class Column(Document):
     overall: Summary | None = added_later(None)  # Of the clusters' rows together.
     deviation: Positive | None = added_later(None)  # The standard deviation of all rows, after any transform.
     pooled_histogram: Histogram | None = added_later(None)  # Where the clusters' own would be mostly noise.
+    deviation_error: Positive | None = added_later(None)  # From the noise, as a share of the deviation.
 
 
 class Map(Document):

@@ -53,7 +53,8 @@ class Distribution:
         errors = np.array([np.interp(knots, part.knots, part.errors) for part in parts])
         below = (weights * shares).sum(axis=0)
         variances = (weights * errors) ** 2 + ((shares - below) * count_noise / n_values) ** 2
-        return cls(knots, below, np.sqrt(variances.sum(axis=0)), n_values)
+        cuts = np.concatenate([part.cuts for part in parts])
+        return cls(knots, below, np.sqrt(variances.sum(axis=0)), n_values, cuts)
 
     def quantiles(self, ranks: Floats) -> Floats:
         return _crossings(self.knots, self.below, ranks)

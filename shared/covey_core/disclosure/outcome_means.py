@@ -36,7 +36,7 @@ class Clipping:
         return max(float(np.ptp(self.ends)) / 2, 1e-90)
 
     def undone(self, mean: float, margin: float, share_of_values: float) -> Floats:
-        """A group's mean and interval without the clipping. The smaller the group, the more of a tail may be its own."""
+        """A group's mean and interval without the clipping. A small group may hold more than its share of a tail."""
         lower, upper = _EXCESS_ALLOWED * self.heavy_excesses / math.sqrt(share_of_values)
         span = np.array([mean + np.diff(self.likely_excesses)[0], mean - margin - lower, mean + margin + upper])
         return span.clip(self.ends[0] - lower, self.ends[1] + upper)

@@ -13,6 +13,7 @@ from .significance import significance
 
 # Arbitrary: how much clusters differ in their missing shares, as a part of the most that they could. Each is as likely.
 _SPREADS = np.array([[0.002], [0.02], [0.2]])
+_ODD_ONE_OUT = 0.2  # Arbitrary: the odds that a cluster's share has nothing to do with the others'.
 _MOST_SHRINKAGE = 1.0  # Arbitrary: in standard errors. More helps clusters that are alike, and biases one that is not.
 _GAPS_DENSITY = 2.0  # Arbitrary: how likely small missing shares are, per unit of share, against none at all.
 
@@ -75,9 +76,11 @@ class Presence:
         overall = min(max(self.overall_share, self.overall_error), 0.99)
         between = _SPREADS * overall * (1 - overall)
         variances = between + errors**2
-        log_likelihoods = -((measured - overall) ** 2 / variances + np.log(variances)).sum(axis=1, keepdims=True) / 2
+        alike = np.exp(-((measured - overall) ** 2) / variances / 2) / np.sqrt(2 * np.pi * variances)
+        log_likelihoods = np.log(alike + _ODD_ONE_OUT).sum(axis=1, keepdims=True)
         weights = np.exp(log_likelihoods - log_likelihoods.max())
-        pull = (weights * errors**2 / variances).sum(axis=0) / weights.sum() * (overall - measured)
+        pulls = alike / (alike + _ODD_ONE_OUT) * errors**2 / variances * (overall - measured)
+        pull = (weights * pulls).sum(axis=0) / weights.sum()
         shares: Floats = measured + pull.clip(-_MOST_SHRINKAGE * errors, _MOST_SHRINKAGE * errors)
         return shares.clip(0, 1)
 

@@ -18,11 +18,11 @@ from .values import PossibleValues
 
 _MOST_MOVED = 1.5  # Arbitrary: in standard errors. More shows more quartiles, which lean further inward.
 _UNPROVEN = 1.5  # Arbitrary: how much less noise it is taken to need that rows are sure to reach a median.
-_FINEST = 0.01  # Arbitrary: of the distance between the quartiles. Further digits tell a reader nothing.
-# Fitted: benchmarks/study_intervals.py. Round numbers are at most this part of the distance between the quartiles apart,
-# and a heap on one holds at most so large a share of the values.
-_ROUND_UNIT = 0.5
-_LARGEST_HEAP = 0.15
+_FINEST = 0.01  # Arbitrary: of a value, or of the quartiles' distance. Further digits tell a reader nothing.
+# Fitted: benchmarks/study_intervals.py, as are the next two. Lengths are parts of the distance between the quartiles.
+_WIDEST_TENS = 0.5  # Values are heaped on every tenth step only if those are this close.
+_WIDEST_UNKNOWN_STEP = 0.2  # A step that has not been found is no longer than this.
+_LARGEST_HEAP = 0.15  # As a share of the values.
 _SURE_BOUND_DIGITS = 7  # Derived: those of float32, in which a site may hold its rows.
 
 
@@ -86,14 +86,15 @@ def quantile_errors(distribution: Distribution, ranks: Floats) -> Floats:
 def _steps(distribution: Distribution, possible: PossibleValues, privacy: Privacy) -> Floats:
     """What each quartile is a multiple of, in the data's units."""
     values = distribution.quantiles(QUARTILES)
-    errors = np.maximum(quantile_errors(distribution, QUARTILES), max(possible.hair, _FINEST * np.ptp(values)))
+    finest = np.maximum(_FINEST * np.minimum(np.ptp(values), abs(values)), possible.hair)
+    errors = np.maximum(quantile_errors(distribution, QUARTILES), finest)
     if possible.encoding.features[possible.feature].transform:
         # A larger error could round a value to where it has no logarithm.
         errors = possible.in_data_units(values + errors.clip(max=0.5)) - possible.in_data_units(values)
     if is_screened(privacy):
         steps = power_of_ten_below(errors) if possible.step else step_below(errors)
     else:  # No digit tells too much here, so rounding only has to keep the figure short.
-        steps = power_of_ten_below(errors / 2)
+        steps = power_of_ten_below(errors if privacy.level == "private" else errors / 3)
     if not possible.step:
         return steps.clip(1e-300)
     multiples = steps / possible.step
@@ -118,8 +119,8 @@ def _with_heaps(ends: Floats, distribution: Distribution, possible: PossibleValu
     People round what they measure. The fit spreads such a heap out, and so would reach a half too soon.
     """
     first, _, third = possible.in_data_units(distribution.quantiles(QUARTILES))
-    unit = power_of_ten_below((third - first) * _ROUND_UNIT)
-    if unit <= possible.step:
+    unit = 10 * possible.step or float(power_of_ten_below(_WIDEST_UNKNOWN_STEP * (third - first)))
+    if not 0 < unit <= _WIDEST_TENS * (third - first):
         return ends
     low, high = possible.in_data_units(possible.nearest(ends))
     heaps = possible.from_data_units(np.array([round_down(low, unit), round_up(high, unit)]))

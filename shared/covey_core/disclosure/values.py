@@ -1,6 +1,6 @@
 """The values that a numeric column can hold: multiples of its step, and values that many rows share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -44,6 +44,16 @@ class PossibleValues:
             hair = min(hair, _MOST_HAIR * spread)
         sure = shapes.lowest_sure[feature], shapes.highest_sure[feature]
         return cls(encoding, feature, float(shapes.steps[feature]), shared, hair, *sure)
+
+    def reaching(self, low_cut: float, high_cut: float) -> Self:
+        """The same values, where rows are also sure to lie below the one cut and above the other."""
+        lowest = self.lowest_sure
+        highest = self.highest_sure
+        if low_cut < lowest:
+            lowest = float(self.nearest(np.array(low_cut - self.hair)))
+        if high_cut > highest:
+            highest = float(self.nearest(np.array(high_cut + self.hair)))
+        return replace(self, lowest_sure=lowest, highest_sure=highest)
 
     def in_data_units(self, values: Floats) -> Floats:
         return self.encoding.value_in_data_units(self.feature, values)

@@ -49,39 +49,43 @@ def difference_of_centers(model: ModelFile, column: Column, centers: Floats, mar
     transform = model.study.features[column.name].transform
     means = transformed(transform, centers)
     noise = (transformed(transform, centers + margins) - means) / Z / column.deviation
-    return _largest(means / column.deviation, np.sqrt(noise**2 + 1 / _n_values(model, column).clip(1)))
+    errors = np.sqrt(noise**2 + 1 / _n_values(model, column).clip(1))
+    return _largest(means / column.deviation, errors, column.deviation_error or 0)
 
 
 def difference_of_values(model: ModelFile, column: Column, estimates: list[Estimate | None]) -> Difference | None:
     """The difference in a numeric column's means or medians."""
     if not column.deviation:
         return None
-    return _of_spans(transformed(model.study.all_features[column.name].transform, _spans(estimates)) / column.deviation)
+    spans = transformed(model.study.all_features[column.name].transform, _spans(estimates))
+    return _of_spans(spans / column.deviation, column.deviation_error or 0)
 
 
 def difference_of_shares(estimates: list[Estimate | None], overall: Estimate | None) -> Difference | None:
     """The difference in a level's shares."""
     if not overall or not 0 < overall.value < 1:
         return None
-    return _of_spans(_spans(estimates) / math.sqrt(overall.value * (1 - overall.value)))
+    return _of_spans(_spans(estimates) / math.sqrt(overall.value * (1 - overall.value)), 0)
 
 
 def _spans(estimates: list[Estimate | None]) -> Floats:
     return np.array([(one.value, one.low, one.high) if one else (np.nan,) * 3 for one in estimates]).T
 
 
-def _of_spans(spans: Floats) -> Difference | None:
+def _of_spans(spans: Floats, unit_error: float) -> Difference | None:
     values, low, high = spans
-    return _largest(values, np.maximum(values - low, high - values) / Z)
+    return _largest(values, np.maximum(values - low, high - values) / Z, unit_error)
 
 
-def _largest(values: Floats, errors: Floats) -> Difference | None:
+def _largest(values: Floats, errors: Floats, unit_error: float) -> Difference | None:
+    """The range of the known values. `unit_error` is the relative one of the deviation that they are counted in."""
     known = np.isfinite(values) & np.isfinite(errors)
     if (n_known := int(known.sum())) < 2:
         return None
     values, errors = values[known], errors[known]
     z = significance(n_known * (n_known - 1), 0.05)
-    return Difference(float(np.ptp(values)), z * math.hypot(errors[values.argmin()], errors[values.argmax()]))
+    size = float(np.ptp(values))
+    return Difference(size, math.hypot(z * errors[values.argmin()], z * errors[values.argmax()], Z * unit_error * size))
 
 
 def _n_values(model: ModelFile, column: Column | None) -> Floats:

@@ -38,6 +38,12 @@ class _Counts:
     def distributions(self) -> list[Distribution]:
         return [Distribution.of_counts(*own) for own in zip(self.knots, self.below, strict=True)]
 
+    def with_reach(self, min_count: int) -> PossibleValues:
+        """The possible values, with sure bounds as far out as these counts show `min_count` rows."""
+        above = self.below.max(axis=1, keepdims=True) - self.below
+        lowest = self.knots[self.below >= min_count].min(initial=np.inf)
+        return self.possible.reaching(lowest, self.knots[above >= min_count].max(initial=-np.inf))
+
     def closer_cuts(self, min_count: int) -> Floats | None:
         """(clusters, cuts) around the clusters' quartiles and the overall ones; None if all are known well enough."""
         parts = self.distributions
@@ -80,7 +86,8 @@ def measure_exact_numbers(
     for column, bins, n_missing in zip(columns, histograms, missing, strict=True):
         presence = Presence.counted(bins.counts.sum(axis=1), n_missing)
         deviation = float(ranges.shapes.deviations[column.possible.feature])
-        results.append(RawNumbers(column.possible, presence, column.distributions, 0.0, deviation, bins))
+        possible = column.with_reach(rows.privacy.min_rows)
+        results.append(RawNumbers(possible, presence, column.distributions, 0.0, deviation, bins))
     return results
 
 

@@ -24,7 +24,7 @@ _ROUND_SHARES = 0.25, 0.35, 0.4
 _QUARTILES_WEIGHT = 0.2  # Against the median's 1, where the budget is short.
 _SPARSEST = 0.25  # A column with a smaller share of values gets no more budget for it.
 _GOOD_RANK_ERROR = 0.014  # Arbitrary: a median that is this sure leaves budget for further cuts.
-# Fitted: benchmarks/study_intervals.py. The last cuts lie so many errors from the median, and at least this far in rank.
+# Fitted: benchmarks/study_intervals.py. The last cuts lie so many errors from the median, and at least so far in rank.
 _CHECKED_ERRORS = 7
 _LEAST_CHECKED = 0.1
 _DEEPEST = 4  # Arbitrary: 15 cuts. More would follow an odd shape sooner, and take the sites longer.
@@ -67,10 +67,12 @@ class _Search:
         cuts = np.hstack(self.cuts)
         self.distributions = fit_distributions(self.guess, self.distributions, cuts, self.readings, presence)
 
-    def result(self, sizes: ClusterSizes, deviation: float) -> RawNumbers:
+    def result(self, sizes: ClusterSizes, shapes: ColumnShapes) -> RawNumbers:
         presence = presence_of(self.readings, sizes)
         possible = with_reach(self.possible, self.guess, np.hstack(self.cuts), self.readings, presence)
-        return RawNumbers(possible, presence, self.distributions, self.median_noise, deviation)
+        deviation = float(shapes.deviations[possible.feature])
+        error = float(shapes.errors[possible.feature])
+        return RawNumbers(possible, presence, self.distributions, self.median_noise, deviation, deviation_error=error)
 
 
 def measure_noisy_numbers(
@@ -95,8 +97,7 @@ def measure_noisy_numbers(
             search.cuts.append(own_cuts)
             search.readings.append(reading)
             search.refit(rows.sizes)
-    deviations = shapes.deviations[features].tolist()
-    return [search.result(rows.sizes, deviation) for search, deviation in zip(searches, deviations, strict=True)]
+    return [search.result(rows.sizes, shapes) for search in searches]
 
 
 def _start(possible: PossibleValues, quantiles: Floats, means: Floats, errors: Floats, sizes: ClusterSizes) -> _Search:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -35,13 +34,8 @@ def with_reach(
         weights = presence.rows[:, None] * (shares + _LEAST_WEIGHT) / (parts**2).sum(axis=1)
         return side * _furthest_proven(side * cuts, counts, parts, weights)
 
-    lowest = furthest(below, guessed, per_value, -1) - possible.hair
-    highest = furthest(n_values - below, 1 - guessed, per_value - 1, 1) + possible.hair
-    if lowest < possible.lowest_sure:
-        possible = replace(possible, lowest_sure=float(possible.nearest(np.array(lowest))))
-    if highest > possible.highest_sure:
-        possible = replace(possible, highest_sure=float(possible.nearest(np.array(highest))))
-    return possible
+    lowest = furthest(below, guessed, per_value, -1)
+    return possible.reaching(lowest, furthest(n_values - below, 1 - guessed, per_value - 1, 1))
 
 
 def _furthest_proven(cuts: Floats, counts: Floats, noise_parts: Floats, weights: Floats) -> float:

@@ -1,7 +1,7 @@
 """Where to clip a noisy outcome, and how much of its mean may lie beyond that.
 
-A sum's noise grows with its bounds. So they leave out about as many rows as the noise would hide anyway, and the shape's
-quantiles are extended to tell where that is.
+A sum's noise grows with its bounds. So they leave out about as many rows as the noise would hide anyway, and the
+shape's quantiles are extended to tell where that is.
 """
 
 import math
@@ -12,13 +12,14 @@ from covey_core.base.arrays import Floats
 from covey_core.disclosure.outcome_means import Clipping
 from covey_core.disclosure.shapes import RANKS
 
-# Arbitrary: the shares of the rows beyond three quantiles, each a fifth of the last. Beyond them a noisy shape is a guess.
+# Arbitrary: the shares of the rows beyond three quantiles, each a fifth of the last. A noisy shape shows no more.
 _THINNING = 5
 _TAIL_SHARES = 0.5, 0.1, 0.02
 _GROWTHS = 1.01, 2.6  # Arbitrary: of the distances between those, from an exponential tail to a very skewed cost's.
 _SKEWS = 0.01, 2.0  # Arbitrary: the deviation of a tail's logarithms, from a normal tail to a very skewed cost's.
 _LOPSIDED = 2  # Arbitrary: how much longer an amount's upper tail is than its lower one, at least.
 _UNSEEN = 5  # Fitted: benchmarks/study_intervals.py. The rows that may lie beyond a bound, against those that should.
+_FURTHEST = 0.8  # Fitted likewise. Their mean excess is at most this part of the bound's distance from the median.
 _QUARTILE_SCORE = 0.6745  # Derived: a normal distribution's third quartile.
 _SCORES = np.linspace(0, 6, 121)[:, None]
 
@@ -73,5 +74,6 @@ def _lognormal_excesses(quantiles: Floats, ends: Floats, most_share: float) -> F
     shares = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum() / 2
     excesses = (distances - abs(ends - median)).clip(0)
     beyond = (shares * (excesses > 0)).sum(axis=0)
-    mean_excesses: Floats = (shares * excesses).sum(axis=0) * most_share / np.maximum(beyond, most_share)
+    per_row = np.minimum((shares * excesses).sum(axis=0) / beyond.clip(1e-300), _FURTHEST * abs(ends - median))
+    mean_excesses: Floats = per_row * np.minimum(beyond, most_share)
     return mean_excesses
