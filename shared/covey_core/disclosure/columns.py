@@ -18,7 +18,6 @@ from .clusters import Cluster
 from .description import Column, Description, Estimate, Summary
 from .digits import round_to, significant, step_below
 from .distributions import Distribution
-from .dominance import is_screened
 from .exact_shares import exact_shares
 from .histograms import Bins
 from .outcome_means import OutcomeMeans
@@ -94,7 +93,7 @@ class RawNumbers(Raw):
     presence: Presence
     distributions: list[Distribution]  # Per cluster.
     noise: float  # Of the number of a cluster's values that lie below its median.
-    deviation: float  # Of all rows. A screened study publishes that of `bins` instead.
+    deviation: float  # Of all rows. Without noise that of `bins` is published instead, which no outlier moves.
     bins: Bins | None = None
     means: OutcomeMeans | None = None
     deviation_error: float = 0.0  # From the noise, as a share of the deviation.
@@ -126,7 +125,7 @@ class RawNumbers(Raw):
         return self.bins.added_to(column, self.possible, privacy.min_rows) if self.bins else column
 
     def _safe_deviation(self, privacy: Privacy) -> float | None:
-        if not is_screened(privacy):
+        if self.noise:
             return significant(self.deviation, 3) if self.deviation > 0 else None
         deviation = self.bins.central_deviation(privacy.min_rows) if self.bins else 0
         n_values = self.presence.recorded.sum()

@@ -23,7 +23,6 @@ _FINEST = 0.01  # Arbitrary: of a value, or of the quartiles' distance. Further 
 _WIDEST_TENS = 0.5  # Values are heaped on every tenth step only if those are this close.
 _WIDEST_UNKNOWN_STEP = 0.2  # A step that has not been found is no longer than this.
 _LARGEST_HEAP = 0.15  # As a share of the values.
-_SURE_BOUND_DIGITS = 7  # Derived: those of float32, in which a site may hold its rows.
 
 
 def with_quartiles(
@@ -103,14 +102,16 @@ def _steps(distribution: Distribution, possible: PossibleValues, privacy: Privac
 
 def _within_reach(rounded: Floats, steps: Floats, possible: PossibleValues) -> Floats:
     """Rounded values in the data's units, moved inward to the nearest steps that rows surely reach."""
-    sure = possible.in_data_units(np.array([possible.lowest_sure, possible.highest_sure]))
-    lowest, highest = (significant(bound, _SURE_BOUND_DIGITS) for bound in sure)
+    sure = np.array([possible.lowest_sure - possible.hair, possible.highest_sure + possible.hair])
+    lowest, highest = possible.within_declared_range(possible.in_data_units(sure))
+    if lowest <= rounded.min() and rounded.max() <= highest:
+        return rounded
     for _ in range(SURE_DIGITS):  # A narrow reach may hold no multiple of a step.
         too_coarse = round_up(lowest, steps) > round_down(highest, steps)
         if not too_coarse.any():
             break
         steps = np.where(too_coarse, power_of_ten_below(steps / 2), steps)
-    return possible.within_declared_range(rounded.clip(round_up(lowest, steps), round_down(highest, steps)))
+    return rounded.clip(round_up(lowest, steps), round_down(highest, steps))
 
 
 def _with_heaps(ends: Floats, distribution: Distribution, possible: PossibleValues) -> Floats:
