@@ -1,11 +1,11 @@
 """One column's noisy histogram, and which of its bands hold rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from covey_core.base.arrays import Array, Floats
+from covey_core.base.arrays import Array, Floats, Integers
 
 from .support import Support
 
@@ -15,7 +15,8 @@ _LIKELY_COUNTS = np.array([1.0, 2.0, 3.0, 4.0, 6.0, 9.0])  # Arbitrary: larger o
 # usual, and over 6 where they are not, which noise gives in about one column of 30,000 and one of ten million.
 USUAL_ODDS = 11.0
 FAR_ODDS = 18.0
-EXPECTED_ODDS = 4.0  # Arbitrary: where an earlier round has placed the values.
+LIKELY_ODDS = 6.0  # Arbitrary: in a range that holds the values somewhere.
+EXPECTED_ODDS = 4.0  # Arbitrary: just where an earlier round has placed them.
 _GOING_ON_ODDS = 0.7  # Derived: a run is taken to be as likely to end after any band as to go on.
 _FIRM_MARGIN = 2.0  # Arbitrary: in standard deviations. Noise alone extends a run by a band of about this size.
 _FAINT_WEIGHT = 0.01  # Arbitrary: it only matters where all bands are faint.
@@ -29,6 +30,7 @@ class Tally:
     counts: Floats
     noises: Floats  # The standard deviation in each count.
     occupied: Array  # Whether each band is taken to hold rows.
+    zero_band: int | None = None  # The band that holds the value 0 and no other.
 
     @cached_property
     def seen(self) -> Floats:
@@ -45,14 +47,29 @@ class Tally:
         firm: Floats = np.maximum(self.seen - _FIRM_MARGIN * self.noises, self.seen * _FAINT_WEIGHT)
         return firm
 
+    @cached_property
+    def n_zeros(self) -> float:
+        return 0.0 if self.zero_band is None else float(self.seen[self.zero_band])
+
+    @cached_property
+    def n_others(self) -> float:
+        """The rows seen whose value is not 0."""
+        return self.n_seen - self.n_zeros
+
+    @cached_property
+    def firm_others(self) -> Floats:
+        return np.where(np.arange(len(self.counts)) == self.zero_band, 0, self.firm)
+
+    def bands_of(self, values: Floats) -> Integers:
+        """The band that each value lies in."""
+        return np.searchsorted(self.edges[1:-1], values, "right")
+
     def aligned(self, support: Support) -> "Tally":
         """The tally with its edges between the possible values, and without the bands that hold none of them."""
         edges = support.aligned(self.edges).clip(*support.outer_edges)
         kept = np.diff(edges) > 0
         edges = np.append(edges[:-1][kept], edges[-1])
-        return replace(
-            self, edges=edges, counts=self.counts[kept], noises=self.noises[kept], occupied=self.occupied[kept]
-        )
+        return Tally(edges, self.counts[kept], self.noises[kept], self.occupied[kept], support.zero_band(edges))
 
     def span(self, left_out: float = 0.0) -> tuple[float, float]:
         """The outer edges of the occupied bands, less those that hold only so many rows at each end."""
