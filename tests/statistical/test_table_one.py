@@ -250,3 +250,12 @@ def test_an_overall_mean_does_not_give_a_hidden_one_back():
     cost[np.flatnonzero(small)[0]] = 4000
     column = column_of(simulate(small, {"cost": cost}, privacy=EXACT, describe={"cost": {}}), "cost")
     assert [one.mean is None for one in (*column.clusters, column.overall)] == [False, True, True]
+
+
+def test_slight_noise_shows_no_small_count_of_gaps_or_of_a_level():
+    small, rng = two_groups(1000)
+    few = np.arange(len(small)) < 3
+    columns = {"lab": np.where(few, np.nan, rng.normal(size=len(small))), "rare": np.where(few, "yes", "no")}
+    model = simulate(small, columns, {"lab": SLIGHT, "rare": SLIGHT | NO_YES}, {"epsilon": 500})
+    assert [one.missing for one in column_of(model, "lab").clusters] == [0, 0]
+    assert [one.shares[1].value for one in column_of(model, "rare").clusters] == [0, 0]

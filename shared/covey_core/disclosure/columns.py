@@ -15,6 +15,7 @@ from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 
 from .clusters import Cluster
+from .counts import is_sharp
 from .description import Column, Description, Estimate, Summary
 from .digits import round_to, significant, step_below
 from .distributions import Distribution
@@ -25,7 +26,7 @@ from .presence import Presence
 from .quartiles import with_quartiles
 from .raw import Raw
 from .significance import Z
-from .summaries import epsilon_to_show, safe_counts, share_estimate
+from .summaries import epsilon_to_show, hidden_by_noise, safe_counts, share_estimate
 from .values import PossibleValues
 
 _HIDDEN = Summary(missing=None)
@@ -65,16 +66,16 @@ class RawLevels(Raw):
         """The summary with the noisy shares of so many clusters together."""
         noise = self.noise * math.sqrt(n_clusters)
         recorded_noise = self.presence.recorded_noise * math.sqrt(n_clusters)
-        hidden = summary.replace(shares=[None] * len(contrasts))
-        if n_values < max(privacy.min_rows, Z * noise):
+        summary = summary.replace(shares=[None] * len(contrasts))
+        if hidden := hidden_by_noise(summary, "shares", noise, n_values, privacy):
             return hidden
-        if needed := epsilon_to_show(noise / n_values, privacy):
-            return hidden.needing("shares", needed)
+        if n_values < privacy.min_rows:
+            return summary
         measured = 1 / len(contrasts) + contrasts / n_values
         shares = _nearest_shares(measured)
         # Noise that is slight hides no small count, so those are rounded as exact ones are.
         rounding = 0.0
-        if Z * noise < privacy.min_rows:
+        if is_sharp(noise, privacy.min_rows):
             counts, rounding = safe_counts(shares * n_values, privacy.min_rows)
             shares = counts / counts.sum() if counts.any() else shares
         errors = np.sqrt(noise**2 + rounding**2 + ((shares - 1 / len(shares)) * recorded_noise) ** 2) / n_values
@@ -157,8 +158,8 @@ def with_described_shares(study: Study, clusters: list[Cluster], description: De
 
 def _missing_shares(presence: Presence, privacy: Privacy) -> list[Summary]:
     """A summary with the missing share for each cluster, and last for all of them."""
-    if not presence.noise:
-        parts = np.column_stack([presence.missing, presence.recorded])
+    if is_sharp(presence.recorded_noise, privacy.min_rows):
+        parts = np.column_stack([presence.sizes.rows - presence.recorded, presence.recorded]).clip(0).round()
         return [_with_missing(shares[0]) for shares in exact_shares(parts, 2, privacy.min_rows)]
     rows = presence.rows
     groups = [*zip(presence.shares, presence.measured_shares, presence.share_errors, rows, strict=True)]

@@ -12,7 +12,7 @@ from .description import Estimate, Summary
 from .digits import power_of_ten_below
 from .dominance import is_screened
 from .significance import Z
-from .summaries import epsilon_to_show, estimate_of
+from .summaries import estimate_of, hidden_by_noise
 from .values import PossibleValues
 
 _EXCESS_ALLOWED = 2.0  # Fitted: benchmarks/study_intervals.py. A heavy tail's excess, so many times.
@@ -78,8 +78,8 @@ class OutcomeMeans:
     def _with_mean(self, summary: Summary, clusters: Array, possible: PossibleValues, privacy: Privacy) -> Summary:
         """The summary with the mean of these clusters' rows."""
         n_values = self.n_values[clusters].sum()
-        if needed := epsilon_to_show(self.count_noise * math.sqrt(clusters.sum()) / n_values, privacy):
-            return summary.needing("mean", needed)
+        if hidden := hidden_by_noise(summary, "mean", self.count_noise * math.sqrt(clusters.sum()), n_values, privacy):
+            return hidden
         weights = self.n_values[clusters] / n_values
         mean = (weights * self.means[clusters]).sum()
         margin = Z * math.hypot(*weights * self.errors[clusters])

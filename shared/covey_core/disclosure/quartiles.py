@@ -13,7 +13,7 @@ from .distributions import QUARTILES, Distribution
 from .dominance import is_screened
 from .figures import SURE_DIGITS
 from .significance import Z
-from .summaries import MAX_SHARE_ERROR, epsilon_to_show, round_down, round_up
+from .summaries import MAX_SHARE_ERROR, epsilon_to_show, hidden_by_noise, round_down, round_up
 from .values import PossibleValues
 
 _MOST_MOVED = 1.5  # Arbitrary: in standard errors. More shows more quartiles, which lean further inward.
@@ -30,9 +30,8 @@ def with_quartiles(
 ) -> Summary:
     """The summary with a group's quartiles. `count_noise` is that of the number of values below the median."""
     n_values = distribution.n_values
-    if needed := epsilon_to_show(count_noise / max(n_values, count_noise, 1), privacy):
-        # The values may be none at all, and then no budget would show their median.
-        return summary.needing("quartiles", needed) if n_values > Z * count_noise else summary
+    if hidden := hidden_by_noise(summary, "quartiles", count_noise, n_values, privacy):
+        return hidden
 
     found = distribution.quantiles(QUARTILES)
     steps = _steps(distribution, possible, privacy)

@@ -9,13 +9,14 @@ from covey_core.base.arrays import Floats, Integers
 from covey_core.design.privacy import Privacy
 from covey_core.privacy.accounting import epsilon_for, rho_for
 
-from .description import Estimate
+from .description import Estimate, FigureKind, Summary
 from .digits import power_of_ten_below, round_to
 from .significance import Z, significance
 
 # Arbitrary: the most noise in a share or a rank that is shown. At it, a median's 95% interval spans the quartiles.
 MAX_SHARE_ERROR = 0.125
-FINEST_SHARE = 1e-4
+_NEARLY_EMPTY = 0.85  # Arbitrary: a missing share.
+_FINEST_SHARE = 1e-4
 _SLACK = 1e-6  # In steps. An end that is a multiple of the step, but for its last bits, stays where it is.
 
 
@@ -44,6 +45,18 @@ def epsilon_to_show(share_error: float, privacy: Privacy) -> float | None:
     return float(round_up(epsilon, power_of_ten_below(epsilon / 10)))
 
 
+def hidden_by_noise(
+    summary: Summary, figure: FigureKind, noise: float, n_values: float, privacy: Privacy
+) -> Summary | None:
+    """The summary without a figure of so many values, if this noise in a count hides it; None if it does not."""
+    needed = epsilon_to_show(noise / max(n_values, noise, 1), privacy)
+    if needed is None:
+        return None
+    nearly_empty = summary.missing_interval is not None and summary.missing_interval[0] > _NEARLY_EMPTY
+    # A cluster may have no values at all, and then no budget would show any.
+    return summary if nearly_empty and n_values < Z * noise else summary.needing(figure, needed)
+
+
 def safe_counts(counts: Floats, min_count: int) -> tuple[Floats, float]:
     """Parts of a known whole, and the error of their rounding. If one is small, it would follow from the others."""
     counts = counts.clip(0).round()
@@ -69,7 +82,7 @@ def share_estimate(share: float, measured: float, error: float, n_rows: float, *
     middle = (inside + Z**2 / (2 * n_rows)) / pull
     sampling = (inside * (1 - inside) / n_rows + Z**2 / (4 * n_rows**2)) / pull**2
     half = Z * math.sqrt(sampling + error**2)
-    step = max(FINEST_SHARE, float(power_of_ten_below(half / Z))) if coarse else FINEST_SHARE
+    step = max(_FINEST_SHARE, float(power_of_ten_below(half / Z))) if coarse else _FINEST_SHARE
     return estimate_of(share, max(0, min(middle - half, share)), min(1, max(middle + half, share)), step)
 
 

@@ -24,6 +24,7 @@ _BEND_LENGTH = 2.0
 # variances, the size of a sample whose shares would be as rough, and how likely the case is.
 _MISFITS, _ROUGH_AS_ROWS, _CHANCES = np.array([[1, 3000, 0.55], [1, 40, 0.3], [6, 300, 0.11], [40, 15, 0.04]]).T
 _LIKELY_ENOUGH = 0.3
+_UNFORESEEN_KNOTS = 2
 _DOUBT_AT_ENDS = 0.02  # A guess's first and last knots are as doubtful as those with this share beyond them.
 
 
@@ -37,7 +38,11 @@ def fit_distributions(
     # Where the guess has no rows it leaves no doubt, so the doubt also follows what the sums have shown since.
     fitted = np.array([np.interp(own, one.knots, one.below) for own, one in zip(knots, earlier, strict=True)])
     n_values = presence.recorded.clip(max(presence.recorded_noise, 1))
-    covariances, variances = _covariances((guessed + fitted) / 2, n_cuts, guess.shift_errors, n_values)
+    # Any one of a few possible values may hold rows that neither has found.
+    even_part = min(_UNFORESEEN_KNOTS / len(guess.knots), 0.5)
+    even = np.interp(knots, guess.knots, np.linspace(0, 1, len(guess.knots)))
+    ranks = (1 - even_part) * (guessed + fitted) / 2 + even_part * even
+    covariances, variances = _covariances(ranks, n_cuts, guess.shift_errors, n_values)
 
     slopes, at_zero = sums_from_shares(readings)
     expected = at_zero + guessed[:, :n_cuts] @ slopes.T

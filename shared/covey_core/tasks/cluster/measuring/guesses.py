@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.disclosure.shapes import RANKS
+from covey_core.disclosure.shapes import RANKS, ColumnShapes
 from covey_core.disclosure.values import PossibleValues
 
 # A cluster's distribution is taken to be the overall one with its log odds shifted, and stretched.
@@ -15,7 +15,7 @@ _USUAL_SHIFT = 1.2  # Arbitrary: the spread of clusters' shifts in a column. It 
 _CENTER_MISFIT = 0.08  # Fitted: benchmarks/studies.py. How far a centre is from the guess's mean, in deviations.
 _LEAST_WITHIN = 0.15  # Arbitrary: a cluster's variance is guessed to be at least this share of all rows'.
 _KNOT_EVERY = 2  # Of the overall quantiles. Arbitrary: more knots follow the shape more closely, and take longer.
-_PADDING = 0.1  # Arbitrary: of the shape's range. The outer knots lie so far beyond it.
+_PADDING = np.array([1, 3])  # Arbitrary: further knots lie so many deviations beyond the shape's ends.
 _RAREST = 1e-3  # Arbitrary: ranks are kept this far from 0 and 1, where their log odds are infinite.
 
 
@@ -35,10 +35,10 @@ class Guess:
 
     @classmethod
     def of(
-        cls, possible: PossibleValues, quantiles: Floats, centers: Floats, center_errors: Floats, sizes: Floats
+        cls, possible: PossibleValues, shapes: ColumnShapes, centers: Floats, center_errors: Floats, sizes: Floats
     ) -> Self:
-        """The guess from the column's quantiles over all rows, and from the clusters' centres, which may be NaN."""
-        knots, overall = _overall(possible, quantiles, centers)
+        """The guess from the column's shape over all rows, and from the clusters' centres, which may be NaN."""
+        knots, overall = _overall(possible, shapes, centers)
         middles = (knots[1:] + knots[:-1]) / 2
         mean = (np.diff(overall) * middles).sum()
         variance = max((np.diff(overall) * (middles - mean) ** 2).sum(), possible.hair**2)
@@ -65,11 +65,12 @@ class Guess:
         return np.array([np.interp(own, self.knots, below) for own, below in zip(values, self.below, strict=True)])
 
 
-def _overall(possible: PossibleValues, quantiles: Floats, centers: Floats) -> tuple[Floats, Floats]:
+def _overall(possible: PossibleValues, shapes: ColumnShapes, centers: Floats) -> tuple[Floats, Floats]:
     """Knots between possible values that span the rows and the centres, and the share of all rows below each."""
+    quantiles = shapes.quantiles[possible.feature]
     inside = np.concatenate([quantiles[::_KNOT_EVERY], possible.shared, centers[np.isfinite(centers)]])
-    beyond = _PADDING * np.ptp(inside)  # The shape may end too soon.
-    inside = np.append(inside, [inside.min() - beyond, inside.max() + beyond])
+    beyond = _PADDING * np.nan_to_num(shapes.deviations[possible.feature])  # A noisy shape may end too soon.
+    inside = np.concatenate([inside, inside.min() - beyond, inside.max() + beyond])
     if bounds := possible.encoding.features[possible.feature].bounds:
         inside = inside.clip(*bounds)
     knots = np.unique(possible.cuts_around(inside))

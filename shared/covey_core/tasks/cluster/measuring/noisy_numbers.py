@@ -84,7 +84,7 @@ def measure_noisy_numbers(
 ) -> Steps[list[RawNumbers]]:
     """These numeric features. `centers` has the clusters' means and their errors, as (clusters, features), or NaN."""
     searches = [
-        _start(PossibleValues.of(encoding, shapes, feature), shapes.quantiles[feature], means, errors, rows.sizes)
+        _start(PossibleValues.of(encoding, shapes, feature), shapes, means, errors, rows.sizes)
         for feature, means, errors in zip(features.tolist(), centers[0].T, centers[1].T, strict=True)
     ]
     weights = 1 / shapes.present[features].clip(_SPARSEST, 1)
@@ -100,8 +100,10 @@ def measure_noisy_numbers(
     return [search.result(rows.sizes, shapes) for search in searches]
 
 
-def _start(possible: PossibleValues, quantiles: Floats, means: Floats, errors: Floats, sizes: ClusterSizes) -> _Search:
-    guess = Guess.of(possible, quantiles, means, errors, sizes.rows.clip(1))
+def _start(
+    possible: PossibleValues, shapes: ColumnShapes, means: Floats, errors: Floats, sizes: ClusterSizes
+) -> _Search:
+    guess = Guess.of(possible, shapes, means, errors, sizes.rows.clip(1))
     no_errors = np.zeros(len(guess.knots))
     return _Search(possible, guess, [Distribution(guess.knots, below, no_errors, 0) for below in guess.below])
 
