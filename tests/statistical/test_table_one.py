@@ -259,3 +259,14 @@ def test_slight_noise_shows_no_small_count_of_gaps_or_of_a_level():
     model = simulate(small, columns, {"lab": SLIGHT, "rare": SLIGHT | NO_YES}, {"epsilon": 500})
     assert [one.missing for one in column_of(model, "lab").clusters] == [0, 0]
     assert [one.shares[1].value for one in column_of(model, "rare").clusters] == [0, 0]
+
+
+def test_an_exact_deviation_does_not_count_a_clusters_few_odd_rows():
+    small, _ = two_groups(3000)
+
+    def deviation_with(n_odd):
+        flag = np.zeros(len(small))
+        flag[[*np.flatnonzero(~small)[:40], *np.flatnonzero(small)[:n_odd]]] = 1
+        return column_of(simulate(small, {"flag": flag}, privacy=EXACT, describe={"flag": {}}), "flag").deviation
+
+    assert deviation_with(0) == deviation_with(2) == pytest.approx((40 / 3000) ** 0.5, rel=0.05)

@@ -17,7 +17,7 @@ from covey_core.design.study import Study
 from .clusters import Cluster
 from .counts import is_sharp
 from .description import Column, Description, Estimate, Summary
-from .digits import round_to, significant, step_below
+from .digits import significant
 from .distributions import Distribution
 from .exact_shares import exact_shares
 from .histograms import Bins
@@ -129,8 +129,7 @@ class RawNumbers(Raw):
         if self.noise:
             return significant(self.deviation, 3) if self.deviation > 0 else None
         deviation = self.bins.central_deviation(privacy.min_rows) if self.bins else 0
-        n_values = self.presence.recorded.sum()
-        return float(round_to(deviation, step_below(deviation / math.sqrt(2 * n_values)))) if deviation else None
+        return deviation or None
 
 
 def with_described_shares(study: Study, clusters: list[Cluster], description: Description) -> list[Cluster]:

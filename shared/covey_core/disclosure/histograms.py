@@ -7,7 +7,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 
 from .description import Column, Histogram
-from .digits import significant
+from .digits import round_to, significant, step_below
 from .figures import SURE_DIGITS
 from .summaries import dense_counts
 from .values import PossibleValues
@@ -46,12 +46,17 @@ class Bins:
         return column.replace(edges=shown_edges, clusters=clusters)
 
     def central_deviation(self, min_count: int) -> float:
-        """The standard deviation of exact counts, with the outer rows counted where `min_count` of them reach."""
+        """The rounded standard deviation of exact counts. The outer rows count where `min_count` of them reach."""
         running = self.counts.sum(axis=0).cumsum()
         if running[-1] < 2 * min_count:
             return 0.0
         first, last = np.searchsorted(running, [min_count, running[-1] - min_count + 1])
         positions = np.arange(len(running)).clip(first, last)
         weights = np.diff(running, prepend=0)
-        variance = np.average((positions - np.average(positions, weights=weights)) ** 2, weights=weights)
-        return float(np.sqrt(variance) * (self.edges[1] - self.edges[0]))
+        squares = (positions - np.average(positions, weights=weights)) ** 2
+        if not (sum_of_squares := (weights * squares).sum()):
+            return 0.0
+        deviation = np.sqrt(sum_of_squares / running[-1]) * (self.edges[1] - self.edges[0])
+        # This form of the error is never less than what one row adds, so the digits cannot count a few odd rows.
+        relative_error = np.sqrt((weights * squares**2).sum()) / (2 * sum_of_squares)
+        return float(round_to(deviation, step_below(deviation * relative_error)))

@@ -17,7 +17,7 @@ from covey_core.fitting.ranges import find_ranges
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.statistics import Count, SiteCounts
 
-from .measuring.columns import RawColumn, measure_features, measure_outcomes
+from .measuring.columns import RawColumn, measure_categorical_outcomes, measure_features, measure_outcomes
 from .measuring.labelled import PROGRESS, STAGE, LabelledRows, at_once, together
 from .measuring.pictures import measure_spread
 from .result import ModelFile
@@ -101,6 +101,8 @@ def _outcomes_share(study: Study) -> float:
 def _outcomes(study: Study, rows: LabelledRows) -> Steps[tuple[list[RawColumn], list[str]]]:
     """The described columns, and any notes about them."""
     encoding = study.described_encoding
+    if not encoding.numeric.any():
+        return (yield from measure_categorical_outcomes(encoding, rows)), []
     weights = _outcome_weights(study)
     portion = rows.budget.portion(_OUTCOME_SHAPES_SHARE * weights[encoding.numeric].sum() / weights.sum())
     ranges = yield from find_ranges(encoding, rows.n_rows, rows.privacy, portion)

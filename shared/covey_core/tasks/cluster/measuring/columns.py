@@ -36,7 +36,7 @@ def measure_features(
 ) -> Steps[list[RawColumn]]:
     """The features, with histograms. `centers` has the clusters' means and their errors, as (clusters, features)."""
     numeric = describable(encoding, ranges)
-    if not (room := _room(encoding, numeric, rows)):
+    if not (room := _room(encoding, len(numeric), rows)):
         return []
     levels, rest = _levels(encoding, len(numeric), rows)
     if not len(numeric):
@@ -51,17 +51,24 @@ def measure_features(
 def measure_outcomes(encoding: FeatureEncoding, ranges: ColumnRanges, rows: LabelledRows) -> Steps[list[RawColumn]]:
     """The described columns, with means."""
     numeric = describable(encoding, ranges)
-    if not (room := _room(encoding, numeric, rows)):
+    if not (room := _room(encoding, len(numeric), rows)):
         return []
     levels, rest = _levels(encoding, len(numeric) / (1 - _MEANS_SHARE), rows)
     numbers = _numeric_outcomes(encoding, ranges, numeric, rest, room) if len(numeric) else at_once([])
     return (yield from _in_order(levels, numbers))
 
 
-def _room(encoding: FeatureEncoding, numeric: Integers, rows: LabelledRows) -> float:
+def measure_categorical_outcomes(encoding: FeatureEncoding, rows: LabelledRows) -> Steps[list[RawColumn]]:
+    """Described columns that all have levels, and so need no ranges."""
+    if not _room(encoding, 0, rows):
+        return []
+    return [*(yield from measure_levels(encoding, rows))]
+
+
+def _room(encoding: FeatureEncoding, n_numeric: int, rows: LabelledRows) -> float:
     """The entries of a group's answer that are left for the numeric columns; 0 if the columns are too many."""
     room = rows.entries_per_group - level_entries(encoding)
-    return room if room >= _LEAST_ENTRIES * len(numeric) else 0
+    return room if room >= _LEAST_ENTRIES * n_numeric else 0
 
 
 def _levels(
