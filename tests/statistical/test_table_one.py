@@ -13,6 +13,7 @@ from covey_core.disclosure.presence import ClusterSizes, Presence
 from covey_core.tasks.cluster import steps
 from covey_core.tasks.cluster.describing import describe
 from covey_core.tasks.cluster.differences import standardised_centers
+from covey_core.wire.results import read_served_result
 from harness import EXACT
 from support import least_coverage
 
@@ -270,3 +271,11 @@ def test_an_exact_deviation_does_not_count_a_clusters_few_odd_rows():
         return column_of(simulate(small, {"flag": flag}, privacy=EXACT, describe={"flag": {}}), "flag").deviation
 
     assert deviation_with(0) == deviation_with(2) == pytest.approx((40 / 3000) ** 0.5, rel=0.05)
+
+
+def test_a_served_model_keeps_every_figure_of_its_description():
+    small = np.arange(3000) < 150
+    columns = {f"y{j}": np.random.default_rng(j).normal(size=len(small)) for j in range(8)}
+    model = simulate(small, columns, {name: SLIGHT | {"range": [-5, 5]} for name in columns}, report={"share": 0.02})
+    assert column_of(model, "y0").clusters[1].epsilon_needed
+    assert read_served_result(model.file.model_dump_json().encode(), "the reply") == model.file
