@@ -22,6 +22,12 @@ SLIGHT = {"weight": 0.01}  # Such a feature is described, and leaves the cluster
 NO_YES = {"levels": ["no", "yes"]}
 
 
+@pytest.fixture
+def same_rows(monkeypatch):
+    """The description takes the model's sizes, and does not count the rows again."""
+    monkeypatch.setattr(steps, "describe", partial(describe, same_rows=True))
+
+
 def two_groups(n_rows, seed=0):
     """Whether each row is in the smaller group, and a generator for more columns."""
     rng = np.random.default_rng(seed)
@@ -116,7 +122,7 @@ def test_missing_shares_are_not_biased_where_the_noise_is_large(truth, tolerance
     assert np.mean(shares, axis=0) == pytest.approx(truth, abs=tolerance)
 
 
-def test_a_figure_that_is_too_noisy_says_which_epsilon_shows_it():
+def test_a_figure_that_is_too_noisy_says_which_epsilon_shows_it(same_rows):
     rng = np.random.default_rng(0)
     small = np.arange(3000) < 150
     columns = {f"y{j}": rng.normal(size=len(small)) for j in range(8)}
@@ -126,7 +132,7 @@ def test_a_figure_that_is_too_noisy_says_which_epsilon_shows_it():
     needed = summary.epsilon_needed["missing"]
     assert (summary.missing, summary.quartiles) == (None, (None, None, None))
     assert f"needs ε = {needed:g}" in noisy.tables["table-1"]["Cluster 1"].to_list()
-    richer = simulate(small, columns, features, {"epsilon": 1.6 * needed}, report={"share": 0.02})
+    richer = simulate(small, columns, features, {"epsilon": needed}, report={"share": 0.02})
     assert column_of(richer, "y0").clusters[1].missing is not None
 
 
@@ -195,8 +201,7 @@ def test_the_table_has_sizes_overall_figures_intervals_and_differences():
 
 
 @LEVELS
-def test_sizes_and_shares_and_centres_and_table_one_agree(privacy, monkeypatch):
-    monkeypatch.setattr(steps, "describe", partial(describe, same_rows=True))
+def test_sizes_and_shares_and_centres_and_table_one_agree(privacy, same_rows):
     small, rng = two_groups(3000)
     frail = np.where(rng.random(len(small)) < 0.2 + 0.4 * small, "yes", "no")
     model = simulate(small, {"frail": frail}, {"frail": SLIGHT | NO_YES}, privacy)

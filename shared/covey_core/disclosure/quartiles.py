@@ -17,7 +17,7 @@ from .summaries import MAX_SHARE_ERROR, epsilon_to_show, hidden_by_noise, round_
 from .values import PossibleValues
 
 _MOST_MOVED = 1.5  # Arbitrary: in standard errors. More shows more quartiles, which lean further inward.
-_UNPROVEN = 1.5  # Arbitrary: how much less noise it is taken to need that rows are sure to reach a median.
+_UNPROVEN = 1.2  # Arbitrary: how much less noise it is taken to need that rows are sure to reach a median.
 _FINEST = 0.01  # Arbitrary: of a value, or of the quartiles' distance. Further digits tell a reader nothing.
 # Fitted: benchmarks/study_intervals.py, as are the next two. Lengths are parts of the distance between the quartiles.
 _WIDEST_TENS = 0.5  # Values are heaped on every tenth step only if those are this close.

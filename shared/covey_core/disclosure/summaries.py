@@ -15,6 +15,7 @@ from .significance import Z, significance
 
 # Arbitrary: the most noise in a share or a rank that is shown. At it, a median's 95% interval spans the quartiles.
 MAX_SHARE_ERROR = 0.125
+_ADVISED_SHARE_ERROR = 0.1  # Arbitrary: advice aims lower, since the next study's sizes will differ a little.
 _NEARLY_EMPTY = 0.85  # Arbitrary: a missing share.
 _FINEST_SHARE = 1e-4
 _SLACK = 1e-6  # In steps. An end that is a multiple of the step, but for its last bits, stays where it is.
@@ -39,9 +40,9 @@ def epsilon_to_show(share_error: float, privacy: Privacy) -> float | None:
     """The ε at which a share or a rank with this much noise would be shown; None if it is shown as it is."""
     if share_error <= MAX_SHARE_ERROR:
         return None
-    # The noise falls with the square root of ρ.
-    rho = rho_for(privacy.epsilon, privacy.delta) * Fraction((share_error / MAX_SHARE_ERROR) ** 2)
-    epsilon = max(epsilon_for(rho, privacy.delta), privacy.epsilon * share_error / MAX_SHARE_ERROR)
+    too_noisy = share_error / _ADVISED_SHARE_ERROR
+    rho = rho_for(privacy.epsilon, privacy.delta) * Fraction(too_noisy**2)  # The noise falls with the root of ρ.
+    epsilon = max(epsilon_for(rho, privacy.delta), privacy.epsilon * too_noisy)
     return float(round_up(epsilon, power_of_ten_below(epsilon / 10)))
 
 

@@ -26,7 +26,7 @@ _FEW_HISTOGRAMS = 64  # Arbitrary: so many get the finer bins, whose answer is t
 _MOST_CLOSER_ENTRIES = 12_000  # Arbitrary: 200 columns, whose scores make a request of 8 MB.
 
 
-@dataclass
+@dataclass(repr=False)
 class _Counts:
     """The values of one column that lie below each knot. Both arrays are (clusters, knots)."""
 

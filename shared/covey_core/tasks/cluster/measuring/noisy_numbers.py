@@ -30,7 +30,7 @@ _LEAST_CHECKED = 0.1
 _DEEPEST = 4  # Arbitrary: 15 cuts. More would follow an odd shape sooner, and take the sites longer.
 
 
-@dataclass
+@dataclass(repr=False)
 class _Search:
     """What is known about one column."""
 
