@@ -118,6 +118,8 @@ def test_figures_describe_the_labels_where_a_cluster_has_too_few_values_of_a_fea
 
 def test_the_rows_of_a_private_cluster_that_is_too_small_are_counted_where_they_go():
     rows, _ = blobs([[0, 0], [30, 0], [30, 12]], [3000, 2000, 400])
-    model, labels = cluster(rows, {"k": 3, "lloyd_rounds": 0}, {"epsilon": 8, "min_count": 500}, scale="none")
+    features = {name: {"range": [-5, 35]} for name in ("x0", "x1")}
+    # So long a range of k has no stand-in, whose search would avoid the small cluster.
+    model, labels = cluster(rows, {"k": [3, 15]}, {"epsilon": 8, "min_count": 500}, features=features, scale="none")
     assert np.bincount(labels).tolist() == [3000, 2400]
     np.testing.assert_allclose(model.sizes, [3000, 2400], atol=2 * model.size_margins.max())

@@ -8,7 +8,7 @@ from covey_core.base.commands import new_app, run_app
 from . import local, site, study
 
 app = new_app("Federated clustering, private by default.")
-for command in (local.demo, local.sample, local.simulate, local.predict, local.report, local.collapse):
+for command in (local.demo, local.sample, local.simulate, local.predict, local.report, local.collapse, local.with_k):
     app.command()(command)
 app.add_typer(site.app, name="site")
 app.add_typer(study.app, name="study")

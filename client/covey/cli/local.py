@@ -160,6 +160,17 @@ def collapse(
     print_result(model.file)
 
 
+def with_k(model_file: ModelPath, k: int, out: Annotated[Path, typer.Option(help="The new model file.")]) -> None:
+    """Take the model of another k from a study that compared a range. It costs no budget."""
+    from covey.model import load_model
+
+    from .display import print_result
+
+    model = load_model(model_file).with_k(k)
+    model.save(out)
+    print_result(model.file)
+
+
 def _labels_path(out: Path, site: str) -> Path:
     return out / "labels" / f"{site}.csv"
 

@@ -8,8 +8,10 @@ import numpy as np
 from covey_core.base.arrays import Floats, Integers
 from covey_core.disclosure.clusters import UnpublishedClusters, fewest_rows
 from covey_core.disclosure.rules import PublicPoints, blurred_centers
+from covey_core.disclosure.significance import Z
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.coordinates import coordinates_of, listed_points
+from covey_core.fitting.kmeans import squared_distances
 from covey_core.fitting.lattice import fine_histograms, lattice_steps
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.public_points import public_points
@@ -39,14 +41,26 @@ def measure_clusters(problem: Problem, solution: Solution, budget_share: float) 
     return replace(clusters, n_wanted=solution.n_wanted)
 
 
+def sizes_budget_share(problem: Problem, n_clusters: int) -> float:
+    """The budget share of the sizes. They get nearly all that is left, unless separations are worth some of it."""
+    left = problem.budget.left
+    judged = _worth_judging(problem, n_clusters, (1 - tuning.SIZES_BUDGET_SHARE) * left)
+    return left * (tuning.SIZES_BUDGET_SHARE if judged else 1 - tuning.RECOUNT_BUDGET_SHARE)
+
+
 def with_separations(problem: Problem, clusters: UnpublishedClusters) -> Steps[UnpublishedClusters]:
     """The clusters with their separations, for the rest of the budget, if those would show through the noise."""
-    n_clusters = len(clusters.sizes)
-    noise = problem.budget.noise(problem.budget.left, problem.level.boundary_ranks)
-    clear = problem.scaling.n_rows / n_clusters > LEAST_ROWS_PER_NOISE * noise
-    if not (clear and 1 < n_clusters <= tuning.MAX_JUDGED_CLUSTERS):
+    if not _worth_judging(problem, len(clusters.sizes), problem.budget.left):
         return clusters
     return (yield from on_some_rows(_with_stabilities(problem, clusters), problem.sample))
+
+
+def _worth_judging(problem: Problem, n_clusters: int, budget_share: float) -> bool:
+    """Whether separations would mean something, and would show through the noise that this share leaves."""
+    if problem.settings.max_cluster_share or not 1 < n_clusters <= tuning.MAX_JUDGED_CLUSTERS:
+        return False
+    noise = problem.budget.noise(budget_share, problem.level.boundary_ranks)
+    return problem.scaling.n_rows / n_clusters > LEAST_ROWS_PER_NOISE * noise
 
 
 def overfull_notes(clusters: UnpublishedClusters, cap: float | None) -> list[str]:
@@ -71,16 +85,26 @@ def _measure_privately(problem: Problem, solution: Solution, budget_share: float
     blurred = blurred_centers(problem.study.encoding, centers, expected_sizes, problem.min_rows)
     rule = _rule(problem, np.nan_to_num((blurred[:, scaling.used] - space.fill) * space.scale), solution)
 
-    sizes = yield from _count(problem, rule, budget_share)
-    kept = np.flatnonzero(sizes.values[:, 0].round() >= fewest_rows(problem.study.privacy, sizes.noise))
-    if 0 < len(kept) < len(centers):  # The rows of the others join these.
-        rule = rule.keeping(kept.tolist())
-        centers = centers[kept]
-        errors = errors[kept]
-        sizes = yield from _count(problem, rule, budget_share / 2)
+    total = yield from _count(problem, rule, budget_share)
+    sizes = total.values[:, 0]
+    noise = total.noise
+    large = sizes.round() >= fewest_rows(problem.study.privacy, noise)
+    if large.any() and not large.all():  # The rows of the small clusters will join the others.
+        rule = rule.keeping(np.flatnonzero(large).tolist())
+        moved = sizes[~large].clip(0)
+        recount_share = tuning.RECOUNT_BUDGET_SHARE * budget_share
+        if moved.max() > Z * problem.budget.noise(recount_share):
+            total = yield from _count(problem, rule, recount_share)
+            sizes = total.values[:, 0]
+            noise = total.noise
+        else:  # A count could not tell where so few go.
+            nearest = squared_distances(solution.centers[~large], solution.centers[large]).argmin(axis=1)
+            sizes = sizes[large] + np.bincount(nearest, moved, large.sum())
+        centers = centers[large]
+        errors = errors[large]
     return UnpublishedClusters(
-        sizes=sizes.values[:, 0],
-        size_error=sizes.noise,
+        sizes=sizes,
+        size_error=noise,
         centers=centers,
         center_errors=errors,
         rule=rule,

@@ -8,9 +8,8 @@ from covey_core.fitting.sampling import on_some_rows
 from covey_core.fitting.steps import Steps
 from covey_core.fitting.together import together
 
-from . import tuning
 from .lloyd import refine_exactly
-from .measuring import measure_clusters
+from .measuring import measure_clusters, sizes_budget_share
 from .private_lloyd import PrivateLloyd, n_polishing_rounds
 from .problem import Solution
 from .race import race
@@ -29,7 +28,8 @@ def finish_clusters(survey: Survey, budget_shares: Mapping[int, float]) -> Steps
     else:
         solutions = yield from together(refining)
 
-    sizes_share = tuning.SIZES_BUDGET_SHARE * problem.budget.left / sum(budget_shares.values())
+    main_k = max(budget_shares, key=lambda k: budget_shares[k])
+    sizes_share = sizes_budget_share(problem, main_k) / sum(budget_shares.values())
     measuring = [measure_clusters(problem, one, sizes_share * budget_shares[one.n_wanted]) for one in solutions]
     measured = yield from together(measuring)
     return {one.n_wanted: _with_reproducibility(survey, one, budget_shares[one.n_wanted]) for one in measured}

@@ -27,7 +27,7 @@ from . import tuning
 from .balance import balance
 from .cells import find_cells, find_cover_centers
 from .choosing_k import fits_on_cells, fits_on_stand_in
-from .measuring import measure_clusters, overfull_notes, with_separations
+from .measuring import measure_clusters, overfull_notes, sizes_budget_share, with_separations
 from .private_lloyd import PrivateLloyd
 from .problem import Problem, Solution, set_up
 from .refining import finish_clusters
@@ -41,11 +41,11 @@ def plsh(study: Study, settings: PlshSettings, n_rows: float, budget: Budget) ->
     problem = yield from set_up(study, settings, n_rows, budget)
     if settings.bicriteria:
         centers = yield from find_cover_centers(problem)
-        clusters = yield from measure_clusters(problem, Solution(centers), tuning.SIZES_BUDGET_SHARE * budget.left)
+        clusters = yield from measure_clusters(problem, Solution(centers), sizes_budget_share(problem, len(centers)))
         clusters = yield from with_separations(problem, clusters)
     elif settings.max_cluster_share:
         solution = yield from _balanced_kmeans(problem, settings.max_cluster_share)
-        clusters = yield from measure_clusters(problem, solution, tuning.SIZES_BUDGET_SHARE * budget.left)
+        clusters = yield from measure_clusters(problem, solution, sizes_budget_share(problem, problem.max_k))
     else:
         clusters = yield from _kmeans(problem)
     notes = problem.ranges.notes + problem.scaling.notes + overfull_notes(clusters, settings.max_cluster_share)

@@ -73,7 +73,7 @@ MAX_STAND_IN_DIMS = 128
 MAX_STAND_IN_CLUSTERS = 30
 MAX_MODELS = 12
 # The most that the correlations cost, of the budget that is left. Fitted: on `studies`.
-COVARIANCE_BUDGET_SHARE = 0.16
+COVARIANCE_BUDGET_SHARE = 0.13
 # A search has STARTS_WORK / (k × dimensions) starts, within these bounds.
 # Arbitrary: the best optimum of a real study has drawn as few as one start in twenty, and each takes time.
 STARTS_WORK = 2_400
@@ -83,7 +83,7 @@ MOST_STARTS = 24
 # signal-to-noise ratio, were all that is left spent on it. Fitted: on `studies`.
 LEAST_SIGNAL_TO_NOISE = 5
 # With a lower signal-to-noise ratio in the clusters' means, cells would be noise. Fitted: on `kmeans_quality`.
-LEAST_SIGNAL_FOR_CELLS = 30
+LEAST_SIGNAL_FOR_CELLS = 12
 # Rows are no continuum if the correlations leave room for clusters to explain more than this share of the variance.
 # Fitted: on `kmeans_quality` and `studies`.
 MOST_EXPLAINED_IN_CONTINUUM = 0.6
@@ -334,8 +334,11 @@ ADVISED_FEWER_CLUSTERS = 2
 
 # Arbitrary: more clusters than this are a quantisation, which has no use for separations.
 MAX_JUDGED_CLUSTERS = 100
-# The budget share of the sizes, of what is left, before the separations. Arbitrary: it trades one against the other.
+# The budget share of the sizes, of what is left, if separations follow. Arbitrary: it trades one against the other.
 SIZES_BUDGET_SHARE = 0.5
+# The proportion of that which is kept for counting again, in case a cluster is too small to publish.
+# Arbitrary: it is needed only where `min_count` is well above the noise.
+RECOUNT_BUDGET_SHARE = 0.1
 # Arbitrary: two are usual. One finds the small clusters and the order, and one confirms them.
 MAX_RECOUNTS = 10
 # The standard errors by which a size must exceed the cap to be noted. Arbitrary: fewer give more false alarms.
