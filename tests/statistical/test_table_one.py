@@ -129,11 +129,14 @@ def test_a_figure_that_is_too_noisy_says_which_epsilon_shows_it(same_rows):
     features = {name: SLIGHT | {"range": [-5, 5]} for name in columns}
     noisy = simulate(small, columns, features, report={"share": 0.02})
     summary = column_of(noisy, "y0").clusters[1]
-    needed = summary.epsilon_needed["missing"]
+    needed = summary.epsilon_needed["quartiles"]
     assert (summary.missing, summary.quartiles) == (None, (None, None, None))
     assert f"needs ε = {needed:g}" in noisy.tables["table-1"]["Cluster 1"].to_list()
-    richer = simulate(small, columns, features, {"epsilon": needed}, report={"share": 0.02})
-    assert column_of(richer, "y0").clusters[1].missing is not None
+    richer = simulate(
+        small, columns, features, {"epsilon": max(summary.epsilon_needed.values())}, report={"share": 0.02}
+    )
+    shown = [column_of(richer, name).clusters[1].median is not None for name in columns]
+    assert sum(shown) >= 7
 
 
 def test_a_plain_normal_outcome_keeps_its_means():

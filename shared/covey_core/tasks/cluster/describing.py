@@ -85,7 +85,7 @@ def _site_shares(sites: list[str], rows: LabelledRows) -> Steps[RawTree]:
 
 def _spread_share(study: Study, rows: LabelledRows) -> float:
     least, most = _SPREAD_SHARES
-    noise = 2 * _SURE_SHARE_ERROR * rows.n_rows / rows.n_clusters
+    noise = 2 * _SURE_SHARE_ERROR * rows.deciding_size
     return min(max(1 - rows.budget.share_for(noise, len(study.all_features)), least), most)
 
 

@@ -93,7 +93,7 @@ def _noisy_features(
     centers: tuple[Floats, Floats],
     rows: LabelledRows,
 ) -> Steps[list[RawNumbers]]:
-    n_values = rows.n_rows / rows.n_clusters * ranges.shapes.present[numeric].clip(0.01, 1).mean()
+    n_values = rows.deciding_size * ranges.shapes.present[numeric].clip(0.01, 1).mean()
     spare = min(1 - rows.budget.share_for(2 * _SURE_RANK_ERROR * n_values, len(numeric)), _MOST_FOR_HISTOGRAMS)
     if spare <= 0 or not (plan := plan_histograms(len(numeric), rows, spare)):
         return (yield from measure_noisy_numbers(encoding, ranges.shapes, numeric, centers, rows))

@@ -18,6 +18,7 @@ PROGRESS = 0.99
 # Arbitrary: the most entries in a round's answers for one set of columns. More describe more, and take longer.
 _NOISY_ENTRIES = 40_000
 _EXACT_ENTRIES = 1 << 21
+_SMALLEST_LEEWAY = 4  # Arbitrary: the smallest cluster's figures may be so many times as noisy as is thought sure.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class LabelledRows:
     @property
     def n_rows(self) -> float:
         return max(float(self.sizes.rows.sum()), 1.0)
+
+    @property
+    def deciding_size(self) -> float:
+        """The size by which Table 1 is judged to have enough budget: a usual cluster's, unless one is far smaller."""
+        return max(min(self.n_rows / self.n_clusters, _SMALLEST_LEEWAY * float(self.sizes.rows.min())), 1.0)
 
     @property
     def entries_per_group(self) -> float:
