@@ -287,3 +287,14 @@ def test_a_served_model_keeps_every_figure_of_its_description():
     model = simulate(small, columns, {name: SLIGHT | {"range": [-5, 5]} for name in columns}, report={"share": 0.02})
     assert column_of(model, "y0").clusters[1].epsilon_needed
     assert read_served_result(model.file.model_dump_json().encode(), "the reply") == model.file
+
+
+def test_a_mean_that_lies_mostly_in_an_unseen_tail_is_hidden_and_that_of_a_count_is_not():
+    small, rng = two_groups(3000)
+    cost = np.where(rng.random(len(small)) < 0.6, 0, rng.lognormal(5, 1.5, len(small)))
+    visits = rng.poisson(0.5, len(small))
+    model = simulate(small, {"cost": cost, "visits": visits}, n_sites=3, describe={"cost": {}, "visits": {}})
+    hidden = column_of(model, "cost").overall
+    assert hidden.mean is None
+    assert hidden.epsilon_needed["mean"] > 2
+    assert covers(column_of(model, "visits").overall.mean, visits.mean())

@@ -12,7 +12,7 @@ from .description import Estimate, Summary
 from .digits import power_of_ten_below
 from .dominance import is_screened
 from .significance import Z
-from .summaries import estimate_of, hidden_by_noise
+from .summaries import MAX_SHARE_ERROR, estimate_of, hidden_by_noise
 from .values import PossibleValues
 
 _EXCESS_ALLOWED = 2.0  # Fitted: benchmarks/study_intervals.py. A heavy tail's excess, so many times.
@@ -26,6 +26,7 @@ class Clipping:
     # How far a value lies beyond an end, on average over all values: the best guess, and one for a heavy tail.
     likely_excesses: Floats
     heavy_excesses: Floats
+    blindness: float = 0.0  # Above 1, the noise is so many times too large to tell anything of the tail.
 
     @property
     def middle(self) -> float:
@@ -78,7 +79,10 @@ class OutcomeMeans:
     def _with_mean(self, summary: Summary, clusters: Array, possible: PossibleValues, privacy: Privacy) -> Summary:
         """The summary with the mean of these clusters' rows."""
         n_values = self.n_values[clusters].sum()
-        if hidden := hidden_by_noise(summary, "mean", self.count_noise * math.sqrt(clusters.sum()), n_values, privacy):
+        noise = self.count_noise * math.sqrt(clusters.sum())
+        if self.clipping:
+            noise = max(noise, self.clipping.blindness * MAX_SHARE_ERROR * n_values)
+        if hidden := hidden_by_noise(summary, "mean", noise, n_values, privacy):
             return hidden
         weights = self.n_values[clusters] / n_values
         mean = (weights * self.means[clusters]).sum()

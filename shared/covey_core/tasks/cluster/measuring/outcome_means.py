@@ -70,9 +70,11 @@ def measure_noisy_means(
     shapes = ranges.shapes
     n_values = rows.n_rows * shapes.present.clip(0.01, 1)
     noise = rows.budget.noise(1.0, 2 * len(features))
+    # A transform takes a long tail in.
+    steps = np.where([bool(feature.transform) for feature in encoding.features], np.inf, shapes.steps)
     clippings = [
-        clipping_for(shapes.quantiles[feature], encoding.features[feature].bounds, noise / n_values[feature])
-        for feature in features
+        clipping_for(shapes.quantiles[at], steps[at], encoding.features[at].bounds, noise / n_values[at])
+        for at in features
     ]
     middles = [one.middle for one in clippings]
     moments = Moments(columns=encoding.in_table[features], middle=middles, reach=[one.reach for one in clippings])

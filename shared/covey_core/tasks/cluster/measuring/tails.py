@@ -17,6 +17,8 @@ _THINNING = 5
 _TAIL_SHARES = 0.5, 0.1, 0.02
 _GROWTHS = 1.01, 2.6  # Arbitrary: of the distances between those, from an exponential tail to a very skewed cost's.
 _SKEWS = 0.01, 2.0  # Arbitrary: the deviation of a tail's logarithms, from a normal tail to a very skewed cost's.
+_MOST_HIDDEN_BEYOND_SPIKE = 0.007  # Fitted: on generated costs that are mostly 0. With more, their intervals miss.
+_FEW_STEPS = 20  # Arbitrary: a count that stays within so many steps has no long tail.
 _LOPSIDED = 2  # Arbitrary: how much longer an amount's upper tail is than its lower one, at least.
 _UNSEEN = 5  # Fitted: benchmarks/study_intervals.py. The rows that may lie beyond a bound, against those that should.
 _FURTHEST = 0.8  # Fitted likewise. Their mean excess is at most this part of the bound's distance from the median.
@@ -24,19 +26,26 @@ _QUARTILE_SCORE = 0.6745  # Derived: a normal distribution's third quartile.
 _SCORES = np.linspace(0, 6, 121)[:, None]
 
 
-def clipping_for(quantiles: Floats, declared: tuple[float, float] | None, hidden_share: float) -> Clipping:
+def clipping_for(quantiles: Floats, step: float, declared: tuple[float, float] | None, hidden_share: float) -> Clipping:
     """The clipping of a column with these quantiles, where the noise is as large as `hidden_share` of its values."""
     share = min(hidden_share, _TAIL_SHARES[-1])
     ends, likely = _pareto_tails(quantiles, share)
     most = np.maximum(likely, _lognormal_excesses(quantiles, ends, _UNSEEN * hidden_share))
-    if not declared and ends[0] < 0 and _is_an_amount(quantiles):
-        return Clipping(ends.clip(0), likely * [0, 1], most * [0, 1])
     if not declared:
-        return Clipping(ends, likely, most)
+        blindness = hidden_share / _MOST_HIDDEN_BEYOND_SPIKE if _is_spike_and_tail(quantiles, step) else 0.0
+        if ends[0] < 0 and _is_an_amount(quantiles):
+            return Clipping(ends.clip(0), likely * [0, 1], most * [0, 1], blindness)
+        return Clipping(ends, likely, most, blindness)
     # Where nearly all rows share a value, the shape does not tell how far the others lie.
     ends = np.array(declared) if ends[0] == ends[1] else ends.clip(*declared)
     room = _UNSEEN * hidden_share * abs(ends - declared)
     return Clipping(ends, np.minimum(likely, room), np.minimum(most, room))
+
+
+def _is_spike_and_tail(quantiles: Floats, step: float) -> bool:
+    """Whether half of the rows share a value and the others spread far, so that no quartile tells of the tail."""
+    first, median, outer = np.interp([0.25, 0.5, 1 - _TAIL_SHARES[-1]], RANKS, quantiles)
+    return bool(first == median and outer - median > _FEW_STEPS * step)
 
 
 def _is_an_amount(quantiles: Floats) -> bool:
