@@ -129,11 +129,14 @@ def test_a_figure_that_is_too_noisy_says_which_epsilon_shows_it(same_rows):
     features = {name: SLIGHT | {"range": [-5, 5]} for name in columns}
     noisy = simulate(small, columns, features, report={"share": 0.02})
     summary = column_of(noisy, "y0").clusters[1]
-    needed = summary.epsilon_needed["missing"]
+    needed = summary.epsilon_needed["quartiles"]
     assert (summary.missing, summary.quartiles) == (None, (None, None, None))
     assert f"needs ε = {needed:g}" in noisy.tables["table-1"]["Cluster 1"].to_list()
-    richer = simulate(small, columns, features, {"epsilon": needed}, report={"share": 0.02})
-    assert column_of(richer, "y0").clusters[1].missing is not None
+    richer = simulate(
+        small, columns, features, {"epsilon": max(summary.epsilon_needed.values())}, report={"share": 0.02}
+    )
+    shown = [column_of(richer, name).clusters[1].median is not None for name in columns]
+    assert sum(shown) >= 7
 
 
 def test_a_plain_normal_outcome_keeps_its_means():
@@ -284,3 +287,14 @@ def test_a_served_model_keeps_every_figure_of_its_description():
     model = simulate(small, columns, {name: SLIGHT | {"range": [-5, 5]} for name in columns}, report={"share": 0.02})
     assert column_of(model, "y0").clusters[1].epsilon_needed
     assert read_served_result(model.file.model_dump_json().encode(), "the reply") == model.file
+
+
+def test_a_mean_that_lies_mostly_in_an_unseen_tail_is_hidden_and_that_of_a_count_is_not():
+    small, rng = two_groups(3000)
+    cost = np.where(rng.random(len(small)) < 0.6, 0, rng.lognormal(5, 1.5, len(small)))
+    visits = rng.poisson(0.5, len(small))
+    model = simulate(small, {"cost": cost, "visits": visits}, n_sites=3, describe={"cost": {}, "visits": {}})
+    hidden = column_of(model, "cost").overall
+    assert hidden.mean is None
+    assert hidden.epsilon_needed["mean"] > 2
+    assert covers(column_of(model, "visits").overall.mean, visits.mean())
