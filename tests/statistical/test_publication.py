@@ -59,7 +59,7 @@ def test_small_counts_of_a_level_do_not_follow_from_shares_or_fill_values():
     assert few.centers[:, 1:].tolist() == [[1, 0], [1, 0]]
     np.testing.assert_allclose(numbers_in(few), numbers_in(none), atol=0.06)  # A median distance moves by one step.
     assert few.file.description.columns == none.file.description.columns
-    assert model_with(32).centers[1, 1:].tolist() == [0.7, 0.3]
+    assert model_with(32).centers[1, 1:].tolist() == [0.68, 0.32]
 
 
 @pytest.mark.parametrize("method", [{"k": 2}, {"name": "index"}])

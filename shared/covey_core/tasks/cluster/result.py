@@ -11,6 +11,7 @@ from covey_core.base.documents import Document, Name, added_later, require
 from covey_core.base.limits import MAX_MAGNITUDE
 from covey_core.clustering.table import ListedRule
 from covey_core.disclosure.clusters import Cluster
+from covey_core.disclosure.columns import with_described_shares
 from covey_core.disclosure.curve import Choice
 from covey_core.disclosure.description import Description
 from covey_core.engine.prediction import distances_to_centers, label_rows
@@ -50,7 +51,10 @@ class ModelFile(ResultFile):
     @classmethod
     def assemble(cls, published: dict[str, Any]) -> Self:
         clustering = published.pop("clustering")
-        return cls(features=list(published["study"].features), **clustering, **published)
+        model = cls(features=list(published["study"].features), **clustering, **published)
+        if not model.description:
+            return model
+        return model.replace(clusters=with_described_shares(model.study, model.clusters, model.description))
 
     @model_validator(mode="before")
     @classmethod

@@ -16,8 +16,8 @@ from .result import ModelFile
 
 # The description's share of the budget. Outcomes need more than Table 1 does, since they are the study's point.
 # Fitted: on `studies`. It trades the table's accuracy against the clusters'.
-_REPORT_SHARE = 0.22
-_REPORT_SHARE_WITH_OUTCOMES = 0.28
+_REPORT_SHARE = 0.2
+_REPORT_SHARE_WITH_OUTCOMES = 0.26
 
 
 def cluster(study: Study, settings: ModelSettings, sites: Sequence[str], budget: Budget) -> Steps[RawResult]:
@@ -33,7 +33,7 @@ def cluster(study: Study, settings: ModelSettings, sites: Sequence[str], budget:
 
     # Rows are described as the published model labels them, so that every figure is about the labels that sites write.
     model = ModelFile.publish(undescribed, study, sites, budget.plan.kind)
-    description, notes = yield from describe(model, clusters.ranges, budget.rest(reserved))
+    description, notes = yield from describe(model, clusters.ranges, budget.rest(reserved), same_rows=True)
     return RawResult({"clustering": clusters, "description": description}, notes)
 
 
