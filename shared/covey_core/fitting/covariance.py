@@ -16,7 +16,7 @@ from .scaling import Scaling
 from .steps import Round, Steps
 
 # The clipping radius of a row, in root mean square distances from the mean.
-_PRIVATE_RADIUS = 1.1  # Fitted: on `studies`. The noise grows with its square.
+_PRIVATE_RADIUS = 1.2  # Fitted: on `studies`. The noise grows with its square.
 _EXACT_RADIUS = 4  # Arbitrary: longer clips fewer rows, and leaves the others fewer digits.
 # The noise in a correlation that is worth buying. Arbitrary: it is the sampling error of 10,000 rows.
 _WANTED_NOISE = 0.01
