@@ -1,4 +1,4 @@
-"""What a model says about its clusters, how it treats weights and gaps, and how it is validated."""
+"""What a model says about its clusters, and how it treats weights and gaps."""
 
 import numpy as np
 import polars as pl
@@ -6,7 +6,6 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import covey
-from covey_core.base.errors import StudyError
 from covey_core.disclosure.summaries import quantile_of, shares_of
 from harness import EXACT, cluster, frame_of, study_of
 from support import blobs, least_coverage
@@ -119,19 +118,3 @@ def test_assign_gives_distances_in_standard_deviations_and_keeps_ids_as_text():
     np.testing.assert_allclose(assigned["distance"], distances[:, 0], rtol=2e-3, atol=1e-4)
     np.testing.assert_allclose(assigned["margin"], distances[:, 1] - distances[:, 0], rtol=2e-3)
     assert assigned["who"].equals(frame["who"])
-
-
-@pytest.mark.parametrize("privacy", [EXACT, {}], ids=["exact", "private"])
-def test_a_validation_keeps_the_model_and_reports_drift_only_where_there_is_some(tmp_path, privacy):
-    frozen = covey.simulate(study_of(2, {"k": 2}, privacy, describe=DESCRIBE), [patients()])
-    frozen.save(tmp_path / "model.json")
-    study = {"method": {"name": "validate", "model": tmp_path / "model.json"}, "privacy": privacy}
-    alike, other = (covey.simulate(study, [rows]) for rows in (patients(seed=5), patients((1000, 4000), 5, shift=6)))
-    assert alike.notes == ["No clear drift from the frozen model was found."]
-    assert (other.file.rule, other.file.clusters) == (frozen.file.rule, frozen.file.clusters)
-    # Worst of 30 seeds: a share is off by 0.006, and the shift by 0.037.
-    assert [share.value for share in other.file.description.shares] == pytest.approx([0.2, 0.8], abs=0.015)
-    assert other.file.validation.shifts[1][0] == pytest.approx(6 / patients()["x0"].std(), abs=0.06)
-    assert all(words in " ".join(other.notes) for words in ("shares differ", "1.", "drifted: 'x0'"))
-    with pytest.raises(StudyError, match="leave them out"):
-        covey.load_study(study | {"features": {"x0": {}}})

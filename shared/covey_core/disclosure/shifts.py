@@ -1,43 +1,123 @@
-"""How far new rows' means lie from a frozen model's centres."""
+"""What a validation may know of the new rows: means, spreads, shares, and how two groupings agree."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Floats, Integers
+from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
 
-from .clusters import listed
+from .description import Column, Estimate, Summary
 from .means import Profiles, safe_centers
 from .raw import Raw
 from .significance import Z
+from .summaries import safe_counts, shares_of
+
+# A group's size is known to be more than noise at so many standard deviations. Arbitrary: its means are divided by it.
+_LEAST_ROWS_PER_NOISE = 3
+
+
+@dataclass(frozen=True)
+class GroupMeans:
+    """Groups' means as they may be published. Arrays are (groups, study columns), after the features' transforms."""
+
+    sizes: Floats  # Per group.
+    observed: Floats  # The rows that have a value.
+    means: Floats  # NaN is hidden, or was not measured.
+    errors: Floats  # The standard deviation of what noise and blurring add to each mean.
 
 
 @dataclass(frozen=True, repr=False)
-class RawShifts(Raw):
-    """The new rows' profiles beside the frozen centres, which are (clusters, study columns) in the data's units."""
+class RawMeans(Raw):
+    """The new rows' means in some of the groups of `profiles`."""
 
-    groups: Profiles
-    group_of_cluster: Integers
-    frozen_centers: Floats
-    frozen_margins: Floats
-    scale: Floats
+    profiles: Profiles
+    groups: list[int]
 
-    def publish(self, study: Study, notes: list[str]) -> dict[str, list[list[float | None]]]:
-        encoding = study.encoding
-        groups = self.groups
-        order = self.group_of_cluster
-        centers = encoding.from_data_units(self.frozen_centers)
-        means = safe_centers(encoding, groups.centers, groups.observed, study.privacy, screened=groups.screened)[order]
-        shifts = ((means - centers) * self.scale).round(2)
+    def publish(self, study: Study, notes: list[str]) -> GroupMeans:
+        profiles = self.profiles
+        min_rows = study.privacy.min_rows
+        sizes = profiles.sizes.values[:, 0]
+        observed = profiles.observed
+        means = profiles.centers
+        errors = profiles.errors
+        if study.private:
+            means = np.where(observed < max(min_rows, _LEAST_ROWS_PER_NOISE * profiles.sizes.noise), np.nan, means)
+        else:
+            means = safe_centers(study.encoding, means, observed, study.privacy, screened=profiles.screened)
+        if profiles.screened:  # A margin would give back the exact counts, and so how few values are missing.
+            sizes = (sizes / min_rows).round() * min_rows
+            observed = (observed / min_rows).round() * min_rows
+            errors = np.where(study.encoding.level_of >= 0, min_rows / 3 / observed.clip(1), errors)
+        return GroupMeans(*(figures[self.groups] for figures in (sizes.clip(0), observed, means, errors)))
 
-        frozen_ends = encoding.from_data_units(self.frozen_centers + np.nan_to_num(self.frozen_margins))
-        frozen_errors = (frozen_ends - centers) / Z
-        shares = means % 1  # A share's true variance would give back the count that was blurred.
-        variances = np.where(encoding.level_of >= 0, shares * (1 - shares), groups.variances[order])
-        n_values = groups.observed[order]
-        if groups.screened:  # The margin would give back their exact number, and so how few values are missing.
-            n_values = (n_values / study.privacy.min_rows).round() * study.privacy.min_rows
-        errors = np.sqrt(groups.errors[order] ** 2 + variances / n_values.clip(1) + frozen_errors**2)
-        margins = np.where(np.isnan(shifts), np.nan, (Z * errors * self.scale).round(2))
-        return {"shifts": list(map(listed, shifts)), "shift_margins": list(map(listed, margins))}
+
+@dataclass(frozen=True, repr=False)
+class RawDeviations(Raw):
+    """Each study column's standard deviation over all rows, which are the one group of `profiles`."""
+
+    profiles: Profiles
+
+    def publish(self, study: Study, notes: list[str]) -> Floats:
+        """NaN for a column that has too few values, or in which nearly all rows share one."""
+        return np.where(self.profiles.flat[0], np.nan, np.sqrt(self.profiles.variances[0]))
+
+
+@dataclass(frozen=True, repr=False)
+class RawShare(Raw):
+    """The share of the rows for which something holds."""
+
+    holds: float
+    fails: float
+    noise: float  # In each of the two counts.
+
+    def publish(self, study: Study, notes: list[str]) -> Estimate | None:
+        return shares_of(np.array([self.holds, self.fails]), 0, self.noise, study.privacy.min_rows)[0]
+
+
+@dataclass(frozen=True, repr=False)
+class RawLevelCounts(Raw):
+    """A described column with levels, counted in each cluster."""
+
+    name: str
+    counts: Floats  # (clusters, levels)
+    noise: float
+
+    def publish(self, study: Study, notes: list[str]) -> Column:
+        by_cluster = (shares_of(counts, 0, self.noise, study.privacy.min_rows) for counts in self.counts)
+        return Column(name=self.name, clusters=[Summary(missing=None, shares=shares) for shares in by_cluster])
+
+
+@dataclass(frozen=True, repr=False)
+class RawAgreement(Raw):
+    """Rows counted by the group that each of two rules gives them."""
+
+    counts: Floats  # (groups, groups)
+    noise: float
+
+    def publish(self, study: Study, notes: list[str]) -> Estimate | None:
+        """Cohen's κ: 1 if the rules always agree, and 0 if they agree as often as chance has it."""
+        min_rows = study.privacy.min_rows
+        n_rows = self.counts.sum()
+        if n_rows < max(2 * min_rows, _LEAST_ROWS_PER_NOISE * self.noise * len(self.counts)):
+            return None
+        n_agreed = self.counts.trace()
+        parts = [np.array([n_agreed, n_rows - n_agreed]), self.counts.sum(axis=1), self.counts.sum(axis=0)]
+        rounding = 0.0
+        if not self.noise:
+            parts, roundings = map(list, zip(*(safe_counts(counts, min_rows) for counts in parts), strict=True))
+            rounding = max(roundings)
+        (agreed, _), first, second = (counts / max(counts.sum(), 1) for counts in parts)
+        chance = float((first * second).sum())
+        if not 0 < chance < 1:
+            return None
+        kappa = min((agreed - chance) / (1 - chance), 1)
+
+        # The delta method: what one more row in each cell does to κ, times the number of rows.
+        same = np.eye(len(first))
+        effects = (same - agreed - (1 - kappa) * (second[:, None] + first - 2 * chance)) / (1 - chance)
+        cells = self.counts.clip(0) + Z**2 / self.counts.size  # As in Wilson's interval, no cell is surely empty.
+        variance = (effects**2 * (cells + self.noise**2)).sum() + (rounding / (1 - chance)) ** 2
+        margin = Z * math.sqrt(variance) / n_rows
+        return Estimate(value=kappa, low=kappa - margin, high=min(kappa + margin, 1))

@@ -1,50 +1,119 @@
-"""A validation's report: a model's report, with the frozen figures beside the new ones and a section on drift."""
+"""A validation's report: the verdict, the frozen figures beside the new ones, and then the rest of a model's report."""
+
+from collections.abc import Iterator
+from dataclasses import replace
 
 from covey_core.sections.numbers import number, percent
-from covey_core.sections.parts import Contents, Section, Table
+from covey_core.sections.parts import Contents, Part, Section, Table
 from covey_core.tasks.cluster import tables
 from covey_core.tasks.cluster.contents import clusters_section, description_sections, model_contents, terminal_summary
+from covey_core.tasks.cluster.result import ModelFile
 from covey_core.tasks.cluster.wording import methods_paragraph
 
+from . import wording
+from .remarks import LARGE_POPULATION_SHIFT
 from .result import Comparison, ValidationFile
+from .settings import ValidateSettings
+
+_CHECKS_WORDS = (
+    "Intervals count sampling, privacy noise and the frozen model's own uncertainty. A check of features or clusters "
+    "shows the one that did worst. Other shares of the same clusters are a difference in case mix, and fail no check."
+)
+_NO_CHECKS = "An earlier release of Covey made this validation, and gave no verdict."
 
 
 def validation_contents(model: ValidationFile) -> Contents:
     """All that is said about a validation."""
     comparison = model.validation
-    if comparison is None:
+    settings = model.study.method
+    if comparison is None or not isinstance(settings, ValidateSettings):
         return model_contents(model)
-    lines = [
-        tables.sizes(model, "Rows in the frozen model"),
-        ["Share in the frozen model", *map(percent, comparison.frozen_shares)],
-        *tables.shares(model),
-        ["Median distance to the centre in the frozen model", *map(number, comparison.frozen_distances)],
-        *tables.median_distances(model),
-        tables.stabilities(model, "Stability in the frozen model"),
+    frozen = settings.frozen_model(model.study)
+    checks = comparison.checks
+    headline = f"A frozen model of {len(model.clusters)} cluster(s)"
+    methods = methods_paragraph(model)
+    opening: list[Part] = [_NO_CHECKS]
+    brief = opening
+    if checks:
+        headline += f" ({wording.headline(checks)})"
+        methods += f" {wording.METHODS_WORDS}"
+        verdict = wording.verdict_words(checks, comparison.rows_needed, private=model.study.private)
+        opening = [verdict, wording.checks_table(checks), _CHECKS_WORDS]
+        brief = [verdict, wording.checks_list(checks)]
+
+    lines = list(_overview(model, comparison))
+    features = _side_by_side(tables.features(frozen), tables.features(model))
+    outcomes = _side_by_side(tables.outcomes(frozen), tables.outcomes(model))
+    compared = [("Table 1, frozen and new", features), ("Outcomes, frozen and new", outcomes)]
+    sections = [
+        Section("Do the clusters replicate?", opening),
+        clusters_section(model, [tables.by_cluster(model, "clusters", "Clusters", lines)]),
+        *(Section(title, [table]) for title, table in compared if table.rows),
+        _drift(model, comparison),
+        *description_sections(model),
     ]
-    overview = tables.by_cluster(model, "clusters", "Clusters", lines)
-    shifts = _shifts(model, comparison)
+    by_column = _of_clusters(model, replace(features, rows=outcomes.rows + features.rows))
+    summary = terminal_summary(model.replace(description=None), lines, by_column)
+    return Contents(headline, sections, methods, [*brief, *summary])
+
+
+def _overview(model: ModelFile, comparison: Comparison) -> Iterator[tables.Line]:
+    yield tables.sizes(model, "Rows: frozen")
+    yield ["Share: frozen", *map(percent, comparison.frozen_shares)]
+    for name, *cells in tables.shares(model):
+        yield [f"{name}: new", *cells]
+    yield ["Median distance to the centre: frozen", *map(number, comparison.frozen_distances)]
+    for name, *cells in tables.median_distances(model):
+        yield [f"{name}: new", *cells]
+    yield tables.stabilities(model, "Separation: frozen")
+
+
+def _side_by_side(frozen: Table, new: Table) -> Table:
+    """The lines of two tables in pairs, under the new one's header. A line that only one has stands alone."""
+    versions = {
+        label: {name: dict(zip(table.header[1:], cells, strict=True)) for name, *cells in table.rows}
+        for label, table in (("frozen", frozen), ("new", new))
+    }
+    lines = [
+        [f"{name}: {label}", *(by_name[name].get(title, "") for title in new.header[1:])]
+        for name in _interleaved(list(versions["frozen"]), list(versions["new"]))
+        for label, by_name in versions.items()
+        if name in by_name
+    ]
+    return replace(new, stem=f"{new.stem}-compared", title=f"{new.title}, frozen and new", rows=lines)
+
+
+def _interleaved(first: list[str], second: list[str]) -> list[str]:
+    """All names of both lists. One that only the second has follows the name that it follows there."""
+    places = {name: (position, 0) for position, name in enumerate(first)}
+    place = -1, 0
+    for name in second:
+        place = places.setdefault(name, (place[0], place[1] + 1))
+    return sorted(places, key=places.__getitem__)
+
+
+def _of_clusters(model: ModelFile, table: Table) -> Table:
+    """The table with only the clusters' columns."""
+    empty = tables.by_cluster(model, table.stem, table.title, [])
+    positions = [0, *(table.header.index(title) for title in empty.header[1:])]
+    return replace(empty, rows=[[line[position] for position in positions] for line in table.rows])
+
+
+def _drift(model: ModelFile, comparison: Comparison) -> Section:
     unit = "standard deviations" if model.study.scale == "standard" else "the data's units"
     introduction = (
-        f"The population stability index of the clusters' shares is {comparison.population_shift}; over 0.25 is a "
-        f"large change. Below is how far the new rows' mean lies from each frozen centre, in {unit}, with 95% margins."
+        f"The population stability index of the clusters' shares is {comparison.population_shift}; over "
+        f"{LARGE_POPULATION_SHIFT} is a large change. Below is how far the new rows' mean lies from each frozen "
+        f"centre, in {unit}, with 95% margins."
     )
-    return Contents(
-        headline=f"A frozen model of {len(model.clusters)} cluster(s)",
-        sections=[
-            clusters_section(model, [overview]),
-            Section("Drift", [introduction, shifts]),
-            *description_sections(model),
-        ],
-        methods=methods_paragraph(model),
-        summary=terminal_summary(model, lines, shifts),
-    )
-
-
-def _shifts(model: ValidationFile, comparison: Comparison) -> Table:
+    if model.study.private:
+        introduction += (
+            " Rows are clipped to limit the noise, so a shift of several standard deviations is understated."
+        )
     pairs = list(zip(comparison.shifts, comparison.shift_margins, strict=True))
     lines = (
         [name, *(number(shifts[position], margins[position]) for shifts, margins in pairs)]
         for position, name in enumerate(model.study.columns)
     )
-    return tables.by_cluster(model, "drift", "Shift from the frozen centres, as a distance", lines)
+    shifts = tables.by_cluster(model, "drift", "Shift from the frozen centres, as a distance", lines)
+    return Section("Drift", [introduction, shifts])

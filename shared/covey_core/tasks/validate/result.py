@@ -1,28 +1,36 @@
 """What a validation publishes: the frozen model, a description of the new rows, and how the two compare."""
 
 from collections.abc import Sized
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from covey_core.base.documents import Document, require
-from covey_core.disclosure.description import Description
+from covey_core.base.documents import Document, added_later, require
+from covey_core.design.study import Study
+from covey_core.disclosure.clusters import listed
+from covey_core.disclosure.description import Column, Description
+from covey_core.disclosure.significance import Z
 from covey_core.tasks.cluster.result import ModelFile
 
-_LARGE_POPULATION_SHIFT = 0.25  # The usual bar for this index.
-_LARGE_SHIFT = 0.3  # Of a row's typical distance from its centre.
-_POOR_FIT = 1.25  # The new median distance over the frozen one.
+from .checks import Measurements, feature_checks
+from .outcomes import outcome_checks
+from .reference import Reference
+from .remarks import population_shift, remarks
+from .verdict import Check, rounded, rows_needed, verdict
+from .wording import verdict_words
 
 
 class Comparison(Document):
-    """New rows against those that a frozen model was made from. Lists are per cluster."""
+    """New rows against those that a frozen model was made from. Lists are per cluster, but for the checks."""
 
     frozen_shares: list[float]
     frozen_distances: list[float | None]
     shifts: list[list[float | None]]  # Per column: how far the new rows' mean is from the centre, as a distance.
     shift_margins: list[list[float | None]]
     population_shift: float  # The population stability index of the clusters' shares.
+    checks: list[Check] = added_later([])
+    rows_needed: Annotated[int, Field(ge=1)] | None = added_later(None)  # For a verdict, if these rows cannot tell.
 
 
 class ValidationFile(ModelFile):
@@ -39,40 +47,53 @@ class ValidationFile(ModelFile):
             require(n_columns == {len(self.study.columns)}, "the validation has other columns")
         return self
 
+    @property
+    def replicated(self) -> bool | None:
+        """Whether the clusters replicate. None if the rows cannot tell, or if an earlier release made no checks."""
+        checks = self.validation.checks if self.validation else []
+        return verdict(checks) if checks else None
+
     @classmethod
     def assemble(cls, published: dict[str, Any]) -> Self:
         study = published["study"]
         frozen = study.method.frozen_model(study)
-        description = Description(**published.pop("description"))
-        comparison = _compare(frozen, description, published.pop("drift"))
-        notes = published.pop("notes") + _verdicts(study.columns, description, comparison)
+        new = Measurements(**published.pop("measurements"))
+        description = _description(published.pop("description"), new.outcomes, study, len(frozen.clusters))
+        reference = Reference(frozen, new.deviations)
+        checks = [*feature_checks(reference, new, description), *outcome_checks(frozen, study, description.columns)]
+        comparison = _compare(reference, new, description, checks)
+        notes = list(remarks(reference, new, description))
+        if not verdict(checks):
+            notes.insert(0, verdict_words(comparison.checks, comparison.rows_needed, private=study.private))
+        notes = notes or ["No clear drift from the frozen model was found."]
+        changes = {"description": description, "validation": comparison, "notes": notes + published["notes"]}
         fields = {name: getattr(frozen, name) for name in ModelFile.model_fields}
-        return cls(**fields | published | {"description": description, "validation": comparison, "notes": notes})
+        return cls(**fields | published | changes)
 
 
-def _compare(frozen: ModelFile, new: Description, drift: dict[str, Any]) -> Comparison:
-    sizes = np.array([cluster.size for cluster in frozen.clusters])
-    before = sizes / max(1, sizes.sum() + (frozen.unclustered or 0))
-    after = np.array([share.value if share else 0 for share in new.shares])
-    shares = np.array([[*before, 1 - before.sum()], [*after, 1 - after.sum()]]).clip(0.005)
-    population_shift = np.diff(shares, axis=0)[0] @ np.diff(np.log(shares), axis=0)[0]
+def _description(fields: dict[str, Any] | None, outcomes: list[Column], study: Study, n_clusters: int) -> Description:
+    """The new rows' description, all hidden if there was none. It shows the outcomes that the checks saw."""
+    if fields:
+        description = Description(**fields)
+    else:
+        hidden = [None] * n_clusters
+        description = Description(shares=hidden, distances=hidden, columns=[], map=None, site_shares={})
+    by_name = {column.name: column for column in [*description.columns, *outcomes]}
+    return description.replace(columns=[by_name[name] for name in study.all_features if name in by_name])
+
+
+def _compare(reference: Reference, new: Measurements, description: Description, checks: list[Check]) -> Comparison:
+    shifts = margins = np.full(reference.centers.shape, np.nan)
+    if new.means:
+        shifts = (new.means.means - reference.centers) * reference.model_scale
+        errors = np.hypot(reference.standardised(new.means).errors, reference.frozen.errors)
+        margins = np.where(np.isnan(shifts), np.nan, Z * errors / reference.scale * reference.model_scale)
     return Comparison(
-        frozen_shares=before.round(4).tolist(),
-        frozen_distances=frozen.description.distances if frozen.description else [None] * len(sizes),
-        population_shift=round(float(population_shift), 3),
-        **drift,
+        frozen_shares=reference.shares.round(4).tolist(),
+        frozen_distances=listed(reference.distances),
+        shifts=[listed(line) for line in shifts.round(2)],
+        shift_margins=[listed(line) for line in margins.round(2)],
+        population_shift=population_shift(reference, description),
+        checks=[rounded(check) for check in checks],
+        rows_needed=rows_needed(checks, new.means.sizes.sum()) if new.means else None,
     )
-
-
-def _verdicts(columns: list[str], new: Description, comparison: Comparison) -> list[str]:
-    notes = []
-    if comparison.population_shift > _LARGE_POPULATION_SHIFT:
-        notes.append("The clusters' shares differ much from those of the frozen model.")
-    pairs = list(zip(comparison.frozen_distances, new.distances, strict=True))
-    if poor := [str(n) for n, (before, after) in enumerate(pairs) if before and after and after > _POOR_FIT * before]:
-        notes.append(f"The new rows lie clearly further from the centre of cluster {', '.join(poor)}.")
-    typical = np.array([[before or after or np.nan] for before, after in pairs])
-    clear = abs(np.array(comparison.shifts, np.float64)) - np.array(comparison.shift_margins, np.float64)
-    if drifted := np.array(columns)[(clear > _LARGE_SHIFT * typical).any(axis=0)].tolist():
-        notes.append(f"Within a cluster, these have drifted: {', '.join(map(repr, drifted[:20]))}.")
-    return notes or ["No clear drift from the frozen model was found."]

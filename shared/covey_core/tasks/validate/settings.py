@@ -1,6 +1,7 @@
 """The `[method]` table of a validation."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,13 +18,21 @@ _INHERITED = "scale", "missing_values", "cohort", "describe"  # From the frozen 
 class ValidateSettings(ModelSettings):
     """The frozen model to try. A study file gives its path, and sites approve its content."""
 
+    asks = ModelSettings.asks | {"recorded"}
     words = "applying a frozen model, unchanged"
 
     name: Literal["validate"] = "validate"
     model: dict[str, Any]
 
     def frozen_model(self, study: Study) -> ModelFile:
-        return ModelFile.parse(self.model, "method.model", StudyError, context=type(study))
+        """The model to try. It is parsed once, by the class of `study`, which knows the methods."""
+        if not self._parsed:
+            self._parsed.append(ModelFile.parse(self.model, "method.model", StudyError, context=type(study)))
+        return self._parsed[0]
+
+    @cached_property
+    def _parsed(self) -> list[ModelFile]:
+        return []
 
     def check(self, study: Study) -> None:
         require(study.report.share != 0, "report.share = 0 leaves no budget for a validation")

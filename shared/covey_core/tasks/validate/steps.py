@@ -1,23 +1,20 @@
-"""The rounds of a validation: the clusters' shares among the new rows, and those rows' fit and drift."""
+"""The rounds of a validation: what its checks need, and then a description of the new rows."""
 
 from collections.abc import Sequence
-
-import numpy as np
+from itertools import compress
 
 from covey_core.base.errors import StudyFailed
 from covey_core.design.study import Study
-from covey_core.disclosure.raw import RawResult
-from covey_core.disclosure.shifts import RawShifts
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.raw import RawResult, RawTree
 from covey_core.fitting.budget import Budget
-from covey_core.fitting.profiles import profile
 from covey_core.fitting.ranges import find_feature_ranges
 from covey_core.fitting.steps import Steps
 from covey_core.fitting.sufficiency import count_rows
 from covey_core.tasks.cluster.describing import MAX_CLUSTERS, describe
 
+from .measuring import NewRows, measure, measured_outcomes, needs_ranges
 from .settings import ValidateSettings
-
-_SHIFTS_SHARE = 0.35  # Of the budget that the ranges leave.
 
 
 def validate(study: Study, settings: ValidateSettings, sites: Sequence[str], budget: Budget) -> Steps[RawResult]:
@@ -25,15 +22,33 @@ def validate(study: Study, settings: ValidateSettings, sites: Sequence[str], bud
     frozen = settings.frozen_model(study)
     if len(frozen.clusters) > MAX_CLUSTERS:
         raise StudyFailed(f"a model with more than {MAX_CLUSTERS} clusters cannot be validated")
-    n_rows, warnings = yield from count_rows(study, settings.fewest_clusters, budget)
-    ranges = yield from find_feature_ranges(study, n_rows, budget)
-
+    # No centre is fitted here, so the warning of rough ones does not apply. The verdict says if rows are too few.
+    n_rows, _ = yield from count_rows(study, 1, budget)
     grouping, cluster_of_group = frozen.rule.grouping(study)
-    share = _SHIFTS_SHARE * budget.left
-    groups = yield from profile(study.encoding, ranges, grouping, budget, share, "measuring drift", 0.6)
-    scale = np.array(frozen.scale, np.float64)
-    shifts = RawShifts(groups, np.argsort(cluster_of_group), frozen.centers, frozen.center_margins, scale)
+    rows = NewRows(frozen, study, n_rows, budget, grouping, list(cluster_of_group))
 
-    applied = frozen.replace(study=study, sites=list(sites), description=None)
+    # The verdict has the first call on the budget, so the ranges wait for what it leaves if they can.
+    ranges = None
+    if needs_ranges(frozen, study):
+        ranges = yield from find_feature_ranges(study, n_rows, budget)
+    measurements = yield from measure(rows, ranges)
+    description, notes = yield from _describe(rows, sites, ranges, budget.rest(0))
+    return RawResult({"description": description, "measurements": measurements}, notes)
+
+
+def _describe(
+    rows: NewRows, sites: Sequence[str], ranges: ColumnRanges | None, budget: Budget
+) -> Steps[tuple[RawTree, list[str]]]:
+    """The raw description of the new rows and notes about it, with the budget that the checks have left."""
+    study = rows.study
+    try:
+        ranges = ranges or (yield from find_feature_ranges(study, rows.n_rows, budget))
+    except StudyFailed:  # The verdict stands without a description.
+        return None, ["The new rows are too few to be described under this budget."]
+    if len(measured_outcomes(rows.frozen, study)) == len(study.describe):
+        study = study.replace(describe={})
+    applied = rows.frozen.replace(study=study, sites=list(sites), description=None)
     description, notes = yield from describe(applied, ranges, budget.rest(0))
-    return RawResult({"description": description, "drift": shifts}, warnings + ranges.notes + notes)
+    if unusable := ", ".join(map(repr, compress(study.features, ~ranges.usable))):
+        notes = [f"These have too few values to be described: {unusable}.", *notes]
+    return description, notes

@@ -1,0 +1,216 @@
+"""The rounds that measure what a validation's checks need of the new rows."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from covey_core.base.arrays import Floats
+from covey_core.columns.encoding import FeatureEncoding
+from covey_core.design.study import Study
+from covey_core.disclosure.means import Profiles
+from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.raw import RawTree
+from covey_core.disclosure.shifts import RawAgreement, RawDeviations, RawLevelCounts, RawMeans, RawShare
+from covey_core.fitting.budget import Budget
+from covey_core.fitting.means import clipped_sums, distances_from
+from covey_core.fitting.profiles import level_depth, level_grid, profile
+from covey_core.fitting.steps import Round, Steps
+from covey_core.kernels.cpu.offsets import UNIT
+from covey_core.queries.groupings import AllRows, Grouping
+from covey_core.queries.query import Query
+from covey_core.queries.statistics import Count, Histograms, Recorded, Statistic, Total
+from covey_core.tasks.cluster.result import ModelFile
+
+from .halves import by_both_halves
+from .outcomes import Outcome, clear_outcomes
+from .reference import Reference, lacks_deviations
+
+STAGE = "checking the clusters"
+FAR = 1.5  # Times a cluster's median distance in the frozen model. Arbitrary: half the rows so far out is a poor fit.
+
+
+@dataclass(frozen=True)
+class _Allowance:
+    """What a measurement may take of the budget."""
+
+    most: float
+    enough: float  # It takes less if that keeps the noise in its figure to this.
+
+
+# Fitted: on benchmarks/study_validation.py, whose smallest study needs all of each. The description gets what is left.
+_MEANS = _Allowance(most=0.2, enough=0.04)
+_OUTCOMES = _Allowance(most=0.35, enough=0.08)
+_AGREEMENT = _Allowance(most=0.1, enough=0.01)
+_RECORDED = _Allowance(most=0.06, enough=0.015)
+_COUNT = _Allowance(most=0.01, enough=0.01)
+_DISTANCES = _Allowance(most=0.02, enough=0.03)
+_DEVIATIONS_SHARE = 0.1
+_LEAST_SHARE = 0.002  # Arbitrary: a smaller saving would do nothing for the description.
+
+# Offsets are clipped to the hypotenuse of so many typical lengths and so many standard deviations, which are room for a
+# shift. Arbitrary: the noise grows with both, and less would understate shifts and pull skewed columns' means.
+_TYPICAL_LENGTHS = 1.2
+_ROOM_FOR_SHIFTS = 2.0
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The new rows as the frozen model labels them, and what is needed to ask about them."""
+
+    frozen: ModelFile
+    study: Study
+    n_rows: float
+    budget: Budget
+    grouping: Grouping
+    cluster_of_group: list[int]  # Any further group is noise.
+
+    @property
+    def group_of_cluster(self) -> list[int]:
+        groups: list[int] = np.argsort(self.cluster_of_group).tolist()
+        return groups
+
+    def query(self, grouping: Grouping, statistic: Statistic, allowance: _Allowance, gain: float) -> Query:
+        """A query for a figure whose noise is `gain` times that of a count at its cost, over the number of rows."""
+        needed = self.budget.share_for(allowance.enough * self.n_rows / gain)
+        cost = self.budget.spend(min(max(needed, _LEAST_SHARE), allowance.most))
+        return Query(grouping=grouping, statistic=statistic, cost=cost)
+
+
+def needs_ranges(frozen: ModelFile, study: Study) -> bool:
+    """Whether `measure` needs the new rows' ranges. Otherwise the frozen model says enough about where to look."""
+    return not study.private or lacks_deviations(frozen)
+
+
+def measure(rows: NewRows, ranges: ColumnRanges | None) -> Steps[dict[str, RawTree]]:
+    """The raw figures of a `Measurements`."""
+    study = rows.study
+    deviations = None
+    if ranges and lacks_deviations(rows.frozen):
+        overall = yield from profile(study.encoding, ranges, AllRows(), rows.budget, _DEVIATIONS_SHARE, STAGE, 0.3)
+        deviations = RawDeviations(overall)
+    reference = Reference(rows.frozen, deviations.publish(study, []) if deviations else None)
+    recorded, far, agreement, outcomes = yield from _together(
+        _recorded(rows), _far(reference, rows), _agreement(reference, rows), _outcomes(rows)
+    )
+    means = None
+    if ranges and not study.private:
+        means = yield from profile(study.encoding, ranges, rows.grouping, rows.budget, 0, STAGE, 0.5)
+    elif len(reference.used):
+        shares = [share.publish(study, []) for share in recorded]
+        means = yield from _noisy_means(reference, rows, np.array([share.value if share else 0 for share in shares]))
+    return {
+        "deviations": deviations,
+        "recorded": recorded,
+        "far": far,
+        "means": RawMeans(means, rows.group_of_cluster) if means else None,
+        "agreement": agreement,
+        "outcomes": outcomes,
+    }
+
+
+def _together(*parts: Steps[Any]) -> Steps[list[Any]]:
+    """The results of steps that take at most one round each, all asked in one round."""
+    results = {}
+    asked = {}
+    for part in parts:
+        try:
+            asked[part] = next(part).queries
+        except StopIteration as end:
+            results[part] = end.value
+    totals = iter((yield Round(STAGE, 0.4, [query for queries in asked.values() for query in queries])))
+    for part, queries in asked.items():
+        try:
+            part.send([next(totals) for _ in queries])
+        except StopIteration as end:
+            results[part] = end.value
+    return [results[part] for part in parts]
+
+
+def _recorded(rows: NewRows) -> Steps[list[RawShare]]:
+    """How often each feature is recorded."""
+    columns = rows.study.encoding.in_table
+    queries = [
+        rows.query(AllRows(), Count(), _COUNT, 1),
+        rows.query(AllRows(), Recorded(columns=columns), _RECORDED, math.sqrt(len(columns)) / 2),
+    ]
+    count, balances = yield Round(STAGE, 0.4, queries)
+    n_rows = count.values[0, 0]
+    noise = max(count.noise, balances.noise) / math.sqrt(2)
+    return [RawShare((n_rows + balance) / 2, (n_rows - balance) / 2, noise) for balance in balances.values[0]]
+
+
+def _far(reference: Reference, rows: NewRows) -> Steps[RawShare | None]:
+    """How many rows lie far from their centre, in the clusters for which the frozen model says what is far."""
+    limits = FAR * reference.distances[rows.cluster_of_group]
+    judged = np.flatnonzero(limits > 0)
+    if not len(judged):
+        return None
+    limits = limits[judged].clip(1e-12, 1e15)
+    space, centers = rows.frozen.geometry
+    # Half an octave more at the top leaves a whole bin beyond the longest limit.
+    distances = distances_from(space, centers[rows.cluster_of_group], limits.min(), limits.max() * 2**0.5, pooled=False)
+    gain = math.sqrt(len(judged) * distances.n_bins)
+    (total,) = yield Round(STAGE, 0.4, [rows.query(rows.grouping, distances, _DISTANCES, gain)])
+    counts = total.values[judged]
+    beyond = np.append(0, distances.upper_edges[:-1]) >= limits[:, None]
+    noise = total.noise * math.sqrt(max(beyond.sum(), (~beyond).sum()))
+    return RawShare(counts[beyond].sum(), counts[~beyond].sum(), noise)
+
+
+def _agreement(reference: Reference, rows: NewRows) -> Steps[RawAgreement | None]:
+    """The rows by the cluster that each half of the features points to."""
+    pairs = by_both_halves(reference)
+    if not pairs:
+        return None
+    side = math.isqrt(pairs.n_groups)
+    (total,) = yield Round(STAGE, 0.4, [rows.query(pairs, Count(), _AGREEMENT, side / math.sqrt(side - 1))])
+    return RawAgreement(total.values.reshape(side, side), total.noise)
+
+
+def measured_outcomes(frozen: ModelFile, study: Study) -> list[Outcome]:
+    """The outcomes that get a query of their own. A description would measure them with too much noise for a check."""
+    with_levels = [outcome for outcome in clear_outcomes(frozen, study) if outcome.feature.levels]
+    return sorted(with_levels, key=lambda outcome: -outcome.clearness)[:1] if study.private else []
+
+
+def _outcomes(rows: NewRows) -> Steps[list[RawLevelCounts]]:
+    outcomes = measured_outcomes(rows.frozen, rows.study)
+    if not outcomes:
+        return []
+    (outcome,) = outcomes
+    encoding = FeatureEncoding({outcome.name: outcome.feature}, list(rows.study.all_features).index(outcome.name))
+    histograms = Histograms(grid=level_grid(encoding.in_table, level_depth(encoding)))
+    shares = outcome.frozen.values
+    spread = math.sqrt(np.nansum((shares - np.nansum(shares, axis=0) / np.isfinite(shares).sum(axis=0).clip(1)) ** 2))
+    query = rows.query(rows.grouping, histograms, _OUTCOMES, len(shares) / spread)
+    (total,) = yield Round(STAGE, 0.4, [query])
+    counts = total.values[rows.group_of_cluster]
+    return [RawLevelCounts(outcome.name, counts[:, : shares.shape[1]], total.noise)]
+
+
+def _noisy_means(reference: Reference, rows: NewRows, recorded: Floats) -> Steps[Profiles]:
+    """The clusters' means, from offsets that are clipped as a whole, which has far less noise than column by column.
+
+    `recorded` is, per feature, the share of all new rows that have a value.
+    """
+    columns = reference.used
+    n_groups = rows.grouping.n_groups
+    clusters = (rows.cluster_of_group + rows.cluster_of_group[-1:])[:n_groups]  # Noise shares the last anchor.
+    anchors = np.nan_to_num(reference.points)[clusters]
+    present = (recorded[reference.encoding.feature_of] * reference.recorded_pattern).clip(max=1)[clusters]
+    typical = math.sqrt((reference.within[clusters] * present).mean(axis=0)[columns].sum())
+    radius = math.hypot(_TYPICAL_LENGTHS * typical, _ROOM_FOR_SHIFTS)
+    sums = clipped_sums(reference.space(columns), anchors[:, columns], radius)
+    (total,) = yield Round(STAGE, 0.5, [rows.query(rows.grouping, sums, _MEANS, radius * n_groups)])
+
+    sizes = Total(total.values[:, :1] / sums.count_unit, total.noise / sums.count_unit)
+    observed = sizes.values * present
+    offsets = np.full(observed.shape, np.nan)
+    offsets[:, columns] = total.values[:, 1:] * radius / UNIT
+    offsets /= observed.clip(1)
+    errors = np.hypot(total.noise * radius / UNIT / observed.clip(1), offsets * sizes.noise / sizes.values.clip(1))
+    means = reference.origin + (anchors + offsets) / reference.scale
+    never = np.zeros(observed.shape, bool)
+    return Profiles(sizes, observed, means, errors / reference.scale, np.full(means.shape, np.nan), never, never, never)
