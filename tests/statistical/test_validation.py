@@ -227,10 +227,12 @@ def test_a_wrong_scale_in_a_private_model_of_the_first_release_raises_no_alarm(f
 
 
 @LEVELS
-@pytest.mark.parametrize("name", ["plsh", "index", "modes", "validation"])
-def test_a_stored_model_does_not_fail_on_its_own_rows(privacy, name):
-    study = {"method": {"name": "validate", "model": STORED / "1" / f"{name}.json"}, "privacy": privacy, "describe": {}}
-    assert covey.simulate(study, [STORED / "1" / "rows.csv"]).file.replicated is not False
+@pytest.mark.parametrize("name", ["1/plsh", "1/index", "1/modes", "1/validation", "2/model", "3/model"])
+def test_a_stored_model_replicates_on_rows_like_its_own_and_not_on_shuffled_ones(privacy, name):
+    study = {"method": {"name": "validate", "model": STORED / f"{name}.json"}, "privacy": privacy, "describe": {}}
+    rows = frame_of(blobs([[0, 0], [9, 9]], [1800, 1200])[0])
+    assert covey.simulate(study, [rows]).file.replicated is True
+    assert covey.simulate(study, [shuffled(rows)]).file.replicated is False
 
 
 def test_a_stored_validation_has_no_verdict():

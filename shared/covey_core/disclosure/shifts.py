@@ -8,8 +8,9 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
 
-from .description import Column, Estimate, Summary
+from .description import Estimate
 from .means import Profiles, safe_centers
+from .ranges import ColumnRanges
 from .raw import Raw
 from .significance import Z
 from .summaries import safe_counts, shares_of
@@ -55,13 +56,17 @@ class RawMeans(Raw):
 
 @dataclass(frozen=True, repr=False)
 class RawDeviations(Raw):
-    """Each study column's standard deviation over all rows, which are the one group of `profiles`."""
+    """Each numeric study column's standard deviation over all rows."""
 
-    profiles: Profiles
+    ranges: ColumnRanges
+    screened: Profiles | None  # Of all rows as one group, if the ranges' own figures may not be published.
 
     def publish(self, study: Study, notes: list[str]) -> Floats:
         """NaN for a column that has too few values, or in which nearly all rows share one."""
-        return np.where(self.profiles.flat[0], np.nan, np.sqrt(self.profiles.variances[0]))
+        if not self.ranges.screened:
+            return self.ranges.shapes.deviations[study.encoding.feature_of]
+        assert self.screened
+        return np.where(self.screened.flat[0], np.nan, np.sqrt(self.screened.variances[0]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,19 +79,6 @@ class RawShare(Raw):
 
     def publish(self, study: Study, notes: list[str]) -> Estimate | None:
         return shares_of(np.array([self.holds, self.fails]), 0, self.noise, study.privacy.min_rows)[0]
-
-
-@dataclass(frozen=True, repr=False)
-class RawLevelCounts(Raw):
-    """A described column with levels, counted in each cluster."""
-
-    name: str
-    counts: Floats  # (clusters, levels)
-    noise: float
-
-    def publish(self, study: Study, notes: list[str]) -> Column:
-        by_cluster = (shares_of(counts, 0, self.noise, study.privacy.min_rows) for counts in self.counts)
-        return Column(name=self.name, clusters=[Summary(missing=None, shares=shares) for shares in by_cluster])
 
 
 @dataclass(frozen=True, repr=False)

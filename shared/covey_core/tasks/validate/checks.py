@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.disclosure.description import Column, Description, Estimate
+from covey_core.disclosure.counts import PublishedCount
+from covey_core.disclosure.description import Column, Estimate
 from covey_core.disclosure.shifts import GroupMeans
 
 from .estimates import Figures, around, kept_share
 from .halves import by_both_halves, is_sharp, shows_related_features
-from .reference import Reference, is_rough
+from .reference import Reference
 from .verdict import Check, CheckName, Status, at_least, at_most
 
 # The interval of κ must lie above 0 by this part of its margin. Derived: unrelated features then pass once in 1,000.
@@ -36,7 +37,6 @@ _PRESENCE_BAR = 0.05  # Of a cluster's frozen share. Arbitrary: with less, the o
 _COMMON_FEATURE = 0.3
 _COMMON_CLUSTER = 0.1
 _ASSUMED_RECORDED = 0.1  # For a model that does not say. Arbitrary: few studies would use a sparser feature.
-_MISSING_SHARE_ERROR = 0.1  # Of a rough model. Fitted: on benchmarks/studies.py, run with Covey 0.1.0.
 # Columns within a cluster go together, so their errors add up to more than if they did not.
 # Fitted: the factor on the variance, on benchmarks/study_validation.py.
 _DESIGN_EFFECT = 1.2
@@ -46,6 +46,8 @@ _DESIGN_EFFECT = 1.2
 class Measurements:
     """What was published of the new rows for the checks."""
 
+    shares: list[Estimate | None]  # Per cluster.
+    sizes: list[PublishedCount]
     deviations: Floats | None
     recorded: list[Estimate | None]  # Per feature, the share of the rows with a value.
     far: Estimate | None  # The share of the clusters' rows that lie far from their centre.
@@ -54,7 +56,7 @@ class Measurements:
     outcomes: list[Column]  # Those that were measured for their checks, and not by the description.
 
 
-def feature_checks(reference: Reference, new: Measurements, description: Description) -> list[Check]:
+def feature_checks(reference: Reference, new: Measurements) -> list[Check]:
     """All checks but the outcomes'. Those that do not apply to this kind of model are left out."""
     checks = []
     if len(reference.sizes) > 1:
@@ -68,9 +70,9 @@ def feature_checks(reference: Reference, new: Measurements, description: Descrip
         )
     grouping, cluster_of_group = reference.model.rule.grouping(reference.model.study)
     if grouping.n_groups > len(cluster_of_group):
-        checks.append(_coverage(reference, description))
+        checks.append(_coverage(reference, new))
     if len(reference.sizes) > 1:
-        checks.append(_worst("presence", list(_presence(reference, description))))
+        checks.append(_worst("presence", list(_presence(reference, new))))
     return checks
 
 
@@ -124,8 +126,7 @@ def completeness(reference: Reference, new: Measurements) -> Iterator[Check]:
     """Per feature, the share of the new rows that have a value, against a part of the frozen share."""
     now = Figures.of(new.recorded)
     before = np.nan_to_num(reference.recorded_overall, nan=_ASSUMED_RECORDED)
-    noisy = is_rough(reference.model) & ~np.isnan(reference.recorded_overall)
-    errors = np.hypot(now.errors, noisy * _COMPLETENESS_BAR * _MISSING_SHARE_ERROR)
+    errors = np.hypot(now.errors, _COMPLETENESS_BAR * reference.recorded_errors)
     for feature, name, needed in _used_features(reference):
         estimate = _share(now.values[feature], errors[feature])
         bar = _COMPLETENESS_BAR * before[feature]
@@ -133,9 +134,9 @@ def completeness(reference: Reference, new: Measurements) -> Iterator[Check]:
         yield Check(name="completeness", status=status, estimate=estimate, bar=bar, subject=name, needed=needed)
 
 
-def _coverage(reference: Reference, description: Description) -> Check:
+def _coverage(reference: Reference, new: Measurements) -> Check:
     """The share of the new rows that are in no cluster."""
-    shares = Figures.of(description.shares)
+    shares = Figures.of(new.shares)
     estimate = None
     if not np.isnan(shares.values).all():
         estimate = _share(1 - np.nansum(shares.values), math.sqrt(np.nansum(shares.errors**2)))
@@ -143,9 +144,9 @@ def _coverage(reference: Reference, description: Description) -> Check:
     return Check(name="coverage", status=at_most(estimate, bar), estimate=estimate, bar=bar, needed=False)
 
 
-def _presence(reference: Reference, description: Description) -> Iterator[Check]:
+def _presence(reference: Reference, new: Measurements) -> Iterator[Check]:
     """Per cluster, its share of the new rows. Sites that have no such patients cannot tell whether it replicates."""
-    for number, (before, now) in enumerate(zip(reference.shares, description.shares, strict=True)):
+    for number, (before, now) in enumerate(zip(reference.shares, new.shares, strict=True)):
         bar = _PRESENCE_BAR * before
         yield Check(
             name="presence",

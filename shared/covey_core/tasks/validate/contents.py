@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from covey_core.sections.counts import count_text
 from covey_core.sections.numbers import number, percent
 from covey_core.sections.parts import Contents, Part, Section, Table
 from covey_core.tasks.cluster import tables
 from covey_core.tasks.cluster.contents import clusters_section, description_sections, model_contents, terminal_summary
 from covey_core.tasks.cluster.result import ModelFile
+from covey_core.tasks.cluster.table_one import features_table, outcomes_table
 from covey_core.tasks.cluster.wording import methods_paragraph
 
 from . import wording
@@ -42,8 +44,8 @@ def validation_contents(model: ValidationFile) -> Contents:
         brief = [verdict, wording.checks_list(checks)]
 
     lines = list(_overview(model, comparison))
-    features = _side_by_side(tables.features(frozen), tables.features(model))
-    outcomes = _side_by_side(tables.outcomes(frozen), tables.outcomes(model))
+    features = _side_by_side(features_table(frozen), features_table(model))
+    outcomes = _side_by_side(outcomes_table(frozen), outcomes_table(model))
     compared = [("Table 1, frozen and new", features), ("Outcomes, frozen and new", outcomes)]
     sections = [
         Section("Do the clusters replicate?", opening),
@@ -52,13 +54,15 @@ def validation_contents(model: ValidationFile) -> Contents:
         _drift(model, comparison),
         *description_sections(model),
     ]
-    by_column = _of_clusters(model, replace(features, rows=outcomes.rows + features.rows))
+    by_column = tables.by_cluster(model, "compared", "", [*_main_lines(outcomes), *_main_lines(features)])
     summary = terminal_summary(model.replace(description=None), lines, by_column)
     return Contents(headline, sections, methods, [*brief, *summary])
 
 
 def _overview(model: ModelFile, comparison: Comparison) -> Iterator[tables.Line]:
     yield tables.sizes(model, "Rows: frozen")
+    if model.description and model.description.sizes:
+        yield ["Rows: new", *map(count_text, model.description.sizes)]
     yield ["Share: frozen", *map(percent, comparison.frozen_shares)]
     for name, *cells in tables.shares(model):
         yield [f"{name}: new", *cells]
@@ -74,13 +78,15 @@ def _side_by_side(frozen: Table, new: Table) -> Table:
         label: {name: dict(zip(table.header[1:], cells, strict=True)) for name, *cells in table.rows}
         for label, table in (("frozen", frozen), ("new", new))
     }
+    minor_names = {table.rows[position][0] for table in (frozen, new) for position in table.minor_rows}
+    names = _interleaved(list(versions["frozen"]), list(versions["new"]))
+    pairs = [(name, label) for name in names for label, by_name in versions.items() if name in by_name]
     lines = [
-        [f"{name}: {label}", *(by_name[name].get(title, "") for title in new.header[1:])]
-        for name in _interleaved(list(versions["frozen"]), list(versions["new"]))
-        for label, by_name in versions.items()
-        if name in by_name
+        [f"{name}: {label}", *(versions[label][name].get(title, "") for title in new.header[1:])]
+        for name, label in pairs
     ]
-    return replace(new, stem=f"{new.stem}-compared", title=f"{new.title}, frozen and new", rows=lines)
+    minor = frozenset(position for position, (name, _) in enumerate(pairs) if name in minor_names)
+    return replace(new, stem=f"{new.stem}-compared", title=f"{new.title}, frozen and new", rows=lines, minor_rows=minor)
 
 
 def _interleaved(first: list[str], second: list[str]) -> list[str]:
@@ -92,11 +98,12 @@ def _interleaved(first: list[str], second: list[str]) -> list[str]:
     return sorted(places, key=places.__getitem__)
 
 
-def _of_clusters(model: ModelFile, table: Table) -> Table:
-    """The table with only the clusters' columns."""
-    empty = tables.by_cluster(model, table.stem, table.title, [])
-    positions = [0, *(table.header.index(title) for title in empty.header[1:])]
-    return replace(empty, rows=[[line[position] for position in positions] for line in table.rows])
+def _main_lines(table: Table) -> Iterator[tables.Line]:
+    """The clusters' cells, without the sizes and the minor lines."""
+    columns = table.cluster_columns or range(1, len(table.header))
+    for position, line in enumerate(table.rows):
+        if position not in table.minor_rows and not line[0].startswith("n: "):
+            yield [line[0], *(line[column] for column in columns)]
 
 
 def _drift(model: ModelFile, comparison: Comparison) -> Section:

@@ -2,32 +2,38 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from covey_core.base.arrays import Floats
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.study import Study
+from covey_core.disclosure.columns import RawLevels
+from covey_core.disclosure.counts import RawCounts
 from covey_core.disclosure.means import Profiles
+from covey_core.disclosure.overview import RawClusterShares
+from covey_core.disclosure.presence import ClusterSizes
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.disclosure.raw import RawTree
-from covey_core.disclosure.shifts import RawAgreement, RawDeviations, RawLevelCounts, RawMeans, RawShare
+from covey_core.disclosure.shifts import RawAgreement, RawDeviations, RawMeans, RawShare
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.means import clipped_sums, distances_from
-from covey_core.fitting.profiles import level_depth, level_grid, profile
+from covey_core.fitting.profiles import profile
 from covey_core.fitting.steps import Round, Steps
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.groupings import AllRows, Grouping
 from covey_core.queries.query import Query
-from covey_core.queries.statistics import Count, Histograms, Recorded, Statistic, Total
+from covey_core.queries.statistics import Count, Recorded, Statistic, Total
+from covey_core.tasks.cluster.measuring.labelled import LabelledRows, at_once, together
+from covey_core.tasks.cluster.measuring.levels import measure_levels
 from covey_core.tasks.cluster.result import ModelFile
 
+from .estimates import Figures
 from .halves import by_both_halves
 from .outcomes import Outcome, clear_outcomes
 from .reference import Reference, lacks_deviations
 
 STAGE = "checking the clusters"
+PROGRESS = 0.4
 FAR = 1.5  # Times a cluster's median distance in the frozen model. Arbitrary: half the rows so far out is a poor fit.
 
 
@@ -41,12 +47,11 @@ class _Allowance:
 
 # Fitted: on benchmarks/study_validation.py, whose smallest study needs all of each. The description gets what is left.
 _MEANS = _Allowance(most=0.2, enough=0.04)
-_OUTCOMES = _Allowance(most=0.35, enough=0.08)
+_OUTCOMES = _Allowance(most=0.27, enough=0.06)
 _AGREEMENT = _Allowance(most=0.1, enough=0.01)
 _RECORDED = _Allowance(most=0.06, enough=0.015)
-_COUNT = _Allowance(most=0.01, enough=0.01)
+_SIZES = _Allowance(most=0.1, enough=0.004)
 _DISTANCES = _Allowance(most=0.02, enough=0.03)
-_DEVIATIONS_SHARE = 0.1
 _LEAST_SHARE = 0.002  # Arbitrary: a smaller saving would do nothing for the description.
 
 # Offsets are clipped to the hypotenuse of so many typical lengths and so many standard deviations, which are room for a
@@ -71,11 +76,17 @@ class NewRows:
         groups: list[int] = np.argsort(self.cluster_of_group).tolist()
         return groups
 
-    def query(self, grouping: Grouping, statistic: Statistic, allowance: _Allowance, gain: float) -> Query:
-        """A query for a figure whose noise is `gain` times that of a count at its cost, over the number of rows."""
+    def share(self, allowance: _Allowance, gain: float) -> float:
+        """The budget for a figure whose noise is `gain` times that of a count at its cost, over the number of rows."""
         needed = self.budget.share_for(allowance.enough * self.n_rows / gain)
-        cost = self.budget.spend(min(max(needed, _LEAST_SHARE), allowance.most))
-        return Query(grouping=grouping, statistic=statistic, cost=cost)
+        return min(max(needed, _LEAST_SHARE), allowance.most)
+
+    def query(self, grouping: Grouping, statistic: Statistic, allowance: _Allowance, gain: float) -> Query:
+        return Query(grouping=grouping, statistic=statistic, cost=self.budget.spend(self.share(allowance, gain)))
+
+    def profile(self, ranges: ColumnRanges, grouping: Grouping) -> Steps[Profiles]:
+        """The groups' profiles at the exact level."""
+        return profile(self.study.encoding, ranges, grouping, self.budget, 0, STAGE, PROGRESS)
 
 
 def needs_ranges(frozen: ModelFile, study: Study) -> bool:
@@ -88,19 +99,21 @@ def measure(rows: NewRows, ranges: ColumnRanges | None) -> Steps[dict[str, RawTr
     study = rows.study
     deviations = None
     if ranges and lacks_deviations(rows.frozen):
-        overall = yield from profile(study.encoding, ranges, AllRows(), rows.budget, _DEVIATIONS_SHARE, STAGE, 0.3)
-        deviations = RawDeviations(overall)
+        deviations = RawDeviations(ranges, (yield from rows.profile(ranges, AllRows())) if ranges.screened else None)
     reference = Reference(rows.frozen, deviations.publish(study, []) if deviations else None)
-    recorded, far, agreement, outcomes = yield from _together(
-        _recorded(rows), _far(reference, rows), _agreement(reference, rows), _outcomes(rows)
-    )
-    means = None
+    first_round = [_counts(rows), _far(reference, rows), _agreement(reference, rows)]
+    (sizes, recorded), far, agreement = yield from together(first_round)
+    by_cluster = ClusterSizes(sizes.values[rows.group_of_cluster, 0], sizes.noise)
+
+    measuring_means: Steps[Profiles | None] = at_once(None)
     if ranges and not study.private:
-        means = yield from profile(study.encoding, ranges, rows.grouping, rows.budget, 0, STAGE, 0.5)
+        measuring_means = rows.profile(ranges, rows.grouping)
     elif len(reference.used):
-        shares = [share.publish(study, []) for share in recorded]
-        means = yield from _noisy_means(reference, rows, np.array([share.value if share else 0 for share in shares]))
+        measuring_means = _noisy_means(reference, rows, sizes, recorded)
+    means, outcomes = yield from together([measuring_means, _outcomes(rows, by_cluster)])
     return {
+        "shares": RawClusterShares(by_cluster.rows, sizes.values.sum() - by_cluster.rows.sum(), sizes.noise),
+        "sizes": RawCounts(by_cluster.rows, sizes.noise),
         "deviations": deviations,
         "recorded": recorded,
         "far": far,
@@ -110,35 +123,17 @@ def measure(rows: NewRows, ranges: ColumnRanges | None) -> Steps[dict[str, RawTr
     }
 
 
-def _together(*parts: Steps[Any]) -> Steps[list[Any]]:
-    """The results of steps that take at most one round each, all asked in one round."""
-    results = {}
-    asked = {}
-    for part in parts:
-        try:
-            asked[part] = next(part).queries
-        except StopIteration as end:
-            results[part] = end.value
-    totals = iter((yield Round(STAGE, 0.4, [query for queries in asked.values() for query in queries])))
-    for part, queries in asked.items():
-        try:
-            part.send([next(totals) for _ in queries])
-        except StopIteration as end:
-            results[part] = end.value
-    return [results[part] for part in parts]
-
-
-def _recorded(rows: NewRows) -> Steps[list[RawShare]]:
-    """How often each feature is recorded."""
+def _counts(rows: NewRows) -> Steps[tuple[Total, list[RawShare]]]:
+    """The groups' sizes, and how often each feature is recorded."""
     columns = rows.study.encoding.in_table
     queries = [
-        rows.query(AllRows(), Count(), _COUNT, 1),
+        rows.query(rows.grouping, Count(), _SIZES, 1),
         rows.query(AllRows(), Recorded(columns=columns), _RECORDED, math.sqrt(len(columns)) / 2),
     ]
-    count, balances = yield Round(STAGE, 0.4, queries)
-    n_rows = count.values[0, 0]
-    noise = max(count.noise, balances.noise) / math.sqrt(2)
-    return [RawShare((n_rows + balance) / 2, (n_rows - balance) / 2, noise) for balance in balances.values[0]]
+    sizes, balances = yield Round(STAGE, PROGRESS, queries)
+    n_rows = sizes.values.sum()
+    noise = max(sizes.noise * math.sqrt(len(sizes.values)), balances.noise) / math.sqrt(2)
+    return sizes, [RawShare((n_rows + balance) / 2, (n_rows - balance) / 2, noise) for balance in balances.values[0]]
 
 
 def _far(reference: Reference, rows: NewRows) -> Steps[RawShare | None]:
@@ -152,7 +147,7 @@ def _far(reference: Reference, rows: NewRows) -> Steps[RawShare | None]:
     # Half an octave more at the top leaves a whole bin beyond the longest limit.
     distances = distances_from(space, centers[rows.cluster_of_group], limits.min(), limits.max() * 2**0.5, pooled=False)
     gain = math.sqrt(len(judged) * distances.n_bins)
-    (total,) = yield Round(STAGE, 0.4, [rows.query(rows.grouping, distances, _DISTANCES, gain)])
+    (total,) = yield Round(STAGE, PROGRESS, [rows.query(rows.grouping, distances, _DISTANCES, gain)])
     counts = total.values[judged]
     beyond = np.append(0, distances.upper_edges[:-1]) >= limits[:, None]
     noise = total.noise * math.sqrt(max(beyond.sum(), (~beyond).sum()))
@@ -165,47 +160,43 @@ def _agreement(reference: Reference, rows: NewRows) -> Steps[RawAgreement | None
     if not pairs:
         return None
     side = math.isqrt(pairs.n_groups)
-    (total,) = yield Round(STAGE, 0.4, [rows.query(pairs, Count(), _AGREEMENT, side / math.sqrt(side - 1))])
+    (total,) = yield Round(STAGE, PROGRESS, [rows.query(pairs, Count(), _AGREEMENT, side / math.sqrt(side - 1))])
     return RawAgreement(total.values.reshape(side, side), total.noise)
 
 
-def measured_outcomes(frozen: ModelFile, study: Study) -> list[Outcome]:
-    """The outcomes that get a query of their own. A description would measure them with too much noise for a check."""
-    with_levels = [outcome for outcome in clear_outcomes(frozen, study) if outcome.feature.levels]
-    return sorted(with_levels, key=lambda outcome: -outcome.clearness)[:1] if study.private else []
+def leading_outcome(frozen: ModelFile, study: Study) -> Outcome | None:
+    """The clearest outcome with levels, if there is noise. A description would leave it too noisy for its check."""
+    with_levels = [outcome for outcome in clear_outcomes(frozen, study) if outcome.feature.levels and study.private]
+    return max(with_levels, key=lambda outcome: outcome.clearness, default=None)
 
 
-def _outcomes(rows: NewRows) -> Steps[list[RawLevelCounts]]:
-    outcomes = measured_outcomes(rows.frozen, rows.study)
-    if not outcomes:
+def _outcomes(rows: NewRows, sizes: ClusterSizes) -> Steps[list[RawLevels]]:
+    """The leading outcome, if there is one."""
+    outcome = leading_outcome(rows.frozen, rows.study)
+    if not outcome:
         return []
-    (outcome,) = outcomes
-    encoding = FeatureEncoding({outcome.name: outcome.feature}, list(rows.study.all_features).index(outcome.name))
-    histograms = Histograms(grid=level_grid(encoding.in_table, level_depth(encoding)))
     shares = outcome.frozen.values
     spread = math.sqrt(np.nansum((shares - np.nansum(shares, axis=0) / np.isfinite(shares).sum(axis=0).clip(1)) ** 2))
-    query = rows.query(rows.grouping, histograms, _OUTCOMES, len(shares) / spread)
-    (total,) = yield Round(STAGE, 0.4, [query])
-    counts = total.values[rows.group_of_cluster]
-    return [RawLevelCounts(outcome.name, counts[:, : shares.shape[1]], total.noise)]
+    budget = rows.budget.portion(rows.share(_OUTCOMES, len(shares) / spread))
+    labelled = LabelledRows(rows.grouping, np.array(rows.group_of_cluster), sizes, rows.study.privacy, budget)
+    encoding = FeatureEncoding({outcome.name: outcome.feature}, list(rows.study.all_features).index(outcome.name))
+    return (yield from measure_levels(encoding, labelled))
 
 
-def _noisy_means(reference: Reference, rows: NewRows, recorded: Floats) -> Steps[Profiles]:
-    """The clusters' means, from offsets that are clipped as a whole, which has far less noise than column by column.
-
-    `recorded` is, per feature, the share of all new rows that have a value.
-    """
+def _noisy_means(reference: Reference, rows: NewRows, sizes: Total, recorded: list[RawShare]) -> Steps[Profiles]:
+    """The clusters' means, from offsets that are clipped as a whole, which has far less noise than column by column."""
     columns = reference.used
     n_groups = rows.grouping.n_groups
     clusters = (rows.cluster_of_group + rows.cluster_of_group[-1:])[:n_groups]  # Noise shares the last anchor.
     anchors = np.nan_to_num(reference.points)[clusters]
-    present = (recorded[reference.encoding.feature_of] * reference.recorded_pattern).clip(max=1)[clusters]
+    overall = np.nan_to_num(Figures.of([share.publish(rows.study, []) for share in recorded]).values)
+    present = (overall[reference.encoding.feature_of] * reference.recorded_pattern).clip(max=1)[clusters]
     typical = math.sqrt((reference.within[clusters] * present).mean(axis=0)[columns].sum())
     radius = math.hypot(_TYPICAL_LENGTHS * typical, _ROOM_FOR_SHIFTS)
     sums = clipped_sums(reference.space(columns), anchors[:, columns], radius)
-    (total,) = yield Round(STAGE, 0.5, [rows.query(rows.grouping, sums, _MEANS, radius * n_groups)])
+    sums = sums.replace(count_unit=1)  # The sizes are known already.
+    (total,) = yield Round(STAGE, PROGRESS, [rows.query(rows.grouping, sums, _MEANS, radius * n_groups)])
 
-    sizes = Total(total.values[:, :1] / sums.count_unit, total.noise / sums.count_unit)
     observed = sizes.values * present
     offsets = np.full(observed.shape, np.nan)
     offsets[:, columns] = total.values[:, 1:] * radius / UNIT

@@ -25,6 +25,7 @@ _LEAST_WITHIN = 0.1
 # In standard deviations. Arbitrary: a cluster that is one pile of values would make any shift look huge.
 _TIGHTEST_CLUSTER = 0.25
 _LEAST_RECORDED = 0.02  # Derived: a missing share is published in whole percents.
+_ROUGH_MISSING_ERROR = 0.1  # Arbitrary: the standard error of a rough model's missing shares, which have no interval.
 
 
 def is_rough(model: ModelFile) -> bool:
@@ -126,6 +127,15 @@ class Reference:
     def recorded_overall(self) -> Floats:
         overall = self._mean_over_clusters(self.recorded).clip(_LEAST_RECORDED)
         return np.where(np.isnan(self.recorded).all(axis=0), np.nan, overall)
+
+    @cached_property
+    def recorded_errors(self) -> Floats:
+        """Per feature, the standard error of `recorded_overall`; 0 where that is not known."""
+        columns = self.model.description.columns if self.model.description else []
+        overall = {column.name: column.overall.missing_share for column in columns if column.overall}
+        errors = Figures.of([overall.get(name) for name in self.encoding.names]).errors
+        errors = np.nan_to_num(errors, nan=_ROUGH_MISSING_ERROR if is_rough(self.model) else 0)
+        return np.where(np.isnan(self.recorded_overall), 0, errors)
 
     @cached_property
     def recorded_pattern(self) -> Floats:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from covey_core.base.documents import Document, added_later, require
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import listed
-from covey_core.disclosure.description import Column, Description
+from covey_core.disclosure.description import Description
 from covey_core.disclosure.significance import Z
 from covey_core.tasks.cluster.result import ModelFile
 
@@ -58,9 +58,9 @@ class ValidationFile(ModelFile):
         study = published["study"]
         frozen = study.method.frozen_model(study)
         new = Measurements(**published.pop("measurements"))
-        description = _description(published.pop("description"), new.outcomes, study, len(frozen.clusters))
+        description = _description(published.pop("description"), new, study)
         reference = Reference(frozen, new.deviations)
-        checks = [*feature_checks(reference, new, description), *outcome_checks(frozen, study, description.columns)]
+        checks = [*feature_checks(reference, new), *outcome_checks(frozen, study, description.columns)]
         comparison = _compare(reference, new, description, checks)
         notes = list(remarks(reference, new, description))
         if not verdict(checks):
@@ -71,14 +71,11 @@ class ValidationFile(ModelFile):
         return cls(**fields | published | changes)
 
 
-def _description(fields: dict[str, Any] | None, outcomes: list[Column], study: Study, n_clusters: int) -> Description:
-    """The new rows' description, all hidden if there was none. It shows the outcomes that the checks saw."""
-    if fields:
-        description = Description(**fields)
-    else:
-        hidden = [None] * n_clusters
-        description = Description(shares=hidden, distances=hidden, columns=[], map=None, site_shares={})
-    by_name = {column.name: column for column in [*description.columns, *outcomes]}
+def _description(fields: dict[str, Any] | None, new: Measurements, study: Study) -> Description:
+    """The new rows' description, if any, with the figures that the checks measured in place of its own."""
+    nothing: dict[str, Any] = {"distances": [None] * len(new.sizes), "columns": [], "map": None, "site_shares": {}}
+    description = Description(**(fields or nothing) | {"shares": new.shares, "sizes": new.sizes})
+    by_name = {column.name: column for column in [*description.columns, *new.outcomes]}
     return description.replace(columns=[by_name[name] for name in study.all_features if name in by_name])
 
 
