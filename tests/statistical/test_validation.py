@@ -123,7 +123,7 @@ def test_an_outcome_that_never_differed_or_is_defined_anew_is_not_checked(freeze
     validate = freeze(icu_study(privacy), shuffled(patients(), "stay"))
     model = validate(patients(seed=1), describe={"died": {"levels": ["yes", "no"]}, "stay": {}})
     assert model.file.replicated is True
-    assert "outcome" not in {check.name for check in model.file.validation.checks}
+    assert checks_of(model, "inapplicable") == {("outcome", None)}
 
 
 @LEVELS
@@ -180,7 +180,7 @@ def test_cuts_through_unrelated_columns_never_fail_on_more_of_the_same(freeze, p
     first, second = np.random.default_rng(0).normal(size=(2, 5000, 5))
     model = freeze(study_of(5, {"k": 3}, privacy), frame_of(first))(frame_of(second))
     assert model.file.replicated is None
-    assert "shuffled columns would do as well" in model.notes[0]
+    assert "do not clearly go together" in model.notes[0]
 
 
 @LEVELS

@@ -9,6 +9,7 @@ from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
 
 from .description import Estimate
+from .dominance import is_screened
 from .means import Profiles, safe_centers
 from .ranges import ColumnRanges
 from .raw import Raw
@@ -78,7 +79,13 @@ class RawShare(Raw):
     noise: float  # In each of the two counts.
 
     def publish(self, study: Study, notes: list[str]) -> Estimate | None:
-        return shares_of(np.array([self.holds, self.fails]), 0, self.noise, study.privacy.min_rows)[0]
+        min_rows = study.privacy.min_rows
+        counts = np.array([self.holds, self.fails])
+        error = self.noise
+        if is_screened(study.privacy):  # Or it could be taken from the clusters' counts, and leave a small one.
+            counts = (counts / min_rows).round() * min_rows
+            error = min_rows / 3
+        return shares_of(counts, 0, error, min_rows)[0]
 
 
 @dataclass(frozen=True, repr=False)

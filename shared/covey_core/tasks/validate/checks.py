@@ -12,7 +12,7 @@ from covey_core.disclosure.description import Column, Estimate
 from covey_core.disclosure.shifts import GroupMeans
 
 from .estimates import Figures, around, kept_share
-from .halves import by_both_halves, is_sharp, shows_related_features
+from .halves import needs_no_relation, shows_related_features
 from .reference import Reference
 from .verdict import Check, CheckName, Status, at_least, at_most
 
@@ -20,7 +20,9 @@ from .verdict import Check, CheckName, Status, at_least, at_most
 _STRUCTURE_BAR = 0.6
 # And above this, if the profiles have faded. Arbitrary: among very many rows, a trace of a relation would do otherwise.
 _TRACE = 0.05
-_STRUCTURE_GONE = 0.2  # Arbitrary: the usual end of "slight" agreement. An interval that reaches it does not fail.
+# An interval of κ that reaches this does not fail. Fitted: on the studies of benchmarks/study_validation.py with other
+# k and fewer features, where held-out rows had more whenever the frozen centres showed related features.
+_STRUCTURE_GONE = 0.15
 # Profiles have faded if less than this share is surely kept. Arbitrary: a model fits its own rows a little better.
 _SAME_PROFILES = 0.97
 _PROFILES_BAR = 0.5  # Arbitrary: half of the differences between the clusters.
@@ -81,14 +83,17 @@ def _profiles(reference: Reference, new: Measurements) -> Check:
     kept = None
     if new.means:
         inflation = _DESIGN_EFFECT * reference.redundancy
-        kept = kept_share(reference.frozen, reference.standardised(new.means), new.means.observed.clip(0), inflation)
+        now = reference.standardised(new.means)
+        # A private model's centres are drawn toward the mean by about as much as their noise spreads them.
+        shrunk = reference.model.study.private
+        kept = kept_share(reference.frozen, now, new.means.observed.clip(0), inflation, shrunk=shrunk)
     return Check(name="profiles", status=at_least(kept, _PROFILES_BAR), estimate=kept, bar=_PROFILES_BAR)
 
 
 def _structure(reference: Reference, new: Measurements, profiles: Check) -> Check:
     """How well two halves of the features agree on a row's cluster, beyond chance."""
-    if not by_both_halves(reference):
-        return Check(name="structure", status="inapplicable" if is_sharp(reference) else "unclear")
+    if needs_no_relation(reference):
+        return Check(name="structure", status="inapplicable")
     kappa = new.agreement
     if not kappa:
         return Check(name="structure", status="unclear")

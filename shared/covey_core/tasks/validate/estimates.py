@@ -40,11 +40,14 @@ def clearness(chi_squared: Floats | float, freedom: Array | float) -> Floats:
     return excess
 
 
-def kept_share(frozen: Figures, new: Figures, weights: Floats, inflation: Floats | float = 1.0) -> Estimate | None:
+def kept_share(
+    frozen: Figures, new: Figures, weights: Floats, inflation: Floats | float, *, shrunk: bool = False
+) -> Estimate | None:
     """The slope of the new differences between clusters on the frozen ones: 1 if they are kept, and 0 if they are gone.
 
     Arrays are (clusters, columns). `inflation` multiplies a column's variances, for errors that are not independent.
-    The interval is Fieller's. None if the frozen differences do not stand out from their own errors.
+    `shrunk` frozen figures allow for their errors already. The interval is Fieller's, and there is no estimate if the
+    frozen differences do not stand out from their own errors.
     """
     known = np.isfinite(frozen.values + frozen.errors + new.values + new.errors)
     weights = np.where(known, weights, 0)
@@ -57,7 +60,8 @@ def kept_share(frozen: Figures, new: Figures, weights: Floats, inflation: Floats
 
     product = (weights * before * np.where(known, new.values, 0)).sum()
     # Errors add to the frozen differences' squares, and would pull the slope toward 0.
-    square = (weights * (before**2 - frozen_variances * (1 - parts))).sum()
+    from_errors = 0 if shrunk else frozen_variances * (1 - parts)
+    square = (weights * (before**2 - from_errors)).sum()
     leverage = Z**2 * inflation * (weights * before) ** 2
     new_doubt = (leverage * new_variances).sum()
     frozen_doubt = (leverage * frozen_variances).sum()

@@ -22,24 +22,22 @@ _LEAST_EXPLAINED = 0.01
 _LEAST_CORRELATION = 0.1
 # Errors in the centres that could hide this share of a feature's variance leave open what the clusters rest on.
 # Arbitrary: more lets rougher models pass as resting on one column.
-_MOST_HIDDEN = 0.1
-# The largest clusters and the features that differ most. Arbitrary: the work grows with the features and with the
+_MOST_HIDDEN = 0.05
+# The largest clusters and the columns that differ most. Arbitrary: the work grows with the columns and with the
 # square of the clusters, and more would add little.
 _MOST_CLUSTERS = 24
-_MOST_FEATURES = 40
-# Among unrelated features the clusters can explain a variance of at most 1 along any direction, and about 0.8 in
-# practice. Fitted: from this up, held-out rows of the studies in benchmarks/study_validation.py had a κ over 0.2.
-_SURELY_RELATED = 1.25
+_MOST_COLUMNS = 100
+# Derived: along any direction, unrelated features have a variance of 1, and the clusters cannot explain more.
+_MOST_WITHOUT_RELATION = 1.0
 
 
 def by_both_halves(reference: Reference) -> Nearest | None:
     """A group for each pair of clusters: the nearest in one half of the features, and the nearest in the other.
 
-    None if the frozen centres do not imply that any features go together: the clusters then rest on one feature, or
-    are the combinations of unrelated features' groups.
+    None if there is nothing to check, or there are not two features in which the clusters differ.
     """
-    first, second, correlation = _split(reference)
-    if correlation < _LEAST_CORRELATION + 2 / math.sqrt(reference.sizes.sum()):
+    first, second, _ = _split(reference, np.ones(len(reference.encoding.names), bool))
+    if not second or needs_no_relation(reference):
         return None
     points = np.nan_to_num(reference.points[:_MOST_CLUSTERS])
     # A squared distance is the sum of the two halves', so the nearest of all pairs is the nearest in each half.
@@ -47,13 +45,13 @@ def by_both_halves(reference: Reference) -> Nearest | None:
     return Nearest(space=reference.space(np.array(first + second)), centers=pairs)
 
 
-def _split(reference: Reference) -> tuple[list[int], list[int], float]:
-    """The study columns of two halves, chosen for the correlation that the centres imply between them, and that."""
+def _split(reference: Reference, among: Array) -> tuple[list[int], list[int], float]:
+    """Two halves of these features as study columns, and the correlation that the centres imply between them."""
     weights = reference.sizes / reference.sizes.sum()
     contrasts = np.sqrt(weights)[:, None] * np.nan_to_num(reference.points)
     explained = reference.per_feature((contrasts**2).sum(axis=0))
-    features = np.flatnonzero(_differs(reference) & (explained >= _LEAST_EXPLAINED))
-    strongest = features[np.argsort(-explained[features], kind="stable")[:_MOST_FEATURES]]
+    features = np.flatnonzero(among & (explained >= _LEAST_EXPLAINED))
+    strongest = features[np.argsort(-explained[features], kind="stable")]
 
     halves: tuple[list[int], list[int]] = [], []
     patterns = np.zeros((2, len(weights), len(weights)))  # Per half: the products of its centres.
@@ -63,6 +61,8 @@ def _split(reference: Reference) -> tuple[list[int], list[int], float]:
         half = int((patterns * pattern).sum(axis=(1, 2)).argmin())  # Away from the features that it is most like.
         halves[half].extend(columns.tolist())
         patterns[half] += pattern
+        if all(halves) and sum(map(len, halves)) >= _MOST_COLUMNS:
+            break
     return *halves, math.sqrt(max((patterns[0] * patterns[1]).sum(), 0))
 
 
@@ -73,15 +73,19 @@ def shows_related_features(reference: Reference) -> bool:
     contrasts = np.sqrt(weights) * np.nan_to_num(reference.points)
     explained = np.linalg.eigvalsh(np.einsum("cj,dj->cd", contrasts, contrasts))[-1]
     by_errors = np.nansum(weights * reference.frozen.errors**2) / len(weights)
-    return bool(explained - by_errors > _SURELY_RELATED)
+    return bool(explained - by_errors > _MOST_WITHOUT_RELATION)
 
 
-def is_sharp(reference: Reference) -> bool:
-    """Whether the frozen centres differ, and are so precise that `by_both_halves` overlooks no feature that matters."""
+def needs_no_relation(reference: Reference) -> bool:
+    """Whether the clusters surely rest on one feature, or are the combinations of unrelated features' groups."""
+    differs = _differs(reference)
+    if not differs.any():
+        return False
+    *_, correlation = _split(reference, differs)
     weights = reference.sizes / reference.sizes.sum()
     errors = reference.per_feature((weights[:, None] * reference.frozen.errors**2).sum(axis=0))
-    hidden = errors[errors > 0] / len(weights) * (math.sqrt(len(weights) - 1) + BEYOND_CHANCE) ** 2
-    return bool(_differs(reference).any() and np.median(hidden) < _MOST_HIDDEN)
+    hidden = np.median(errors[errors > 0]) / len(weights) * (math.sqrt(len(weights) - 1) + BEYOND_CHANCE) ** 2
+    return bool(correlation < _LEAST_CORRELATION + 2 / math.sqrt(reference.sizes.sum()) and hidden < _MOST_HIDDEN)
 
 
 def _differs(reference: Reference) -> Array:

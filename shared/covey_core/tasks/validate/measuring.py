@@ -48,7 +48,7 @@ class _Allowance:
 # Fitted: on benchmarks/study_validation.py, whose smallest study needs all of each. The description gets what is left.
 _MEANS = _Allowance(most=0.2, enough=0.04)
 _OUTCOMES = _Allowance(most=0.27, enough=0.06)
-_AGREEMENT = _Allowance(most=0.1, enough=0.01)
+_AGREEMENT = _Allowance(most=0.15, enough=0.01)
 _RECORDED = _Allowance(most=0.06, enough=0.015)
 _SIZES = _Allowance(most=0.1, enough=0.004)
 _DISTANCES = _Allowance(most=0.02, enough=0.03)

@@ -48,6 +48,8 @@ def outcome_checks(frozen: ModelFile, study: Study, new_columns: list[Column]) -
     """A check for each clear outcome. Any can fail the validation, and the clearest has to pass."""
     by_name = {column.name: column for column in new_columns}
     outcomes = list(clear_outcomes(frozen, study))
+    if study.describe and not outcomes:
+        yield Check(name="outcome", status="inapplicable")
     for outcome in outcomes:
         column = by_name.get(outcome.name)
         check = _check(outcome.name, outcome.frozen, _figures(column, outcome.feature) if column else None)

@@ -25,13 +25,13 @@ def validate(study: Study, settings: ValidateSettings, sites: Sequence[str], bud
         raise StudyFailed(f"a model with more than {MAX_CLUSTERS} clusters cannot be validated")
     # No centre is fitted here, so the warning of rough ones does not apply. The verdict says if rows are too few.
     n_rows, _ = yield from count_rows(study, 1, budget)
-    grouping, cluster_of_group = frozen.rule.grouping(study)
-    rows = NewRows(frozen, study, n_rows, budget, grouping, list(cluster_of_group))
-
     # The verdict has the first call on the budget, so the ranges wait for what it leaves if they can.
     ranges = None
     if needs_ranges(frozen, study):
         ranges = yield from find_feature_ranges(study, n_rows, budget)
+    budget = budget.rest(0)
+    grouping, cluster_of_group = frozen.rule.grouping(study)
+    rows = NewRows(frozen, study, n_rows, budget, grouping, list(cluster_of_group))
     measurements = yield from _as_checking(measure(rows, ranges))
     description, notes = yield from _describe(rows, sites, ranges, budget.rest(0))
     return RawResult({"description": description, "measurements": measurements}, notes)

@@ -18,6 +18,7 @@ class _Words:
     bar: str  # `{}` is the bar.
     failure: str
     form: str = ".2f"
+    exemption: str = ""  # Why it may not be needed.
 
 
 _WORDS: dict[CheckName, _Words] = {
@@ -26,6 +27,7 @@ _WORDS: dict[CheckName, _Words] = {
         "κ between two halves of the features",
         "above {}",
         "the features no longer go together as they did",
+        exemption="the clusters rest on one feature, or on unrelated ones",
     ),
     "profiles": _Words(
         "Do the clusters differ as they did?",
@@ -68,6 +70,7 @@ _WORDS: dict[CheckName, _Words] = {
         "{} or more, and surely above 0",
         "the clusters no longer differ in {} as they did",
         ".0%",
+        exemption="the frozen model shows no clear differences in these outcomes",
     ),
 }
 _ANSWERS: dict[Status, str] = {"passed": "yes", "failed": "NO", "unclear": "cannot tell", "inapplicable": "not needed"}
@@ -101,16 +104,17 @@ def _advice(open_checks: Sequence[Check], rows_needed: int | None, *, private: b
     advice = [
         f"Hardly any are in {check.subject}." for check in open_checks if check.name == "presence" and check.subject
     ]
+    if any(check.name == "structure" and check.estimate and check.estimate.low <= 0 for check in open_checks):
+        advice.append(
+            "The features do not clearly go together, as in shuffled columns, and the model does not show that they "
+            "did in its own rows."
+        )
     if rows_needed:
         less_noise = "; shared noise or a larger epsilon also help" if private else ""
         advice.append(f"Enough would be about {rows_needed:,} patients{less_noise}.")
         if not all(check.estimate for check in open_checks):
             advice.append("A check without a figure may also lack a column here, or a more precise frozen model.")
-    elif any(check.name == "structure" for check in open_checks):
-        advice.append("The features hardly go together, here or in the model, so shuffled columns would do as well.")
-    elif not advice:
-        advice.append("The figures are precise, but lie close to their bars.")
-    return advice
+    return advice or ["The figures are precise, but lie close to their bars."]
 
 
 def checks_table(checks: Sequence[Check]) -> Table:
@@ -132,7 +136,7 @@ def _line(check: Check) -> list[str]:
     words = _WORDS[check.name]
     question = f"{check.name.capitalize()}: {words.question}"
     if check.status == "inapplicable":
-        return [question, _ANSWERS[check.status], "the clusters rest on single or unrelated features", "", ""]
+        return [question, _ANSWERS[check.status], words.exemption, "", ""]
     figure = "unknown"
     if one := check.estimate:
         figure = f"{one.value:{words.form}} ({one.low:{words.form}} to {one.high:{words.form}})"
