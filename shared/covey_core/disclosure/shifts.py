@@ -28,6 +28,7 @@ class GroupMeans:
     observed: Floats  # The rows that have a value.
     means: Floats  # NaN is hidden, or was not measured.
     errors: Floats  # The standard deviation of what noise and blurring add to each mean.
+    variances: Floats  # Of the values. NaN if they were not measured.
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +53,8 @@ class RawMeans(Raw):
             sizes = (sizes / min_rows).round() * min_rows
             observed = (observed / min_rows).round() * min_rows
             errors = np.where(study.encoding.level_of >= 0, min_rows / 3 / observed.clip(1), errors)
-        return GroupMeans(*(figures[self.groups] for figures in (sizes.clip(0), observed, means, errors)))
+        figures = sizes.clip(0), observed, means, errors, np.where(np.isnan(means), np.nan, profiles.variances)
+        return GroupMeans(*(by_group[self.groups] for by_group in figures))
 
 
 @dataclass(frozen=True, repr=False)

@@ -147,10 +147,21 @@ class Reference:
     @cached_property
     def frozen(self) -> Figures:
         """The centres. Their errors count the noise and the sampling of the rows that they were made from."""
+        return Figures(self.points, np.sqrt(self.noise**2 + self.within / self.observed))
+
+    @cached_property
+    def noise(self) -> Floats:
+        """The standard deviation of the privacy noise in the centres."""
         ends = self.encoding.from_data_units(self.model.centers + np.nan_to_num(self.model.center_margins))
-        noise = (ends - self.centers) / Z * self.scale
+        noise: Floats = (ends - self.centers) / Z * self.scale
+        return noise
+
+    @cached_property
+    def observed(self) -> Floats:
+        """About how many values lie behind each centre's coordinate."""
         recorded = np.nan_to_num(self.recorded_overall, nan=1)[self.encoding.feature_of] * self.recorded_pattern
-        return Figures(self.points, np.sqrt(noise**2 + self.within / (self.sizes[:, None] * recorded).clip(1)))
+        observed: Floats = (self.sizes[:, None] * recorded).clip(1)
+        return observed
 
     @cached_property
     def redundancy(self) -> Floats:

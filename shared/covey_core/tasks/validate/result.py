@@ -6,10 +6,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from covey_core.base.arrays import Floats
 from covey_core.base.documents import Document, added_later, require
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import listed
 from covey_core.disclosure.description import Description
+from covey_core.disclosure.shifts import GroupMeans
 from covey_core.disclosure.significance import Z
 from covey_core.tasks.cluster.result import ModelFile
 
@@ -79,12 +81,20 @@ def _description(fields: dict[str, Any] | None, new: Measurements, study: Study)
     return description.replace(columns=[by_name[name] for name in study.all_features if name in by_name])
 
 
+def _shift_errors(reference: Reference, new: GroupMeans) -> Floats:
+    """The standard errors of the new means less the frozen centres, for noise and sampling on both sides."""
+    variances = np.where(np.isnan(new.variances), reference.within / reference.scale**2, new.variances)
+    sampling = variances * (1 / new.observed.clip(1) + 1 / reference.observed)
+    errors: Floats = np.sqrt(new.errors**2 + (reference.noise / reference.scale) ** 2 + sampling)
+    return errors
+
+
 def _compare(reference: Reference, new: Measurements, description: Description, checks: list[Check]) -> Comparison:
     shifts = margins = np.full(reference.centers.shape, np.nan)
     if new.means:
         shifts = (new.means.means - reference.centers) * reference.model_scale
-        errors = np.hypot(reference.standardised(new.means).errors, reference.frozen.errors)
-        margins = np.where(np.isnan(shifts), np.nan, Z * errors / reference.scale * reference.model_scale)
+        errors = _shift_errors(reference, new.means)
+        margins = np.where(np.isnan(shifts), np.nan, Z * errors * reference.model_scale)
     return Comparison(
         frozen_shares=reference.shares.round(4).tolist(),
         frozen_distances=listed(reference.distances),

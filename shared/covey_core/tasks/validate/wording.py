@@ -114,7 +114,7 @@ def _advice(open_checks: Sequence[Check], rows_needed: int | None, *, private: b
         advice.append(f"Enough would be about {rows_needed:,} patients{less_noise}.")
         if not all(check.estimate for check in open_checks):
             advice.append("A check without a figure may also lack a column here, or a more precise frozen model.")
-    return advice or ["The figures are precise, but lie close to their bars."]
+    return advice or ["A figure lies close to its bar, so it may take many more patients."]
 
 
 def checks_table(checks: Sequence[Check]) -> Table:
