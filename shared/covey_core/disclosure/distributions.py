@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Self
 
@@ -13,6 +13,8 @@ from covey_core.base.arrays import Floats
 from .significance import Z
 
 QUARTILES = np.array([0.25, 0.5, 0.75])
+_UNRESOLVED_SHARE = 0.35  # Arbitrary: cuts aim to have 0.25 between them. With far more, a spike may lie there.
+_JUST_INSIDE = 1e-6  # Of the way between two knots. A knot itself lies halfway between two possible values.
 
 
 def rising(values: Floats) -> Floats:
@@ -30,6 +32,7 @@ class Distribution:
     below: Floats
     errors: Floats  # The standard error of each share, apart from sampling.
     n_values: float
+    cuts: Floats = field(default_factory=lambda: np.empty(0))  # Under noise, the knots that sites were asked about.
 
     @classmethod
     def of_counts(cls, knots: Floats, counts_below: Floats) -> Self:
@@ -74,7 +77,21 @@ class Distribution:
         half = np.array([0.5])
         low = _crossings(self.knots, np.maximum.accumulate(self.below + margins), half)
         high = _crossings(self.knots, np.minimum.accumulate((self.below - margins)[::-1])[::-1], half)
-        return np.append(low, high)
+        ends = np.append(low, high)
+        if self.errors.any():
+            return self._out_to(np.unique(self.cuts), ends, _UNRESOLVED_SHARE)
+        return self._out_to(self.knots, ends, 0)
+
+    def _out_to(self, cuts: Floats, ends: Floats, least_share: float) -> Floats:
+        """An interval out to the next cuts, where more than this share of the values lies somewhere between two."""
+        if len(cuts) < 2:
+            return ends
+        after = np.searchsorted(cuts, ends)
+        inside = (after > 0) & (after < len(cuts))
+        start, end = cuts[after.clip(1) - 1], cuts[after.clip(max=len(cuts) - 1)]
+        shares = np.interp(end, self.knots, self.below) - np.interp(start, self.knots, self.below)
+        inward = _JUST_INSIDE * (end - start)
+        return np.where(inside & (shares > least_share), [start[0] + inward[0], end[1] - inward[1]], ends)
 
 
 def _crossings(knots: Floats, curve: Floats, levels: Floats) -> Floats:
