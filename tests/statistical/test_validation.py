@@ -201,6 +201,11 @@ def test_rows_in_no_cluster_fail_only_if_they_are_many_more(freeze, privacy):
     assert ("coverage", None) in checks_of(validate(groups(5000, 1)), "failed")
 
 
+def test_a_feature_that_the_rule_clips_to_zero_cannot_fail(freeze):
+    validate = freeze(icu_study({}), patients().with_columns(sodium=0.0))
+    assert validate(patients(seed=1)).file.replicated is True
+
+
 def test_sites_that_lack_a_cluster_cannot_tell(freeze):
     centers = [[0, 0, 0], [9, 9, 9], [18, 18, 0]]
     validate = freeze(study_of(3, {"k": 3}), frame_of(blobs(centers, [500, 400, 300])[0]))

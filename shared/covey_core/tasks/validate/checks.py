@@ -39,6 +39,9 @@ _PRESENCE_BAR = 0.05  # Of a cluster's frozen share. Arbitrary: with less, the o
 _COMMON_FEATURE = 0.3
 _COMMON_CLUSTER = 0.1
 _ASSUMED_RECORDED = 0.1  # For a model that does not say. Arbitrary: few studies would use a sparser feature.
+# A frozen coordinate with this error, in standard deviations, counts half. Arbitrary: without it the noise in one
+# small cluster's centre would leave the checks of all the others undecided.
+_DOUBTFUL = 0.4
 # Columns within a cluster go together, so their errors add up to more than if they did not.
 # Fitted: the factor on the variance, on benchmarks/study_validation.py.
 _DESIGN_EFFECT = 1.2
@@ -86,7 +89,7 @@ def _profiles(reference: Reference, new: Measurements) -> Check:
         now = reference.standardised(new.means)
         # A private model's centres are drawn toward the mean by about as much as their noise spreads them.
         shrunk = reference.model.study.private
-        kept = kept_share(reference.frozen, now, new.means.observed.clip(0), inflation, shrunk=shrunk)
+        kept = kept_share(reference.frozen, now, _weights(reference, new.means), inflation, shrunk=shrunk)
     return Check(name="profiles", status=at_least(kept, _PROFILES_BAR), estimate=kept, bar=_PROFILES_BAR)
 
 
@@ -99,11 +102,12 @@ def _structure(reference: Reference, new: Measurements, profiles: Check) -> Chec
         return Check(name="structure", status="unclear")
     faded = at_least(profiles.estimate, _SAME_PROFILES) == "failed"
     bar = max(_STRUCTURE_BAR * (kappa.value - kappa.low), _TRACE if faded else 0)
+    # Without a sign that the frozen rows had more, the clusters may always have been cuts through unrelated features.
+    was_related = faded or (kappa.low <= 0 and shows_related_features(reference))
     status: Status = "unclear"
     if kappa.low >= bar:
         status = "passed"
-    # Without a sign that the frozen rows had more, the clusters may always have been cuts through unrelated features.
-    elif kappa.high < _STRUCTURE_GONE and (faded or shows_related_features(reference)):
+    elif kappa.high < _STRUCTURE_GONE and was_related:
         status = "failed"
     return Check(name="structure", status=status, estimate=kappa, bar=bar)
 
@@ -115,7 +119,7 @@ def shifts(reference: Reference, new: Measurements) -> Iterator[Check]:
     now = reference.standardised(new.means)
     gaps = (now.values - reference.frozen.values) / reference.yardsticks
     variances = (now.errors**2 + reference.frozen.errors**2) / reference.yardsticks**2
-    weights = np.where(np.isnan(gaps), 0, new.means.observed.clip(0))
+    weights = np.where(np.isnan(gaps), 0, _weights(reference, new.means))
     weights /= weights.sum(axis=0).clip(1e-9)
     squares = reference.per_feature(np.nansum(weights * (gaps**2 - variances), axis=0))
     # The error along the shift, whichever of a feature's levels it is in.
@@ -163,10 +167,15 @@ def _presence(reference: Reference, new: Measurements) -> Iterator[Check]:
         )
 
 
+def _weights(reference: Reference, new: GroupMeans) -> Floats:
+    """(clusters, study columns): the new rows that have a value, discounted where the frozen centre is doubtful."""
+    weights: Floats = new.observed.clip(0) / (1 + (np.nan_to_num(reference.frozen.errors) / _DOUBTFUL) ** 4)
+    return weights
+
+
 def _used_features(reference: Reference) -> Iterator[tuple[int, str, bool]]:
     """Each feature that the model uses, its name, and whether it is common enough to have to pass."""
-    used = ~np.isnan(reference.model_scale) & ~np.isnan(reference.centers).all(axis=0)
-    for feature in np.unique(reference.encoding.feature_of[used]):
+    for feature in np.unique(reference.encoding.feature_of[reference.counts_in_model]):
         sparse = reference.recorded_overall[feature] < _COMMON_FEATURE
         yield feature, reference.encoding.names[feature], not sparse
 

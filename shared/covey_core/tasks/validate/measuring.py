@@ -49,6 +49,7 @@ class _Allowance:
 _MEANS = _Allowance(most=0.2, enough=0.04)
 _OUTCOMES = _Allowance(most=0.27, enough=0.06)
 _AGREEMENT = _Allowance(most=0.15, enough=0.01)
+_AGREEMENT_WITHOUT_OUTCOME = _Allowance(most=0.4, enough=0.01)
 _RECORDED = _Allowance(most=0.06, enough=0.015)
 _SIZES = _Allowance(most=0.1, enough=0.004)
 _DISTANCES = _Allowance(most=0.02, enough=0.03)
@@ -159,8 +160,9 @@ def _agreement(reference: Reference, rows: NewRows) -> Steps[RawAgreement | None
     pairs = by_both_halves(reference)
     if not pairs:
         return None
+    allowance = _AGREEMENT if leading_outcome(rows.frozen, rows.study) else _AGREEMENT_WITHOUT_OUTCOME
     side = math.isqrt(pairs.n_groups)
-    (total,) = yield Round(STAGE, PROGRESS, [rows.query(pairs, Count(), _AGREEMENT, side / math.sqrt(side - 1))])
+    (total,) = yield Round(STAGE, PROGRESS, [rows.query(pairs, Count(), allowance, side / math.sqrt(side - 1))])
     return RawAgreement(total.values.reshape(side, side), total.noise)
 
 

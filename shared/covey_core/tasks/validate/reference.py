@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from covey_core.base.arrays import Floats, Integers
+from covey_core.base.arrays import Array, Floats, Integers
 from covey_core.base.limits import MAX_MAGNITUDE
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.shifts import GroupMeans
 from covey_core.disclosure.significance import Z
+from covey_core.fitting.columns.support import AROUND_ZERO
 from covey_core.kernels.cpu.tiles import COORDINATE_LIMIT
+from covey_core.queries.groupings import Nearest, Regions
 from covey_core.queries.space import Space
 from covey_core.tasks.cluster.result import ModelFile
 
@@ -76,8 +78,20 @@ class Reference:
         """What turns a difference into standard deviations. NaN for a column that the model does not use."""
         of_levels = self.per_feature(self._level_variances).clip(_LEAST_LEVELS_VARIANCE)[self.encoding.feature_of]
         deviations = np.where(self.encoding.level_of < 0, self._deviations, np.sqrt(of_levels))
-        known = ~np.isnan(self.model_scale) & ~np.isnan(self.centers).all(axis=0) & (deviations > 0)
-        return 1 / np.where(known, deviations.clip(1e-99), np.nan)
+        return 1 / np.where(self.counts_in_model & (deviations > 0), deviations.clip(1e-99), np.nan)
+
+    @cached_property
+    def counts_in_model(self) -> Array:
+        """Per study column, whether the model has centres in it, and its rule does not clip it to 0."""
+        spans = np.full(len(self.model_scale), np.inf)
+        grouping, _ = self.model.rule.grouping(self.model.study)
+        if isinstance(grouping, Nearest | Regions):
+            space = grouping.space
+            numeric = space.levels < 0
+            spans[self.encoding.starts[space.columns[numeric]]] = (space.high - space.low)[numeric]
+        flat = spans <= 4 * AROUND_ZERO
+        counts: Array = ~np.isnan(self.model_scale) & ~np.isnan(self.centers).all(axis=0) & ~flat
+        return counts
 
     @cached_property
     def model_scale(self) -> Floats:
