@@ -145,6 +145,8 @@ def _far(reference: Reference, rows: NewRows) -> Steps[RawShare | None]:
         return None
     limits = limits[judged].clip(1e-12, 1e15)
     space, centers = rows.frozen.geometry
+    counts = reference.counts_in_model[~np.isnan(reference.model_scale)]
+    space = space.replace(low=np.where(counts, space.low, space.fill), high=np.where(counts, space.high, space.fill))
     # Half an octave more at the top leaves a whole bin beyond the longest limit.
     distances = distances_from(space, centers[rows.cluster_of_group], limits.min(), limits.max() * 2**0.5, pooled=False)
     gain = math.sqrt(len(judged) * distances.n_bins)
