@@ -102,8 +102,9 @@ def _structure(reference: Reference, new: Measurements, profiles: Check) -> Chec
         return Check(name="structure", status="unclear")
     faded = at_least(profiles.estimate, _SAME_PROFILES) == "failed"
     bar = max(_STRUCTURE_BAR * (kappa.value - kappa.low), _TRACE if faded else 0)
+    weaker = profiles.estimate is not None and profiles.estimate.value < 1
     # Without a sign that the frozen rows had more, the clusters may always have been cuts through unrelated features.
-    was_related = faded or (kappa.low <= 0 and shows_related_features(reference))
+    was_related = faded or (weaker and kappa.low <= 0 and shows_related_features(reference))
     status: Status = "unclear"
     if kappa.low >= bar:
         status = "passed"
