@@ -30,7 +30,7 @@ def verdict_of(study, case, models, noise, seed):
     match case:
         case "training site":
             site = study.with_rows(study.rows.gather_every(N_SITES, seed % N_SITES))
-            return site.run(noise, seed, n_sites=1, method={"name": "validate", "model": of_all}).file.replicated
+            return site.run(noise, seed, n_sites=1, method={"name": "validate", "model": of_all}).replicated
         case "shuffled":
             rows = shuffled(rows, rows.columns, seed)
         case "shuffled features":  # With no outcome to give it away.
@@ -42,7 +42,7 @@ def verdict_of(study, case, models, noise, seed):
             rows = rows.with_columns(pl.col(feature) * OTHER_UNIT)
         case "outcome shuffled":
             rows = shuffled(rows, study.settings["describe"], seed)
-    return study.with_rows(rows).run(noise, seed, **changes).file.replicated
+    return study.with_rows(rows).run(noise, seed, **changes).replicated
 
 
 def verdicts_of(study, cases, noise, n_models, n_runs, folder):

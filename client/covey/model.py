@@ -16,6 +16,7 @@ from covey_core.tasks.cluster.collapse import collapse
 from covey_core.tasks.cluster.other_k import with_k
 from covey_core.tasks.cluster.result import ModelFile
 from covey_core.tasks.result import ResultFile
+from covey_core.tasks.validate.result import ValidationFile
 
 from .files import with_ids
 from .result import Result
@@ -64,6 +65,11 @@ class Model(Result):
         It counts the privacy noise too. From 0.75 a cluster can be expected to come back.
         """
         return self.file.reproducibility
+
+    @property
+    def replicated(self) -> bool | None:
+        """Of a validation: whether the clusters replicate. None if its rows cannot tell, and for any other model."""
+        return self.file.replicated if isinstance(self.file, ValidationFile) else None
 
     @property
     def stabilities(self) -> Floats:

@@ -84,14 +84,14 @@ def check_named(model, name):
 @pytest.mark.parametrize("missing_values", ["skip", "mean", "drop"])
 def test_other_patients_of_the_same_kind_replicate(freeze, privacy, missing_values):
     model = freeze(icu_study(privacy, missing_values=missing_values), patients())(patients(seed=1), patients(seed=2))
-    assert model.file.replicated is True
+    assert model.replicated is True
     assert {("structure", None), ("profiles", None), ("outcome", "died")} <= checks_of(model, "passed")
 
 
 @LEVELS
 def test_shuffled_columns_fail_though_the_rule_still_cuts_them_into_groups(freeze, privacy):
     model = freeze(icu_study(privacy), patients())(shuffled(patients(seed=1)), describe={})
-    assert model.file.replicated is False
+    assert model.replicated is False
     assert checks_of(model, "failed") == {("structure", None)}
     assert check_named(model, "profiles").estimate.value > 0.5
     assert abs(check_named(model, "structure").estimate.value) < 0.05
@@ -103,10 +103,10 @@ def test_a_feature_that_is_never_recorded_fails_and_one_that_is_rarer_is_noted(f
     validate = freeze(icu_study(privacy), patients())
     rows = patients(seed=1)
     never = validate(rows.with_columns(lactate=pl.lit(None, pl.Float64)))
-    assert never.file.replicated is False
+    assert never.replicated is False
     assert checks_of(never, "failed") == {("completeness", "lactate")}
     rarer = validate(rows, patients(seed=2).with_columns(lactate=pl.lit(None, pl.Float64)))
-    assert rarer.file.replicated is True
+    assert rarer.replicated is True
     assert any("less often" in note and "'lactate'" in note for note in rarer.notes)
 
 
@@ -114,7 +114,7 @@ def test_a_feature_that_is_never_recorded_fails_and_one_that_is_rarer_is_noted(f
 @pytest.mark.parametrize("outcome", DESCRIBE)
 def test_an_outcome_that_no_longer_differs_fails(freeze, privacy, outcome):
     model = freeze(icu_study(privacy), patients())(shuffled(patients(seed=1), outcome))
-    assert model.file.replicated is False
+    assert model.replicated is False
     assert checks_of(model, "failed") == {("outcome", outcome)}
 
 
@@ -122,7 +122,7 @@ def test_an_outcome_that_no_longer_differs_fails(freeze, privacy, outcome):
 def test_an_outcome_that_never_differed_or_is_defined_anew_is_not_checked(freeze, privacy):
     validate = freeze(icu_study(privacy), shuffled(patients(), "stay"))
     model = validate(patients(seed=1), describe={"died": {"levels": ["yes", "no"]}, "stay": {}})
-    assert model.file.replicated is True
+    assert model.replicated is True
     assert checks_of(model, "inapplicable") == {("outcome", None)}
 
 
@@ -130,24 +130,24 @@ def test_an_outcome_that_never_differed_or_is_defined_anew_is_not_checked(freeze
 @pytest.mark.parametrize(("feature", "factor"), [("lactate", 9), ("urea", 0.357), ("pressure", 0.133)])
 def test_other_units_fail(freeze, privacy, feature, factor):
     model = freeze(icu_study(privacy), patients())(patients(seed=1).with_columns(pl.col(feature) * factor))
-    assert model.file.replicated is False
+    assert model.replicated is False
     assert ("shifts", feature) in checks_of(model, "failed")
 
 
 @LEVELS
 def test_another_case_mix_is_reported_and_replicates(freeze, privacy):
     model = freeze(icu_study(privacy), patients())(patients(seed=1, sicker=0.9))
-    assert model.file.replicated is True
+    assert model.replicated is True
     assert "shares differ" in model.notes[0]
 
 
 def test_too_few_patients_cannot_tell_and_as_many_as_it_asks_for_can(freeze):
     validate = freeze(icu_study(EXACT), patients())
     few = validate(*patients(250, seed=1).iter_slices(50), privacy={})
-    assert few.file.replicated is None
+    assert few.replicated is None
     enough = few.file.validation.rows_needed
     assert f"Enough would be about {enough:,} patients" in few.notes[0]
-    assert validate(*patients(enough, seed=1).iter_slices(enough // 5), privacy={}).file.replicated is True
+    assert validate(*patients(enough, seed=1).iter_slices(enough // 5), privacy={}).replicated is True
 
 
 @LEVELS
@@ -158,8 +158,8 @@ def test_separate_groups_replicate_unless_they_are_shuffled(freeze, privacy, met
         return frame_of(blobs([[0, 0, 0], [9, 9, 9]], [3000, 2000], seed=seed)[0])
 
     validate = freeze(study_of(3, method, privacy, scale=scale), groups(0))
-    assert validate(groups(1)).file.replicated is True
-    assert validate(shuffled(groups(1))).file.replicated is False
+    assert validate(groups(1)).replicated is True
+    assert validate(shuffled(groups(1))).replicated is False
 
 
 @LEVELS
@@ -171,7 +171,7 @@ def test_clusters_of_one_column_or_of_unrelated_ones_need_no_structure(freeze, p
 
     method = {"k": len(centers)} if name == "plsh" else {"name": name}
     model = freeze(study_of(2, method, privacy, scale="none"), groups(0))(groups(1))
-    assert model.file.replicated is True
+    assert model.replicated is True
     assert checks_of(model, "inapplicable") == {("structure", None)}
 
 
@@ -179,15 +179,15 @@ def test_clusters_of_one_column_or_of_unrelated_ones_need_no_structure(freeze, p
 def test_cuts_through_unrelated_columns_never_fail_on_more_of_the_same(freeze, privacy):
     first, second = np.random.default_rng(0).normal(size=(2, 5000, 5))
     model = freeze(study_of(5, {"k": 3}, privacy), frame_of(first))(frame_of(second))
-    assert model.file.replicated is None
+    assert model.replicated is None
     assert "do not clearly go together" in model.notes[0]
 
 
 @LEVELS
 def test_one_cluster_is_judged_by_its_values_alone(freeze, privacy):
     validate = freeze(icu_study(privacy, method={"k": 1}), patients())
-    assert validate(patients(seed=1)).file.replicated is True
-    assert validate(patients(seed=1).with_columns(pl.col("age") * 12)).file.replicated is False
+    assert validate(patients(seed=1)).replicated is True
+    assert validate(patients(seed=1).with_columns(pl.col("age") * 12)).replicated is False
 
 
 @LEVELS
@@ -197,20 +197,20 @@ def test_rows_in_no_cluster_fail_only_if_they_are_many_more(freeze, privacy):
         return frame_of(np.vstack([blobs([[0, 0, 0], [9, 9, 9]], [3000, 2000], seed=seed)[0], strays]))
 
     validate = freeze(study_of(3, {"name": "index"}, privacy), groups(250, 0))
-    assert validate(groups(250, 1)).file.replicated is True
+    assert validate(groups(250, 1)).replicated is True
     assert ("coverage", None) in checks_of(validate(groups(5000, 1)), "failed")
 
 
 def test_a_feature_that_the_rule_clips_to_zero_cannot_fail(freeze):
     validate = freeze(icu_study({}), patients().with_columns(sodium=0.0))
-    assert validate(patients(seed=1)).file.replicated is True
+    assert validate(patients(seed=1)).replicated is True
 
 
 def test_sites_that_lack_a_cluster_cannot_tell(freeze):
     centers = [[0, 0, 0], [9, 9, 9], [18, 18, 0]]
     validate = freeze(study_of(3, {"k": 3}), frame_of(blobs(centers, [500, 400, 300])[0]))
     model = validate(frame_of(blobs(centers[:2], [500, 400], seed=1)[0]))
-    assert model.file.replicated is None
+    assert model.replicated is None
     assert "Hardly any are in cluster 2" in model.notes[0]
 
 
@@ -218,9 +218,9 @@ def test_sites_that_lack_a_cluster_cannot_tell(freeze):
 def test_a_model_without_a_description_is_judged_too(freeze, privacy):
     validate = freeze(icu_study(privacy, describe={}, report={"share": 0}), patients())
     rows = patients(20_000, seed=1)
-    assert validate(rows).file.replicated is True
-    assert validate(shuffled(rows)).file.replicated is False
-    assert validate(rows.with_columns(lactate=pl.lit(None, pl.Float64))).file.replicated is False
+    assert validate(rows).replicated is True
+    assert validate(shuffled(rows)).replicated is False
+    assert validate(rows.with_columns(lactate=pl.lit(None, pl.Float64))).replicated is False
 
 
 def test_a_wrong_scale_in_a_private_model_of_the_first_release_raises_no_alarm(freeze, tmp_path):
@@ -236,8 +236,8 @@ def test_a_wrong_scale_in_a_private_model_of_the_first_release_raises_no_alarm(f
 def test_a_stored_model_replicates_on_rows_like_its_own_and_not_on_shuffled_ones(privacy, name):
     study = {"method": {"name": "validate", "model": STORED / f"{name}.json"}, "privacy": privacy, "describe": {}}
     rows = frame_of(blobs([[0, 0], [9, 9]], [1800, 1200])[0])
-    assert covey.simulate(study, [rows]).file.replicated is True
-    assert covey.simulate(study, [shuffled(rows)]).file.replicated is False
+    assert covey.simulate(study, [rows]).replicated is True
+    assert covey.simulate(study, [shuffled(rows)]).replicated is False
 
 
 def test_a_stored_validation_has_no_verdict():
@@ -256,7 +256,7 @@ def test_a_validation_keeps_the_model_and_reports_drift_only_where_there_is_some
     assert validate(groups((3000, 2000), 5)).notes == ["No clear drift from the frozen model was found."]
     frozen = covey.load_model(tmp_path / "model.json").file
     other = validate(groups((1000, 4000), 5, shift=6))
-    assert other.file.replicated is False
+    assert other.replicated is False
     assert (other.file.rule, other.file.clusters) == (frozen.rule, frozen.clusters)
     assert [share.value for share in other.file.description.shares] == pytest.approx([0.2, 0.8], abs=0.015)
     assert other.file.validation.shifts[1][0] == pytest.approx(6 / rows["x0"].std(), abs=0.06)

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from covey_core.queries.statistics import Total
 
-from .steps import Result, Round, Steps
+from .steps import Round, Steps
 
 
-def together(all_steps: Sequence[Steps[Result]]) -> Steps[list[Result]]:
+def together(all_steps: Sequence[Steps[Any]]) -> Steps[list[Any]]:
     """Each one's result, in as many rounds as the longest takes. They must all be on the same sample."""
-    results: dict[int, Result] = {}
+    results: dict[int, Any] = {}
     replies: dict[int, list[Total] | None] = dict.fromkeys(range(len(all_steps)))
     while True:
         asked: dict[int, Round] = {}

@@ -19,7 +19,7 @@ def stored(name):
 def with_later_keys(model):
     model["version"] += 1
     model["analyses"] = {"mortality": {"curves": []}}
-    model["clusters"][0]["reproducibility"] = 0.9
+    model["clusters"][0]["label"] = "Frail"
     if model["description"]:
         model["description"]["columns"][0]["clusters"][0]["sd"] = 1.0
     return model

@@ -15,10 +15,11 @@ from covey_core.disclosure.significance import Z
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.ranges import find_ranges
 from covey_core.fitting.steps import Round, Steps
+from covey_core.fitting.together import together
 from covey_core.queries.statistics import Count, SiteCounts
 
 from .measuring.columns import RawColumn, measure_categorical_outcomes, measure_features, measure_outcomes
-from .measuring.labelled import PROGRESS, STAGE, LabelledRows, at_once, together
+from .measuring.labelled import PROGRESS, STAGE, LabelledRows, at_once
 from .measuring.pictures import measure_spread
 from .result import ModelFile
 

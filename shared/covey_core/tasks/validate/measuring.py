@@ -19,11 +19,12 @@ from covey_core.fitting.budget import Budget
 from covey_core.fitting.means import clipped_sums, distances_from
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.steps import Round, Steps
+from covey_core.fitting.together import together
 from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.groupings import AllRows, Grouping
 from covey_core.queries.query import Query
 from covey_core.queries.statistics import Count, Recorded, Statistic, Total
-from covey_core.tasks.cluster.measuring.labelled import LabelledRows, at_once, together
+from covey_core.tasks.cluster.measuring.labelled import LabelledRows, at_once
 from covey_core.tasks.cluster.measuring.levels import measure_levels
 from covey_core.tasks.cluster.result import ModelFile
 

@@ -9,9 +9,10 @@ from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.columns import RawLevels, RawNumbers
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.fitting.steps import Steps
+from covey_core.fitting.together import together
 
 from .exact_numbers import measure_exact_numbers
-from .labelled import LabelledRows, at_once, together
+from .labelled import LabelledRows, at_once
 from .levels import level_entries, measure_levels
 from .noisy_numbers import measure_noisy_numbers
 from .outcome_means import measure_exact_means, measure_noisy_means

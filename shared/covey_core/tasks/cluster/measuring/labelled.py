@@ -1,8 +1,7 @@
-"""The rows as a published model labels them, and a way to ask several things about them in the same rounds."""
+"""The rows as a published model labels them, and how to ask about them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from covey_core.base.arrays import Floats, Integers
 from covey_core.design.privacy import Privacy
@@ -74,20 +73,3 @@ def at_once(result: Result) -> Steps[Result]:
     """Steps that ask nothing."""
     yield from ()
     return result
-
-
-def together(parts: Sequence[Steps[Any]]) -> Steps[list[Any]]:
-    """Each part's result. Their first rounds are asked as one, then their second ones, and so on."""
-    results: list[Any] = [None] * len(parts)
-    replies: dict[int, Any] = dict.fromkeys(range(len(parts)))
-    while True:
-        asked: dict[int, list[Query]] = {}
-        for position, reply in replies.items():
-            try:
-                asked[position] = parts[position].send(reply).queries
-            except StopIteration as finished:
-                results[position] = finished.value
-        if not asked:
-            return results
-        totals = iter((yield Round(STAGE, PROGRESS, [query for queries in asked.values() for query in queries])))
-        replies = {position: [next(totals) for _ in queries] for position, queries in asked.items()}

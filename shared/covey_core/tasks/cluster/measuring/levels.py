@@ -10,9 +10,10 @@ from covey_core.disclosure.columns import RawLevels
 from covey_core.disclosure.presence import Presence
 from covey_core.fitting.profiles import level_depth, level_grid
 from covey_core.fitting.steps import Steps
+from covey_core.fitting.together import together
 from covey_core.queries.statistics import Histograms
 
-from .labelled import LabelledRows, together
+from .labelled import LabelledRows
 from .signs import Signs
 
 
