@@ -33,7 +33,7 @@ class _Finish:
 
 def race(problem: Problem, stand_in: StandIn, optima: list[Optimum]) -> Steps[Floats]:
     """The centres that explain most of the rows, from those of the stand-in's `optima` that are in the running."""
-    finishes = yield from together([_settle(problem, start) for start in contenders(stand_in, optima)])
+    finishes: list[_Finish] = yield from together([_settle(problem, start) for start in contenders(stand_in, optima)])
     return max(finishes, key=lambda finish: (finish.n_publishable, finish.explained)).centers
 
 
