@@ -56,6 +56,8 @@ _FAIR_CONTACT = 0.4
 # The noise's variance in a contact over that in a bin. Derived: a contact is about the density of the four middle
 # bins of _PRIVATE, which are 0.7 wide together, and 4 / 0.7² is about 8.
 _CONTACT_VARIANCE = 8
+# The nearest cells with which a cell is taken to share a face. Derived: a cell in a plane has six on average.
+_N_FACES = 6
 
 _TINY_DISTANCE = 1e-30
 
@@ -63,13 +65,29 @@ _TINY_DISTANCE = 1e-30
 class _Centers:
     """The cells' centres and the distances between them, which joining does not change."""
 
-    def __init__(self, points: Floats, *, find_blocked: bool) -> None:
+    def __init__(self, points: Floats, lattice: Floats, *, find_blocked: bool) -> None:
         n_cells = len(points)
         self.points = points
         self.distances = center_gaps(points)
         self.spacing = np.sort(self.distances, axis=1)[:, min(1, n_cells - 1)]  # From each to the nearest other.
         self.blocked = _blocked(self.distances) if find_blocked else np.zeros((n_cells, n_cells), bool)
         self._closest_first = np.divmod(self.distances.argsort(axis=None, kind="stable"), n_cells)
+        self._lattice = lattice
+        nearest = self.distances.argsort(axis=1, kind="stable")[:, 1 : _N_FACES + 1]
+        self._faces = np.arange(n_cells).repeat(nearest.shape[1]), nearest.ravel()
+        self._face_combs = self.steps_between(*self._faces).max(axis=1)
+
+    def steps_between(self, ones: Integers, others: Integers) -> Floats:
+        """As (pairs of cells, coordinates), how far one step of each coordinate leads from one cell to the other."""
+        gaps = np.maximum(self.distances[ones, others], _TINY_DISTANCE)
+        return abs(self.points[ones] - self.points[others]) * self._lattice / gaps[:, None]
+
+    def combs(self, parts: Integers, n_parts: int) -> Floats:
+        """As (parts, parts), the longest such step across any face that the two share."""
+        combs = np.zeros((n_parts, n_parts))
+        ones, others = self._faces
+        np.maximum.at(combs, (parts[ones], parts[others]), self._face_combs)
+        return np.maximum(combs, combs.T)
 
     def fronts(self, parts: Integers, n_parts: int) -> tuple[Integers, Integers]:
         """For every two parts, the first one's front and the second one's, each as (parts, parts)."""
@@ -106,6 +124,7 @@ class Boundaries:
     noise_variances: Floats  # In one bin.
     verdicts: Verdicts
     _counts: Floats  # (pairs, bins), from deep in the lower part to deep in the higher.
+    _combs: Floats  # In the histogram's unit, the longest distance between the teeth that a lattice may leave in it.
 
     def __init__(
         self,
@@ -120,9 +139,8 @@ class Boundaries:
     ) -> None:
         self._detail = _PRIVATE if private else _EXACT
         self._space = space
-        self._centers = _Centers(centers, find_blocked=self._detail.skips_blocked)
+        self._centers = _Centers(centers, lattice, find_blocked=self._detail.skips_blocked)
         self._cell_sizes = sizes
-        self._lattice = lattice
         self._ranks = ranks
         self._earlier: dict[bytes, tuple[Floats, float]] = {}  # By two parts' cells: their counts and noise variance.
         self.pile_of_cell = np.zeros(len(centers), np.int64) if pile_of_cell is None else pile_of_cell
@@ -141,10 +159,13 @@ class Boundaries:
         higher_fronts = others[lower, higher]
         spacing = np.maximum(self._centers.spacing[lower_fronts], self._centers.spacing[higher_fronts])
         self.gaps = np.maximum(self._centers.distances[lower_fronts, higher_fronts], _TINY_DISTANCE)
-        self.stretch = self.gaps / np.maximum(spacing, _TINY_DISTANCE)
+        steps = self._centers.steps_between(lower_fronts, higher_fronts)
+        front_combs = steps.max(axis=1)
+        self.stretch = self.gaps / np.maximum(spacing, front_combs.clip(_TINY_DISTANCE, self.gaps))
         # The lattice's step in the direction from front to front. Only `measure` reads it, before any join.
-        across = self._centers.points[lower_fronts] - self._centers.points[higher_fronts]
-        self._steps_across = np.sqrt(((across * self._lattice) ** 2).sum(axis=1)) / self.gaps
+        self._steps_across = np.sqrt((steps**2).sum(axis=1))
+        combs = np.maximum(front_combs, self._centers.combs(self.parts, len(self.sizes))[lower, higher])
+        self._combs = combs / np.maximum(self.gaps, self._steps_across)
 
         n_pairs = len(self.pairs)
         self._counts = np.zeros((n_pairs, self._detail.windows.n_bins))
@@ -208,7 +229,9 @@ class Boundaries:
 
     def _judge(self, which: Integers) -> None:
         n_rows = self.sizes[self.pairs[which]].sum(axis=1)
-        self.verdicts[which] = self._detail.windows.judge(self._counts[which], self.noise_variances[which], n_rows)
+        self.verdicts[which] = self._detail.windows.judge(
+            self._counts[which], self.noise_variances[which], n_rows, self._combs[which]
+        )
 
     def join(self, pair: int) -> None:
         """Join this pair's higher part to its lower. Their histograms toward a shared neighbour are added up."""
@@ -251,6 +274,7 @@ class Boundaries:
     def _add_pair(self, pair: int, *, to: int) -> None:
         self._counts[to] += self._counts[pair]
         self.noise_variances[to] += self.noise_variances[pair]
+        self._combs[to] = max(self._combs[to], self._combs[pair])
         if self.gaps[pair] < self.gaps[to]:
             self.gaps[to] = self.gaps[pair]
             self.stretch[to] = self.stretch[pair]
@@ -260,6 +284,7 @@ class Boundaries:
         self.gaps = self.gaps[live]
         self.stretch = self.stretch[live]
         self._counts = self._counts[live]
+        self._combs = self._combs[live]
         self.noise_variances = self.noise_variances[live]
         self.verdicts = self.verdicts[live]
 

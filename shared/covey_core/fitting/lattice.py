@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
-from covey_core.columns.encoding import FeatureEncoding
+from covey_core.columns.encoding import FORWARD, FeatureEncoding
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
@@ -85,14 +85,27 @@ def lattice_steps(
     encoding: FeatureEncoding, ranges: ColumnRanges, space: Space, histograms: FineHistograms | None
 ) -> Floats:
     """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
-    steps = np.where(encoding.numeric, 0, _LEVEL_STEP)
+    steps = np.where(encoding.numeric, _recorded_steps(encoding, ranges), _LEVEL_STEP)
     if histograms:
         for position, column in enumerate(histograms.grid.columns):
             n_values = ranges.n_rows - histograms.missing[position]
             n_bins = _step_in_bins(histograms.counts[position], n_values, histograms.noise)
-            steps[column] = math.ldexp(n_bins, int(histograms.grid.exponent[position]))
+            steps[column] = max(steps[column], math.ldexp(n_bins, int(histograms.grid.exponent[position])))
     scaled: Floats = steps[space.columns] * space.scale
     return scaled
+
+
+def _recorded_steps(encoding: FeatureEncoding, ranges: ColumnRanges) -> Floats:
+    """Per feature, the step of its last decimal, after its transform. A logarithm widens it among the low values."""
+    steps = np.nan_to_num(ranges.shapes.steps)
+    for number, feature in enumerate(encoding.features):
+        if feature.transform and steps[number]:
+            low = ranges.low[number : number + 1]
+            (value,) = encoding.value_in_data_units(number, low)
+            forward = FORWARD[feature.transform]
+            value = max(value, steps[number]) if feature.transform == "log" else max(value, 0)
+            steps[number] = forward(value + steps[number]) - forward(value)
+    return steps
 
 
 def _step_in_bins(counts: Floats, n_values: float, noise: float) -> float:

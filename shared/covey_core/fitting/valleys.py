@@ -36,6 +36,9 @@ _SEARCH_PENALTY = 2.13
 _NORMAL_SLOPE = 0.85
 # A smaller blur is skipped. Arbitrary: it would move almost no rows, even out of the narrowest bin.
 _LEAST_BLUR = 0.02
+# The error in a window's width, in lattice steps, since it holds a whole number of the lattice's values. Derived: each
+# end is rounded by up to half a step, evenly, with variance 1 / 12.
+_ALIASING = 6**-0.5
 
 _TINY = 1e-9
 
@@ -76,6 +79,7 @@ class _Tally:
     counts: Floats
     noise_variances: Floats
     widths: Floats
+    steps: Floats  # Of the lattice that the rows may lie on.
 
     @property
     def densities(self) -> Floats:
@@ -89,10 +93,11 @@ class _Tally:
         return densities
 
     def density_variances(self, common_densities: Floats) -> Floats:
-        """The densities' variances, from sampling and noise, in a test of whether they equal the common ones."""
+        """The densities' variances, from sampling, noise and lattices, in a test of whether they are the common ones."""
         # With this blend of the counted and the expected rows, a score is close to the root of the likelihood ratio.
         poisson_variances = (self.counts + 2 * common_densities * self.widths) / 3
-        return (poisson_variances + self.noise_variances) / self.widths**2
+        aliasing_variances = (_ALIASING * self.steps * common_densities) ** 2
+        return (poisson_variances + self.noise_variances + aliasing_variances) / self.widths**2
 
 
 class Windows:
@@ -135,17 +140,18 @@ class Windows:
             blurred[histogram] = (counts[histogram, :, None] * moved_shares).sum(axis=0)
         return blurred
 
-    def judge(self, counts: Floats, noise_variances: Floats, n_rows: Floats) -> Verdicts:
+    def judge(self, counts: Floats, noise_variances: Floats, n_rows: Floats, steps: Floats) -> Verdicts:
         """Find each histogram's best valley.
 
         `counts` is (histograms, bins). The others have an entry per histogram: the variance of the noise in one bin,
-        and the rows in its two parts.
+        the rows in its two parts, and the step of the lattice that they lie on along it, or 0.
         """
         below_edge = np.hstack([np.zeros((len(counts), 1)), counts.cumsum(axis=1)])
         windows = _Tally(
             counts=(below_edge[:, self._ends] - below_edge[:, self._starts]).clip(0),
             noise_variances=noise_variances[:, None] * (self._ends - self._starts),
             widths=self._widths,
+            steps=steps[:, None],
         )
         heights = windows.cautious_densities
         left_peaks = _highest_window(heights, self._left_of)
@@ -172,6 +178,7 @@ class Windows:
             counts=windows.counts[:, self._valleys],
             noise_variances=windows.noise_variances[:, self._valleys],
             widths=self._widths[self._valleys],
+            steps=windows.steps,
         )
         left_scores, left_densities = self._rise(windows, valleys, left_peaks[:, self._starts[self._valleys]])
         right_scores, right_densities = self._rise(windows, valleys, right_peaks[:, self._ends[self._valleys]])
@@ -189,6 +196,7 @@ class Windows:
             counts=windows.counts[histograms, peak_windows],
             noise_variances=windows.noise_variances[histograms, peak_windows],
             widths=true_widths / self._discounts[peak_windows],
+            steps=windows.steps,
         )
         common = (valleys.counts + peaks.counts) / (valleys.widths + peaks.widths)
         variances = valleys.density_variances(common) + peaks.density_variances(common) + (_RIPPLE * common) ** 2

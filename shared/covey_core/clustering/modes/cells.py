@@ -1,7 +1,7 @@
 """Cover the rows with cells: split the widest, move each centre to the mean of its rows, and repeat."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from covey_core.queries.space import Space
 from covey_core.queries.statistics import Distances, Total
 
 from . import tuning
+from .narrowing import Narrowing
 from .piles import Piles
 from .search import Search
 
@@ -39,36 +40,46 @@ class _Plan:
     """How many cells to grow, and in which rounds."""
 
     n_cells: int
+    n_cells_on_a_line: int  # The fewest that narrowing may leave.
     fewest_rows: float  # A smaller cell is dropped.
     splitting_rounds: range
     budget_shares: Floats  # Per round.
 
 
-def grow_cells(search: Search, space: Space, piles: Piles | None) -> Steps[Cells]:
-    """Enough cells to trace the shape of the rows, and several for each of k clusters. None spans two piles."""
+def grow_cells(
+    search: Search, space: Space, piles: Piles | None, narrowing: Narrowing
+) -> Steps[tuple[Cells, Narrowing]]:
+    """Enough cells to trace the shape of the rows, and several for each of k clusters. None spans two piles.
+
+    The space is narrowed as the cells shrink. They are returned in the narrowed space.
+    """
     rng = np.random.default_rng(search.study.seed)
     plan = _plan(search, space, piles)
     cells = _first_cells(search, space, piles)
     for number, budget_share in enumerate(plan.budget_shares):
         n_new = 0
         if number in plan.splitting_rounds:
-            n_lacking = max(plan.n_cells - len(cells), 0)
-            n_new = min(math.ceil(search.tuned.cell_growth * len(cells)), n_lacking)
+            radius = float(np.average(cells.radii, weights=cells.sizes))
+            narrowing = narrowing.to_step(search.tuned.radii_per_step * radius)
+            n_cells = max(round(plan.n_cells * narrowing.share_of_cells(radius)), plan.n_cells_on_a_line)
+            n_new = min(math.ceil(search.tuned.cell_growth * len(cells)), max(n_cells - len(cells), 0))
         centers, radii = _split_widest(cells, n_new, plan.fewest_rows, rng)
         progress = 0.2 + 0.3 * number / len(plan.budget_shares)
-        moved = yield from _move(search, space, centers, radii, budget_share, progress)
+        factors = narrowing.factors
+        moved = yield from _move(search, narrowing.of(space), centers * factors, radii, budget_share, progress)
         large_enough = moved.sizes >= plan.fewest_rows
         if large_enough.any():
-            cells = moved[large_enough]
+            cells = replace(moved, centers=moved.centers / factors)[large_enough]
         if piles:
             cells = _with_every_pile(cells, piles, search.scaling.spread)
-    return cells
+    return replace(cells, centers=cells.centers * narrowing.factors), narrowing
 
 
 def _plan(search: Search, space: Space, piles: Piles | None) -> _Plan:
     budget_share = tuning.CELLS_BUDGET_SHARE * search.budget.left
     noise = search.budget.noise(budget_share / tuning.PLANNED_CELL_ROUNDS)
-    n_cells = _n_cells(search, space, piles, noise)
+    n_free_dims = space.n_dims - (len(piles.axes) if piles else 0)
+    n_cells = _n_cells(search, space, piles, noise, on_a_line=n_free_dims <= 1)
 
     # One round more than it takes to reach so many cells makes up for those that were dropped.
     n_splitting = math.ceil(math.log(n_cells, 1 + search.tuned.cell_growth)) + 1
@@ -76,21 +87,23 @@ def _plan(search: Search, space: Space, piles: Piles | None) -> _Plan:
     weights = np.linspace(tuning.FIRST_ROUND_PRECISION, 1, n_splitting + tuning.SETTLING_ROUNDS) ** 2
     return _Plan(
         n_cells=n_cells,
+        n_cells_on_a_line=min(n_cells, _n_cells(search, space, piles, noise, on_a_line=True)),
         fewest_rows=max(_fewest_rows_without_noise(search), tuning.CELL_SIGNIFICANCE * noise),
         splitting_rounds=range(first_splitting, n_splitting),
         budget_shares=weights * (budget_share / weights.sum()),
     )
 
 
-def _n_cells(search: Search, space: Space, piles: Piles | None, noise: float) -> int:
+def _n_cells(search: Search, space: Space, piles: Piles | None, noise: float, *, on_a_line: bool) -> int:
     """The cells that the rows' shape calls for, as far as the rows, the noise and the size of an answer allow."""
     n_rows = search.scaling.n_rows
     k = search.k or 1
     n_piles = len(piles.sizes) if piles else 1
-    n_piled_dims = len(piles.axes) if piles else 0
     for_shape = min(tuning.CELLS_PER_ROOT * math.sqrt(n_rows), tuning.USUAL_MAX_CELLS)
-    if space.n_dims - n_piled_dims <= 1:
-        for_shape = min(for_shape, n_piles * tuning.CELLS_ON_A_LINE)
+    if on_a_line:
+        affordable = n_rows / (tuning.LINE_CELL_ROWS_PER_NOISE * noise) if noise else math.inf
+        per_pile = np.clip(affordable / n_piles, tuning.FEWEST_CELLS_ON_A_LINE, tuning.CELLS_ON_A_LINE)
+        for_shape = min(for_shape, n_piles * float(per_pile))
     wanted = max(for_shape, tuning.CELLS_PER_CLUSTER * k)
 
     limits = [n_rows / _fewest_rows_without_noise(search), search.tuned.max_cell_entries / (space.n_dims + 1)]

@@ -41,11 +41,12 @@ def piled_columns(encoding: FeatureEncoding, ranges: ColumnRanges, histograms: F
     return few_valued if only_flags_vary and len(few_valued) > 1 else []
 
 
-def varying_features(ranges: ColumnRanges, histograms: FineHistograms) -> Array:
+def varying_features(ranges: ColumnRanges, histograms: FineHistograms | None) -> Array:
     """Per feature, whether it is usable, and does not have nearly all of its values in one bin."""
     varying: Array = ranges.usable.copy()
-    n_values = ranges.n_rows - histograms.missing
-    varying[histograms.grid.columns] = histograms.counts.max(axis=1) < tuning.PILED_SHARE * n_values
+    if histograms:
+        n_values = ranges.n_rows - histograms.missing
+        varying[histograms.grid.columns] = histograms.counts.max(axis=1) < tuning.PILED_SHARE * n_values
     return varying
 
 

@@ -26,10 +26,12 @@ from . import tuning
 from .cells import Cells, grow_cells
 from .cuts import with_cuts
 from .joining import join_parts
+from .narrowing import Narrowing
 from .piles import find_piles
 from .rule import Cell, ModesRule
 from .search import Search
 from .settings import ModesSettings
+from .spikes import varying_features
 
 
 def modes(study: Study, settings: ModesSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
@@ -74,12 +76,17 @@ def _find_rule(search: Search) -> Steps[tuple[ModesRule, Boundaries]]:
     histograms = yield from fine_histograms(encoding, search.ranges, budget)
     lattice = lattice_steps(encoding, search.ranges, space, histograms)
     piles = yield from find_piles(search, space, histograms)
+    varies = varying_features(search.ranges, histograms)[space.columns]
     if piles:
         space = piles.space
-        lattice[piles.axes] = 0  # Within a pile, these coordinates do not vary.
+        varies[piles.axes] = False
+        lattice[piles.axes] = 0
 
-    # Cover the rows with cells.
-    cells = yield from grow_cells(search, space, piles)
+    # Cover the rows with cells, and narrow the lattices that are too coarse for them.
+    narrowing = Narrowing.none(space, search.ranges, lattice, varies)
+    cells, narrowing = yield from grow_cells(search, space, piles, narrowing)
+    space = narrowing.of(space)
+    lattice = lattice * narrowing.factors
 
     # Start with each cell as a part, and join parts until valleys separate those that are left.
     pile_of_cell = piles.nearest(cells.centers) if piles else None

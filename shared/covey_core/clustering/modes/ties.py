@@ -43,8 +43,19 @@ def is_flat(boundaries: Boundaries, tuned: LevelTuning) -> Array:
     """Whether the density is plainly the same across the boundary. A thin shape's pieces can be flat yet closed."""
     no_valley = boundaries.verdicts.evidence < tuning.FLAT_EVIDENCE
     close = boundaries.stretch < tuning.FLAT_STRETCH
-    flat: Array = no_valley & close & _touches(boundaries, tuned, tuning.FLAT_CONTACT)
+    looks_flat = close & _touches(boundaries, tuned, tuning.FLAT_CONTACT)
+    flat: Array = no_valley & (looks_flat | _is_surely_full(boundaries))
     return flat
+
+
+def _is_surely_full(boundaries: Boundaries) -> Array:
+    """Whether so many rows lie on the boundary that the histogram outweighs how the cells happen to be spaced."""
+    verdicts = boundaries.verdicts
+    error = np.sqrt(verdicts.contact + boundaries.contact_noise_variances)
+    dense = verdicts.contact - tuning.SURELY_FLAT_ERRORS * error > tuning.FLAT_CONTACT * verdicts.peak
+    shallow = (verdicts.ratio > tuning.FLAT_CONTACT) & (verdicts.peak > 0)
+    full: Array = dense & shallow & (boundaries.stretch < tuning.SURELY_FLAT_STRETCH)
+    return full
 
 
 def closed_discounts(boundaries: Boundaries) -> Floats:

@@ -23,6 +23,9 @@ class LevelTuning:
     # The histogram of distances starts at the smallest radius over this. Arbitrary: how far a radius can shrink in
     # one round, against the number of bins.
     radius_shrinkage: int
+    # A lattice is narrowed until its step is about so many of the cells' radii. The common radius under noise is about
+    # twice the cells' own. Fitted: on the lattices of `shapes`; twice as many split scores, and half as many break groups.
+    radii_per_step: float
 
     # The most rounds of joining. Arbitrary: more let parts grow more slowly, and take longer.
     max_joining_rounds: int
@@ -49,6 +52,7 @@ EXACT = LevelTuning(
     max_cell_entries=1 << 18,
     clip_radii=4,
     radius_shrinkage=64,
+    radii_per_step=1.3,
     max_joining_rounds=16,
     evidence_apart=0.4,
     evidence_of_structure=0.6,
@@ -63,6 +67,7 @@ PRIVATE = LevelTuning(
     max_cell_entries=6_000,
     clip_radii=1,
     radius_shrinkage=4,
+    radii_per_step=1,
     max_joining_rounds=14,
     evidence_apart=-0.8,
     evidence_of_structure=1.2,
@@ -121,6 +126,16 @@ USUAL_MAX_CELLS = 256
 # The most cells per pile, if rows vary in at most one coordinate besides the piles' own. Arbitrary: more cells would be
 # too thin to show a valley.
 CELLS_ON_A_LINE = 32
+# On a line, one boundary that noise closes makes a cluster, since no way leads round it. So a cell there has so many
+# rows per standard deviation of the noise. Fitted: on the blobs of `shapes`, and on groups in one column.
+LINE_CELL_ROWS_PER_NOISE = 18
+# That leaves at least so many cells. Arbitrary: fewer would miss some of a handful of groups.
+FEWEST_CELLS_ON_A_LINE = 10
+# The most that a lattice's coordinate is divided by. Derived: it brings a flag's step of 2 standard deviations down
+# to the radius of the cells on a line.
+MAX_NARROWING = 64
+# A cell's width over its radius. Derived: √6 for a square.
+RADII_PER_CELL = 2.5
 # Given k, the cells per cluster. Arbitrary: with fewer, a small cluster may get none of its own.
 CELLS_PER_CLUSTER = 3
 # The fewest rows in a cell, whatever `min_count` is. Arbitrary: a smaller cell's centre is mostly chance.
@@ -180,6 +195,10 @@ FAR_SPACINGS = 3
 FLAT_EVIDENCE = -0.5
 FLAT_STRETCH = 1.5
 FLAT_CONTACT = 0.6
+# A flat boundary may have this stretch, and needs no fair contact, if its valley is that full too and its contact is
+# so many standard errors above that share. Fitted: on the lattices of `shapes`, whose cells are uneven.
+SURELY_FLAT_STRETCH = 3
+SURELY_FLAT_ERRORS = 2
 
 # ---- Joining
 
