@@ -8,6 +8,7 @@ import numpy as np
 from covey_core.base.arrays import Array, Floats
 from covey_core.columns.encoding import FORWARD, FeatureEncoding
 from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.disclosure.shapes import RANKS
 from covey_core.queries.grid import Grid
 from covey_core.queries.groupings import AllRows
 from covey_core.queries.query import Query
@@ -46,6 +47,9 @@ _LEAST_ISOLATED_SHARE = 0.8
 # The step is this quantile of the distances between isolated bins. Arbitrary: low, since a value that is not seen
 # doubles a distance.
 _STEP_QUANTILE = 0.25
+# A logarithm's steps are widest among its low values, and are taken at this rank. Arbitrary: fewer rows below it
+# could hardly make a cluster, and a lower rank blurs the bulk for their sake.
+_LOW_RANK = 0.02
 # Derived: rows with different levels differ by 1 in each of two coordinates.
 _LEVEL_STEP = math.sqrt(2)
 
@@ -84,7 +88,10 @@ def fine_histograms(encoding: FeatureEncoding, ranges: ColumnRanges, budget: Bud
 def lattice_steps(
     encoding: FeatureEncoding, ranges: ColumnRanges, space: Space, histograms: FineHistograms | None
 ) -> Floats:
-    """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous."""
+    """Per coordinate of the space, the distance between neighbouring values; 0 if it is continuous.
+
+    The column's decimals give it. The histograms add the wider steps that decimals do not show, as of multiples of 5.
+    """
     steps = np.where(encoding.numeric, _recorded_steps(encoding, ranges), _LEVEL_STEP)
     if histograms:
         for position, column in enumerate(histograms.grid.columns):
@@ -95,16 +102,28 @@ def lattice_steps(
     return scaled
 
 
+def rounding_bounds(encoding: FeatureEncoding, feature: int, step: float, values: Floats) -> tuple[Floats, Floats]:
+    """For each value, the ends of the stretch that rounds to the same multiple of `step`, a step in the data's units.
+
+    The values and the ends are after the feature's transform.
+    """
+    rounded = (encoding.value_in_data_units(feature, values) / step).round() * step
+    transform = encoding.features[feature].transform
+    if not transform:
+        return rounded - step / 2, rounded + step / 2
+    lowest = encoding.value_in_data_units(feature, np.array([-np.inf])) + step
+    rounded = np.maximum(rounded, lowest)
+    return FORWARD[transform](rounded - step / 2), FORWARD[transform](rounded + step / 2)
+
+
 def _recorded_steps(encoding: FeatureEncoding, ranges: ColumnRanges) -> Floats:
-    """Per feature, the step of its last decimal, after its transform. A logarithm widens it among the low values."""
+    """Per feature, the step of its last decimal, after its transform. A logarithm's is the one among its low values."""
     steps = np.nan_to_num(ranges.shapes.steps)
-    for number, feature in enumerate(encoding.features):
-        if feature.transform and steps[number]:
-            low = ranges.low[number : number + 1]
-            (value,) = encoding.value_in_data_units(number, low)
-            forward = FORWARD[feature.transform]
-            value = max(value, steps[number]) if feature.transform == "log" else max(value, 0)
-            steps[number] = forward(value + steps[number]) - forward(value)
+    for feature in np.flatnonzero(steps).tolist():
+        if encoding.features[feature].transform:
+            low = ranges.shapes.quantiles[feature, RANKS.searchsorted([_LOW_RANK])]
+            (start,), (end,) = rounding_bounds(encoding, feature, steps[feature], low)
+            steps[feature] = end - start
     return steps
 
 

@@ -3,6 +3,7 @@
 import math
 
 from covey_core.base.errors import StudyFailed
+from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 from covey_core.privacy.accounting import epsilon_for, rho_for
 from covey_core.queries.groupings import AllRows
@@ -61,14 +62,17 @@ def check_enough_rows(study: Study, n_clusters: int, budget: Budget, n_rows: flo
 
 def what_is_enough(study: Study, rows_needed: float, n_rows: float, count_noise: float = 0.0) -> str:
     """A sentence of advice: the rows that are needed and, if the count can be trusted, the ε that would do instead."""
-    privacy = study.privacy
     choices = [f"about {_round_up(rows_needed):,.0f} rows"]
     if n_rows > max(1, _LEAST_COUNT * count_noise):
-        # The noise falls with the square root of ρ.
-        percent_needed = math.ceil(100 * (rows_needed / n_rows) ** 2)
-        rho = rho_for(privacy.epsilon, privacy.delta) * percent_needed / 100
-        choices.append(f"epsilon = {_round_up(epsilon_for(rho, privacy.delta)):g}")
+        choices.append(f"epsilon = {epsilon_for_less_noise(study.privacy, rows_needed / n_rows):g}")
     return f"Enough would be {' or '.join(choices)}; fewer features or clusters also help."
+
+
+def epsilon_for_less_noise(privacy: Privacy, factor: float) -> float:
+    """The ε that divides the noise by `factor`, rounded up. The noise falls with the square root of ρ."""
+    percent_needed = math.ceil(100 * factor**2)
+    rho = rho_for(privacy.epsilon, privacy.delta) * percent_needed / 100
+    return _round_up(epsilon_for(rho, privacy.delta))
 
 
 def _round_up(value: float) -> float:

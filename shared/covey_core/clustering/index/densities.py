@@ -1,7 +1,7 @@
 """Step 1: choose each column's getindex bins, and count the rows in them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from covey_core.base.errors import StudyFailed
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.fitting.budget import Budget
+from covey_core.fitting.lattice import rounding_bounds
 from covey_core.fitting.profiles import level_depth
 from covey_core.fitting.steps import Round, Steps
 from covey_core.queries.grid import Grid
@@ -37,6 +38,26 @@ class BinDensities:
         """Per column, whether it holds numbers, so that its bins have an order."""
         numeric: Array = self.n_levels == 0
         return numeric
+
+    def without_faint_bins(self) -> "BinDensities":
+        """The histograms with 0 wherever a bin and the two beside it may well hold only noise."""
+        padded = np.pad(self.counts, [(0, 0), (1, 1)])
+        around = padded[:, :-2] + self.counts + padded[:, 2:]
+        filled = around > tuning.FAINT_ERRORS * 3**0.5 * self.noise
+        return replace(self, counts=np.where(filled, self.counts.clip(0), 0))
+
+    def of_columns(self, columns: Integers) -> "BinDensities":
+        """The histograms of these columns alone."""
+        grid = self.grid
+        return replace(
+            self,
+            grid=grid.replace(
+                columns=grid.columns[columns], first=grid.first[columns], exponent=grid.exponent[columns]
+            ),
+            counts=self.counts[columns],
+            n_missing=self.n_missing[columns],
+            n_levels=self.n_levels[columns],
+        )
 
 
 def measure_densities(
@@ -66,6 +87,27 @@ def measure_densities(
         noise=total.noise,
         n_rows=ranges.n_rows,
     )
+
+
+def without_combs(densities: BinDensities, encoding: FeatureEncoding, ranges: ColumnRanges) -> BinDensities:
+    """The histograms with a lattice's rows spread over their steps. The few values of a flag or a score stay apart."""
+    counts = densities.counts.copy()
+    for column, (feature, edges) in enumerate(zip(densities.grid.columns, densities.grid.edges, strict=True)):
+        step = ranges.shapes.steps[feature]
+        low, high = encoding.value_in_data_units(feature, np.array([ranges.low[feature], ranges.high[feature]]))
+        if step > 0 and high - low >= tuning.MAX_SCORE_VALUES * step:
+            counts[column] = _spread(counts[column], edges, *rounding_bounds(encoding, feature, step, edges))
+    return replace(densities, counts=counts)
+
+
+def _spread(counts: Floats, edges: Floats, starts: Floats, ends: Floats) -> Floats:
+    """A histogram that is even between each edge's rounding bounds, wherever those are far enough apart to leave gaps."""
+    below = np.append(0, counts.cumsum())
+    leaves_gaps = ends - starts >= min(tuning.VALLEY_WIDTHS) * (edges[1] - edges[0])
+    below_start = np.interp(starts, edges, below)
+    below_end = np.interp(ends, edges, below)
+    way_across = ((edges - starts) / np.where(leaves_gaps, ends - starts, 1)).clip(0, 1)
+    return np.diff(np.where(leaves_gaps, below_start + way_across * (below_end - below_start), below))
 
 
 def automatic_depth(n_rows: float, noise: float) -> int:

@@ -12,7 +12,7 @@ Each pass has four parts:
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Candidates:
 
     fingerprints: Array  # (candidates, columns): a primary cluster's id, or MISSING, which matches anything.
     counts: Floats  # Rough, since a row counts only if it has a primary cluster in every key column.
+    noise: float = 0.0  # The standard deviation of the privacy noise in each count.
+    noise_floor: float = 0.0  # The count that each had to exceed.
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class _Slots:
 
     numbers: Integers
     counts: Floats
+    noise: float
+    noise_floor: float
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class FingerprintSearch:
             if not split.any():
                 break
             key = extended_key(key, split)
-        return _ranked(found, n_columns=len(key))
+        return replace(_ranked(found, n_columns=len(key)), noise=slots.noise, noise_floor=slots.noise_floor)
 
     def _draw_hash(self, key: Array, rng: np.random.Generator) -> _Hash:
         """A slot for each combination of the key columns' ids if there are enough slots, and else a random hash."""
@@ -125,7 +129,7 @@ class FingerprintSearch:
         room = self.tuned.max_vote_entries // int(self.summary.n_ids.sum())
         n_kept = max(1, min(room, tuning.MAX_CANDIDATES))
         fullest = frequent[np.argsort(-counts[frequent], kind="stable")][:n_kept]
-        return _Slots(fullest, counts[fullest])
+        return _Slots(fullest, counts[fullest], total.noise, _noise_floor(total))
 
     def _reverse(self, hash_: _Hash, slots: _Slots) -> Array:
         """The fingerprints that a reversible hash maps to these slots. Outside the key a column has one id, or none."""

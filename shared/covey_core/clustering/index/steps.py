@@ -14,12 +14,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey_core.base.arrays import Array, Floats
+from covey_core.base.arrays import Floats
 from covey_core.base.errors import StudyFailed
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.disclosure.means import Profiles
 from covey_core.disclosure.ranges import ColumnRanges
 from covey_core.disclosure.rules import rounded_scales
+from covey_core.fitting.advice import with_reproducibility
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.profiles import profile
 from covey_core.fitting.ranges import find_feature_ranges
@@ -27,12 +29,14 @@ from covey_core.fitting.sampling import choose_sample, on_some_rows
 from covey_core.fitting.steps import Steps
 
 from . import tuning
-from .densities import BinDensities, measure_densities
-from .fingerprints import FingerprintSearch
+from .densities import BinDensities, measure_densities, without_combs
+from .fingerprints import Candidates, FingerprintSearch
 from .primary import ColumnRuns, find_runs
+from .reproducibility import Rehearsal
 from .rule import FingerprintRule
 from .settings import IndexSettings
 from .stability import fingerprint_stabilities
+from .stand_in import draw_stand_in
 from .strays import automatic_tolerance, without_strays
 from .summary import summarise
 from .tuning import LevelTuning
@@ -45,7 +49,7 @@ class _Found:
     ranges: ColumnRanges
     densities: BinDensities
     columns: list[ColumnRuns]
-    fingerprints: Array  # (clusters, columns)
+    candidates: Candidates
     rule: FingerprintRule
 
 
@@ -68,6 +72,8 @@ def _find_rule(
     densities = yield from measure_densities(study.encoding, ranges, settings.depth, budget, tuned)
 
     # 2. Primary clusters.
+    if settings.min_density is None:
+        densities = without_combs(densities, study.encoding, ranges)
     columns = find_runs(densities, settings.min_density, min_count)
     if not any(column.runs for column in columns):
         raise StudyFailed("no column has a dense bin; lower method.min_density or method.depth")
@@ -83,7 +89,7 @@ def _find_rule(
 
     runs = [column.runs for column in columns]
     rule = FingerprintRule.of(study, summary.primaries.grid, runs, candidates.fingerprints, tolerance)
-    return _Found(ranges, densities, columns, candidates.fingerprints, rule)
+    return _Found(ranges, densities, columns, candidates, rule)
 
 
 def _measure_clusters(
@@ -91,21 +97,39 @@ def _measure_clusters(
 ) -> Steps[UnpublishedClusters]:
     """Spend the rest of the budget on the clusters' sizes and centres. One that proves too small becomes noise."""
     ranges = replace(found.ranges, n_rows=n_rows)
+    fingerprints = found.candidates.fingerprints
     grouping, _ = found.rule.grouping(study)
     groups = yield from profile(study.encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
     scale = _scales(study, ranges, groups.pooled_variances)
-    clusters = UnpublishedClusters.of_groups(groups, found.rule, ranges, scale, len(found.fingerprints))
+    clusters = UnpublishedClusters.of_groups(groups, found.rule, ranges, scale, len(fingerprints))
 
     sizes = np.where(clusters.sizes < (settings.min_cluster_size or 0), 0, clusters.sizes)
     unclustered = clusters.unclustered + (clusters.sizes - sizes).sum()
-    large_enough = found.fingerprints[sizes >= study.privacy.min_rows]
-    return replace(
+    large_enough = fingerprints[sizes >= study.privacy.min_rows]
+    clusters = replace(
         clusters,
         sizes=sizes,
-        stabilities=fingerprint_stabilities(found.densities.counts, found.columns, found.fingerprints, large_enough),
+        stabilities=fingerprint_stabilities(found.densities.counts, found.columns, fingerprints, large_enough),
         structured=bool(len(large_enough) > 1 or unclustered > n_rows / tuning.STRUCTURE_ONE_ROW_IN),
         unclustered=unclustered,
         notes=ranges.notes,
+    )
+    return with_reproducibility(study, clusters, lambda: _rehearsal(study, settings, found, groups).reproducibility)
+
+
+def _rehearsal(study: Study, settings: IndexSettings, found: _Found, groups: Profiles) -> Rehearsal:
+    """The rehearsal of the search. Like the search, it counts the rows of the sample."""
+    grouping, _ = found.rule.grouping(study)
+    densities = found.densities.without_faint_bins()
+    stand_in = draw_stand_in(study.encoding, grouping, groups, densities.counts, np.random.default_rng(study.seed))
+    share_searched = densities.n_rows / max(groups.sizes.values.sum(), densities.n_rows)
+    return Rehearsal(
+        densities=densities.of_columns(stand_in.columns),
+        candidates=found.candidates,
+        settings=settings,
+        min_count=study.privacy.min_rows,
+        stand_in=replace(stand_in, weights=share_searched * stand_in.weights),
+        seed=study.seed,
     )
 
 

@@ -1,5 +1,7 @@
 """Strays: a cluster's rows that miss its fingerprint in a few columns. The more columns, the more rows do."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
@@ -26,7 +28,7 @@ def without_strays(summary: PrimarySummary, candidates: Candidates) -> Candidate
         few = np.where(far_rarer, n_informative // tuning.RARE_STRAYS_ONE_IN, few_if_as_common)
         if (n_differences > few).all():
             kept.append(number)
-    return Candidates(fingerprints[kept], counts[kept])
+    return replace(candidates, fingerprints=fingerprints[kept], counts=counts[kept])
 
 
 def _differences(summary: PrimarySummary, fingerprint: Array, others: Array) -> tuple[Array, Array]:

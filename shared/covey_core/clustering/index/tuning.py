@@ -72,6 +72,10 @@ SPARE_DEPTH = 2
 
 # Combs, which whole numbers leave in fine bins (primary.py). A tooth is a bin that stands out from the noise.
 
+# Arbitrary: a column with at most so many neighbouring values is a flag or a grade, whose values stand alone as levels
+# do. With more, its steps are filled in.
+MAX_SCORE_VALUES = 5
+# The others are for steps that a column's decimals do not show.
 # Arbitrary: fewer teeth are taken for clusters. A lower number would smooth away a few evenly spaced clusters.
 COMB_MIN_TEETH = 8
 # Arbitrary: the most teeth, as a share, that may touch the next. More would smooth columns that have real gaps.
@@ -147,6 +151,20 @@ MAX_TOLERANCE_ONE_IN = 4
 MAX_IMPURITY = 2e-4
 # Arbitrary: the share of the rows that is assumed to be background, even if none shows.
 MIN_BACKGROUND_SHARE = 0.001
+
+# Reproducibility (stand_in.py, reproducibility.py). Each number trades its precision against time.
+
+# Arbitrary: the reruns that are rehearsed.
+REHEARSALS = 6
+# Arbitrary: those for each condition that the advice tries.
+ADVICE_REHEARSALS = 3
+# Arbitrary: the columns in which they are, unless the fingerprints differ only in others.
+REHEARSED_COLUMNS = 8
+# Arbitrary: the points that stand in for the rows, and the fewest for one cluster.
+STAND_IN_POINTS = 1_500
+FEWEST_STAND_IN_POINTS = 20
+# Arbitrary: bins within so many standard deviations of the noise count as empty, or a rehearsal would have it twice.
+FAINT_ERRORS = 2
 
 # The result (steps.py).
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +14,28 @@ from covey_core.fitting.steps import Steps
 from . import tuning
 from .ties import closed_discounts, is_flat, is_open, tie_strengths, valley_evidence
 from .tuning import LevelTuning
+
+
+@dataclass(frozen=True)
+class Join:
+    """A boundary that was joined across, as it was known then."""
+
+    cell: int  # One of the new part's.
+    smaller_size: float  # The rows of the smaller of its two parts.
+    tie: float
+    evidence: float  # For a valley.
+    bar: float  # The evidence that would have kept the parts apart.
+
+    @classmethod
+    def across(cls, boundaries: Boundaries, pair: int, bar: float) -> Self:
+        parts = boundaries.pairs[pair]
+        return cls(
+            cell=int((boundaries.parts == parts[0]).argmax()),
+            smaller_size=boundaries.sizes[parts].min(),
+            tie=tie_strengths(boundaries)[pair],
+            evidence=valley_evidence(boundaries)[pair],
+            bar=bar,
+        )
 
 
 @dataclass(frozen=True)
@@ -40,19 +63,20 @@ class _Schedule:
         return tuning.LEAST_GROWTH + number // tuning.ROUNDS_PER_GROWTH
 
 
-def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, tuned: LevelTuning) -> Steps[None]:
+def join_parts(boundaries: Boundaries, k: int | None, budget: Budget, tuned: LevelTuning) -> Steps[list[Join]]:
     """Join the parts in place into clusters. Given k, stop at k, and cross the shallowest valleys if there are more."""
     schedule = _schedule(boundaries, budget, tuned)
-    yield from _join_in_rounds(boundaries, k, schedule, budget, tuned)
+    joins = yield from _join_in_rounds(boundaries, k, schedule, budget, tuned)
     if k:
-        _join_down_to(boundaries, k)
+        joins += _join_down_to(boundaries, k, tuned)
     # Under noise the rounds end early, and the last joins leave only added-up histograms to judge by.
     if schedule.noisy and boundaries.n_parts > boundaries.n_piles:
         yield from boundaries.measure(budget, schedule.share_of(tuning.CONFIRMING_ROUNDS), 0.86)
         if not k:
-            _join_flat(boundaries, tuned)
+            joins += _join_flat(boundaries, tuned)
     if not k:
-        _join_unstructured(boundaries, tuned)
+        joins += _join_unstructured(boundaries, tuned)
+    return joins
 
 
 def _schedule(boundaries: Boundaries, budget: Budget, tuned: LevelTuning) -> _Schedule:
@@ -67,39 +91,43 @@ def _schedule(boundaries: Boundaries, budget: Budget, tuned: LevelTuning) -> _Sc
 
 def _join_in_rounds(
     boundaries: Boundaries, k: int | None, schedule: _Schedule, budget: Budget, tuned: LevelTuning
-) -> Steps[None]:
+) -> Steps[list[Join]]:
     """Measure the boundaries and join across them, in turns."""
     # Where the noise limits the rounds, another look may show a boundary to be open after all.
     looks_again = schedule.n_rounds < tuned.max_joining_rounds
+    joins = []
     for number in range(schedule.n_rounds):
         n_parts = boundaries.n_parts
         if n_parts == boundaries.n_piles:
-            return
+            break
         progress = 0.85 - 0.35 * 0.75**number
         yield from boundaries.measure(budget, schedule.share_of(1), progress)
         if k and n_parts <= k:
-            return
-        _join_strongest(boundaries, k, schedule.growth(number, n_parts), tuned)
+            break
+        joins += _join_strongest(boundaries, k, schedule.growth(number, n_parts), tuned)
         if boundaries.n_parts == n_parts and not looks_again:
-            return
+            break
+    return joins
 
 
-def _join_strongest(boundaries: Boundaries, k: int | None, growth: float, tuned: LevelTuning) -> None:
+def _join_strongest(boundaries: Boundaries, k: int | None, growth: float, tuned: LevelTuning) -> list[Join]:
     """One round's joins, strongest tie first. No new part is made of much more than `growth` present ones."""
     # Per part, the sum and the largest of the weights of the present parts that it is made of.
     total_weights = np.sqrt(boundaries.sizes)
     largest_weights = total_weights.copy()
+    joins = []
     while boundaries.n_parts > (k or 1):
         pairs = boundaries.pairs
         may_grow = total_weights[pairs].sum(axis=1) <= growth * largest_weights[pairs].max(axis=1)
         ties = np.where(may_grow, _ready_ties(boundaries, k, tuned), 0)
         if not ties.any():
-            return
+            break
         strongest = int(ties.argmax())
         kept, gone = pairs[strongest]
         total_weights[kept] += total_weights[gone]
         largest_weights[kept] = max(largest_weights[kept], largest_weights[gone])
-        boundaries.join(strongest)
+        joins.append(_join(boundaries, strongest, tuned))
+    return joins
 
 
 def _ready_ties(boundaries: Boundaries, k: int | None, tuned: LevelTuning) -> Floats:
@@ -114,24 +142,41 @@ def _ready_ties(boundaries: Boundaries, k: int | None, tuned: LevelTuning) -> Fl
     return np.where(ties >= best_of_either / tuning.STRONGER_TIE, ties, 0)
 
 
-def _join_down_to(boundaries: Boundaries, k: int) -> None:
+def _join_down_to(boundaries: Boundaries, k: int, tuned: LevelTuning) -> list[Join]:
     """Join by ties alone, whatever lies between the parts, until there are k."""
+    joins = []
     while boundaries.n_parts > max(k, boundaries.n_piles):
         if not len(boundaries.pairs):
             boundaries.list_neighbours()
-        boundaries.join(int(tie_strengths(boundaries).argmax()))
+        joins.append(_join(boundaries, int(tie_strengths(boundaries).argmax()), tuned))
+    return joins
 
 
-def _join_flat(boundaries: Boundaries, tuned: LevelTuning) -> None:
+def _join_flat(boundaries: Boundaries, tuned: LevelTuning) -> list[Join]:
     """Join across every plainly flat boundary, strongest tie first."""
+    joins = []
     while (flat := is_flat(boundaries, tuned)).any():
         ties = np.where(flat, tie_strengths(boundaries), 0)
-        boundaries.join(int(ties.argmax()))
+        joins.append(_join(boundaries, int(ties.argmax()), tuned))
+    return joins
 
 
-def _join_unstructured(boundaries: Boundaries, tuned: LevelTuning) -> None:
+def _join_unstructured(boundaries: Boundaries, tuned: LevelTuning) -> list[Join]:
     """Make one part of each pile, or of all rows, in which no valley is clear."""
+    joins = []
     beside_valleys = boundaries.pairs[valley_evidence(boundaries) > tuned.evidence_of_structure]
     structured_piles = boundaries.pile_of_cell[np.isin(boundaries.parts, beside_valleys)]
     for pile in np.setdiff1d(boundaries.pile_of_cell, structured_piles):
+        parts = np.unique(boundaries.parts[boundaries.pile_of_cell == pile])
+        pairs = np.flatnonzero(np.isin(boundaries.pairs[:, 0], parts))
+        # It takes one join fewer than there are parts, across the boundaries where they touch most.
+        crossed = pairs[np.argsort(-boundaries.verdicts.contact[pairs], kind="stable")[: len(parts) - 1]]
+        joins += [Join.across(boundaries, pair, tuned.evidence_of_structure) for pair in crossed]
         boundaries.join_pile(pile)
+    return joins
+
+
+def _join(boundaries: Boundaries, pair: int, tuned: LevelTuning) -> Join:
+    join = Join.across(boundaries, pair, tuned.evidence_apart)
+    boundaries.join(pair)
+    return join

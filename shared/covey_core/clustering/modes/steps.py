@@ -8,6 +8,7 @@ from covey_core.base.arrays import Integers
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
 from covey_core.disclosure.rules import public_cells, with_coarse_fill
+from covey_core.fitting.advice import with_reproducibility
 from covey_core.fitting.boundaries import Boundaries
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.coordinates import coordinates_of, listed_points
@@ -25,9 +26,10 @@ from covey_core.queries.space import Space
 from . import tuning
 from .cells import Cells, grow_cells
 from .cuts import with_cuts
-from .joining import join_parts
+from .joining import Join, join_parts
 from .narrowing import Narrowing
 from .piles import find_piles
+from .reproducibility import Decisions
 from .rule import Cell, ModesRule
 from .search import Search
 from .settings import ModesSettings
@@ -52,22 +54,23 @@ def modes(study: Study, settings: ModesSettings, n_rows: float, budget: Budget) 
         budget=budget,
         tuned=tuning.PRIVATE if budget.private else tuning.EXACT,
     )
-    rule, boundaries = yield from on_some_rows(_find_rule(search), sample, needs)
+    rule, boundaries, joins = yield from on_some_rows(_find_rule(search), sample, needs)
 
     # Measure the clusters that the rule makes of all rows.
     regions, _ = rule.grouping(study)
     clusters = yield from profile(study.encoding, ranges, regions, budget, budget.left, "measuring clusters", 0.95)
-    return replace(
+    found = replace(
         UnpublishedClusters.of_groups(clusters, rule, ranges, scaling.column_scales(len(study.columns))),
         stabilities=part_stabilities(boundaries),
         structured=_is_structured(boundaries, settings.k),
         n_wanted=settings.k or 0,
         notes=ranges.notes + scaling.notes,
     )
+    return with_reproducibility(study, found, lambda: Decisions(boundaries, joins, settings.k).reproducibility)
 
 
-def _find_rule(search: Search) -> Steps[tuple[ModesRule, Boundaries]]:
-    """The rule, and the boundaries between its clusters."""
+def _find_rule(search: Search) -> Steps[tuple[ModesRule, Boundaries, list[Join]]]:
+    """The rule, the boundaries between its clusters, and the joins that made them."""
     encoding = search.study.encoding
     budget = search.budget
     space = with_coarse_fill(search.scaling.space, search.ranges)
@@ -93,14 +96,14 @@ def _find_rule(search: Search) -> Steps[tuple[ModesRule, Boundaries]]:
     boundaries = Boundaries(
         space, cells.centers, cells.sizes, lattice, tuning.RANKS, private=budget.private, pile_of_cell=pile_of_cell
     )
-    yield from join_parts(boundaries, search.k, budget, search.tuned)
+    joins = yield from join_parts(boundaries, search.k, budget, search.tuned)
     _, cluster_of_cell = np.unique(boundaries.parts, return_inverse=True)
     cluster_sizes = np.bincount(cluster_of_cell, cells.sizes).astype(np.float64)
 
     # Write the clusters down by their cells, and then by cuts wherever a cut does as well.
     rule = yield from _nearest_cell_rule(search, space, cells, cluster_of_cell)
     rule = yield from with_cuts(search, rule, cluster_sizes)
-    return rule, boundaries
+    return rule, boundaries, joins
 
 
 def _nearest_cell_rule(search: Search, space: Space, cells: Cells, cluster_of_cell: Integers) -> Steps[ModesRule]:

@@ -237,3 +237,25 @@ LEAST_CUT_BUDGET_SHARE = 0.01
 MAX_CUT_BUDGET_SHARE = 0.08
 # A row crowds a cut by this to the power of its distance in bins. Arbitrary: it only chooses among cuts that all fit.
 CROWDING_DECAY = 0.7
+
+# ---- Reproducibility. The fitted numbers were set together, by least squares against measured reruns of the kind in
+# benchmarks/reruns.py.
+
+# So many standard deviations of its noise are taken off a contact. Fitted.
+SURE_CONTACT_ERRORS = 0.6
+# A contact of this share of a cell's rows halves the chance that a rerun joins two parts. Fitted.
+TOUCHING_CONTACT = 0.5
+# Given k, the odds that a rerun crosses a kept boundary whose tie equals the weakest that was joined. Fitted.
+SWAP_ODDS = 0.5
+# A join is undone in half of the reruns if its evidence is this far below the bar, since a scarce contact adds to it.
+# The chance follows a logistic curve of this spread. Fitted.
+SPLITTING_LEAD = 0.8
+SPLITTING_SPREAD = 0.6
+# An undone join takes away half of a cluster, times this power of its smaller part's share of that half. Fitted.
+SPLITTING_POWER = 2.6
+# The width, in gaps, of the strip along a boundary whose rows change sides. Fitted.
+WANDER = 0.34
+# Beyond this evidence, its error grows with it. Arbitrary: it matters only where k leaves out a clear valley.
+STRONG_EVIDENCE = 3
+# The evidence of a boundary without a valley, up to which more rows would not add to it. Arbitrary: less promises more.
+CHANCE_EVIDENCE = -2

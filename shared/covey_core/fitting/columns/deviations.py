@@ -98,7 +98,9 @@ def deviations_question(sketches: Sequence[Sketch], allowance: Allowance) -> Que
     def read(total: Total) -> None:
         divisors = UNIT * n_values * np.array([first, second]) / length
         room = 1 - ((high - low)[0] / (high - low)[1]) ** 2
-        shifts, variances, errors = _corrections(total.values.reshape(2, 2, -1) / divisors, total.noise / divisors, room)
+        shifts, variances, errors = _corrections(
+            total.values.reshape(2, 2, -1) / divisors, total.noise / divisors, room
+        )
         means = (middle + unit * shifts).clip(low[1], high[1])
         for sketch, guess, *figures in zip(sketches, guesses, means, unit * np.sqrt(variances), errors, strict=True):
             mean, deviation, error = map(float, figures)

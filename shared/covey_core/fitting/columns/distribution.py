@@ -49,7 +49,9 @@ class Distribution:
         return np.maximum.accumulate(quantiles.clip(floor, ceiling))
 
 
-def fit_distribution(tallies: Sequence[Tally], peaks: Sequence[Tally], support: Support, n_values: float, mean: float, deviation: float) -> Distribution:
+def fit_distribution(
+    tallies: Sequence[Tally], peaks: Sequence[Tally], support: Support, n_values: float, mean: float, deviation: float
+) -> Distribution:
     """The distribution that best fits the counts, given their noise, while it stays near a bell of this size.
 
     It minimises the counts' squared errors plus the relative entropy from the bell, one tally at a time.

@@ -131,7 +131,9 @@ class NoisyColumns:
                 sketch = self._sketches[at]
                 sketch.add_missing(self.n_rows - n_values, total.noise / moments.largest_entry)
                 relative_error = min(error * (high - low)[features.index(at)] / 8 / variance, 1.0)
-                self._sketches[at].estimate = Estimate(mean, variance**0.5, relative_error, *np.tile(sketch.support.bounds, (2, 1)))
+                self._sketches[at].estimate = Estimate(
+                    mean, variance**0.5, relative_error, *np.tile(sketch.support.bounds, (2, 1))
+                )
 
         noise = self.n_rows / tuning.ROWS_PER_ROUGH_NOISE
         share = Allowance(self.budget, 0.005, 0.06).share(noise, 2 * len(features))

@@ -95,6 +95,7 @@ class Sketch:
             ends.append(0.0)
         m, s = moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
         from . import tuning
+
         return m, s * tuning.SHRINK
 
     def fitted(self, mean: float, deviation: float) -> Distribution:
