@@ -191,7 +191,7 @@ class Boundaries:
         query = Query(grouping=AllRows(), statistic=self._histograms(), cost=budget.spend(budget_share))
         (total,) = yield Round("looking for valleys", progress, [query])
         counts = total.values.reshape(len(self.pairs), -1)
-        steps_in_units = (self._steps_across / self.gaps).clip(max=1)
+        steps_in_units = np.maximum(self._steps_across / self.gaps, self._combs).clip(max=1)
         self._counts = self._detail.windows.blur(counts, _LATTICE_BLUR * steps_in_units)
         self.noise_variances[:] = total.noise**2
         if total.noise:

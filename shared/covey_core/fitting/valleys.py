@@ -88,7 +88,7 @@ class _Tally:
     @property
     def cautious_densities(self) -> Floats:
         """Densities less some standard errors. Of windows that this leaves at 0, the fullest is slightly ahead."""
-        errors = np.sqrt(self.counts + self.noise_variances)
+        errors = np.sqrt(self.counts + self.noise_variances + self._aliasing_variances(self.densities))
         densities: Floats = (self.counts - _PEAK_CAUTION * errors).clip(0) / self.widths + _TINY * self.counts
         return densities
 
@@ -96,8 +96,11 @@ class _Tally:
         """The densities' variances, from sampling, noise and lattices, in a test of whether they are the common ones."""
         # With this blend of the counted and the expected rows, a score is close to the root of the likelihood ratio.
         poisson_variances = (self.counts + 2 * common_densities * self.widths) / 3
-        aliasing_variances = (_ALIASING * self.steps * common_densities) ** 2
-        return (poisson_variances + self.noise_variances + aliasing_variances) / self.widths**2
+        return (poisson_variances + self.noise_variances + self._aliasing_variances(common_densities)) / self.widths**2
+
+    def _aliasing_variances(self, densities: Floats) -> Floats:
+        """The counts' variances from where a lattice's values happen to fall, at these densities."""
+        return (_ALIASING * self.steps * densities) ** 2
 
 
 class Windows:

@@ -39,6 +39,9 @@ class Candidates:
     noise: float = 0.0  # The standard deviation of the privacy noise in each count.
     noise_floor: float = 0.0  # The count that each had to exceed.
 
+    def __getitem__(self, which: Array | list[int]) -> "Candidates":
+        return replace(self, fingerprints=self.fingerprints[which], counts=self.counts[which])
+
 
 @dataclass(frozen=True)
 class _Hash:

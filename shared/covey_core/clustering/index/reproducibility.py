@@ -37,6 +37,8 @@ class Rehearsal:
         """Per cluster, as it is or with so many times the rows, and the noise divided by so much."""
         rng = np.random.default_rng(self.seed)
         n_clusters = len(self.candidates.counts)
+        if not len(self.stand_in.labels):
+            return np.full(n_clusters, np.nan)
         n_reruns = tuning.REHEARSALS if more_rows == less_noise == 1 else tuning.ADVICE_REHEARSALS
         reruns = [self._rerun(more_rows, less_noise, rng) for _ in range(n_reruns)]
         overlaps = [jaccard_overlaps(self.stand_in.labels, one, n_clusters, self.stand_in.weights) for one in reruns]

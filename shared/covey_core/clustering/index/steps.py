@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey_core.base.arrays import Floats
+from covey_core.base.arrays import Array, Floats
 from covey_core.base.errors import StudyFailed
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
@@ -37,7 +37,7 @@ from .rule import FingerprintRule
 from .settings import IndexSettings
 from .stability import fingerprint_stabilities
 from .stand_in import draw_stand_in
-from .strays import automatic_tolerance, without_strays
+from .strays import automatic_tolerance, has_close_rival, without_strays
 from .summary import summarise
 from .tuning import LevelTuning
 
@@ -51,6 +51,12 @@ class _Found:
     columns: list[ColumnRuns]
     candidates: Candidates
     rule: FingerprintRule
+
+    def without(self, dropped: Array) -> "_Found":
+        """The same without these clusters."""
+        return replace(
+            self, candidates=self.candidates[~dropped], rule=self.rule.keeping(np.flatnonzero(~dropped).tolist())
+        )
 
 
 def index(study: Study, settings: IndexSettings, n_rows: float, budget: Budget) -> Steps[UnpublishedClusters]:
@@ -97,9 +103,8 @@ def _measure_clusters(
 ) -> Steps[UnpublishedClusters]:
     """Spend the rest of the budget on the clusters' sizes and centres. One that proves too small becomes noise."""
     ranges = replace(found.ranges, n_rows=n_rows)
+    found, groups = yield from _profiles(study, settings, found, ranges, budget)
     fingerprints = found.candidates.fingerprints
-    grouping, _ = found.rule.grouping(study)
-    groups = yield from profile(study.encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
     scale = _scales(study, ranges, groups.pooled_variances)
     clusters = UnpublishedClusters.of_groups(groups, found.rule, ranges, scale, len(fingerprints))
 
@@ -115,6 +120,27 @@ def _measure_clusters(
         notes=ranges.notes,
     )
     return with_reproducibility(study, clusters, lambda: _rehearsal(study, settings, found, groups).reproducibility)
+
+
+def _profiles(
+    study: Study, settings: IndexSettings, found: _Found, ranges: ColumnRanges, budget: Budget
+) -> Steps[tuple[_Found, Profiles]]:
+    """The groups' profiles, and what was found less any fingerprints that had to go for those to be right.
+
+    A hidden cluster's fingerprint leaves the rule, and its rows may then match another. So it must leave before the
+    others are measured. Under noise they are measured only once, and it leaves if it may well prove too small.
+    """
+    fewest = max(study.privacy.min_rows, settings.min_cluster_size or 0)
+    if budget.private:
+        doubtful = found.candidates.counts < fewest + tuning.DOUBTFUL_ERRORS * found.candidates.noise
+        found = found.without(doubtful & has_close_rival(found.candidates, found.rule.tolerance))
+    while True:
+        grouping, _ = found.rule.grouping(study)
+        groups = yield from profile(study.encoding, ranges, grouping, budget, budget.left, "measuring clusters", 0.9)
+        small = groups.sizes.values[:-1, 0] < fewest
+        if budget.private or small.all() or not small.any():
+            return found, groups
+        found = found.without(small)
 
 
 def _rehearsal(study: Study, settings: IndexSettings, found: _Found, groups: Profiles) -> Rehearsal:

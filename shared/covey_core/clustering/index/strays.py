@@ -1,7 +1,5 @@
 """Strays: a cluster's rows that miss its fingerprint in a few columns. The more columns, the more rows do."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from covey_core.base.arrays import Array, Floats
@@ -28,7 +26,7 @@ def without_strays(summary: PrimarySummary, candidates: Candidates) -> Candidate
         few = np.where(far_rarer, n_informative // tuning.RARE_STRAYS_ONE_IN, few_if_as_common)
         if (n_differences > few).all():
             kept.append(number)
-    return replace(candidates, fingerprints=fingerprints[kept], counts=counts[kept])
+    return candidates[kept]
 
 
 def _differences(summary: PrimarySummary, fingerprint: Array, others: Array) -> tuple[Array, Array]:
@@ -38,6 +36,17 @@ def _differences(summary: PrimarySummary, fingerprint: Array, others: Array) -> 
     differs = (lower != upper) & (upper != MISSING)
     across_a_dip = (upper - lower == 1) & summary.touches_next[np.arange(len(fingerprint)), lower]
     return differs.sum(axis=1), (across_a_dip | ~differs).all(axis=1)
+
+
+def has_close_rival(candidates: Candidates, tolerance: int) -> Array:
+    """Per candidate, whether a more frequent one would take its rows if it were gone."""
+    fingerprints = candidates.fingerprints
+    close = np.zeros(len(fingerprints), bool)
+    for number, fingerprint in enumerate(fingerprints):
+        earlier = fingerprints[:number]
+        differs = (earlier != fingerprint) & (np.maximum(earlier, fingerprint) != MISSING)
+        close[number] = (differs.sum(axis=1) <= tolerance).any()
+    return close
 
 
 def automatic_tolerance(summary: PrimarySummary, candidates: Candidates) -> int:

@@ -168,5 +168,8 @@ FAINT_ERRORS = 2
 
 # The result (steps.py).
 
+# Derived: a cluster is hidden below 2 standard deviations of its size's noise, and is safe from 2 more. That noise is
+# about twice a slot's, in which this is given.
+DOUBTFUL_ERRORS = 8
 # Arbitrary: a lone cluster counts as structure if more than one row in so many lies outside it.
 STRUCTURE_ONE_ROW_IN = 10

@@ -47,13 +47,14 @@ def with_cuts(search: Search, rule: ModesRule, cluster_sizes: Floats) -> Steps[M
     bearable_noise = tuned.cut_tolerance * cluster_sizes.min() / 2 ** (depth / 2)
     needed_share = search.budget.share_for(bearable_noise, len(features))
     n_entries = n_clusters * len(features) * 2**depth
-    if n_clusters == 1 or needed_share > tuning.MAX_CUT_BUDGET_SHARE or n_entries > tuned.max_cut_entries:
+    most_share = min(tuning.MAX_CUT_BUDGET_SHARE, tuning.MAX_CUT_SHARE_OF_REST * search.budget.left)
+    if n_clusters == 1 or needed_share > most_share or n_entries > tuned.max_cut_entries:
         return rule
 
     grid = _grid(search, features, depth)
     regions, _ = rule.grouping(study)
     wanted_share = max(tuning.CUT_BUDGET_FACTOR * needed_share, tuning.LEAST_CUT_BUDGET_SHARE)
-    cost = search.budget.spend(min(wanted_share, tuning.MAX_CUT_BUDGET_SHARE))
+    cost = search.budget.spend(min(wanted_share, most_share))
     query = Query(grouping=regions, statistic=Histograms(grid=grid), cost=cost)
     (total,) = yield Round("looking for cuts", 0.88, [query])
 

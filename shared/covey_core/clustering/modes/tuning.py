@@ -235,6 +235,8 @@ MAX_CUT_MISSING = 0.2
 CUT_BUDGET_FACTOR = 4
 LEAST_CUT_BUDGET_SHARE = 0.01
 MAX_CUT_BUDGET_SHARE = 0.08
+# The upper bound is also at most this share of what the joining has left. Arbitrary: likewise.
+MAX_CUT_SHARE_OF_REST = 0.6
 # A row crowds a cut by this to the power of its distance in bins. Arbitrary: it only chooses among cuts that all fit.
 CROWDING_DECAY = 0.7
 
