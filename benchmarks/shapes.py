@@ -1,6 +1,6 @@
 """How well `modes` finds clusters: the shapes suite, data with no clusters, and the Index paper's real experiments.
 
-Name tables to run only those: shapes, generated, blobs, sports.
+Name tables to run only those: shapes, generated, blobs, lattices, sports.
 """
 
 import json
@@ -14,11 +14,12 @@ from sklearn.metrics import adjusted_rand_score
 import covey
 from common import print_header, print_row, public_data
 from covey_core.base.errors import StudyFailed
-from datasets import generated_shapes
+from datasets import generated_shapes, lattice_shapes
 from harness import frame_of
 
 RUNS = 5
 PRIVATE_ROWS = 5_000  # Smaller sets are not run at the private level.
+LATTICE_ROWS = 4_000, 30_000
 BLOB_SHAPES = [(300, 2), (2_000, 1), (2_000, 5), (5_000, 2), (5_000, 20), (20_000, 3)]
 
 
@@ -96,6 +97,20 @@ def blobs():
         print_row(name, *(f"{sum(ones)} of {len(ones)}" for ones in outcomes.values()))
 
 
+def lattices():
+    print_header("Whole numbers, five sites: runs with the right number of clusters", "Set", "Exact", "Private")
+    sets = [lattice_shapes(n_rows) for n_rows in LATTICE_ROWS]
+    for name in sets[0]:
+        outcomes = {"exact": [], "private": []}
+        for rows, truth in (one[name] for one in sets):
+            frame = frame_of(rows)
+            sites = [frame.gather_every(5, offset) for offset in range(5)]
+            for level, right in outcomes.items():
+                runs = (labels_of(frame, {"name": "modes"}, level, seed, "standard", sites) for seed in range(RUNS))
+                right += [labels.max() == truth.max() for labels in runs]
+        print_row(name, *(f"{sum(right)} of {len(right)}" for right in outcomes.values()))
+
+
 def share_right(truth, labels):
     """Each class is paired with at most one cluster, the largest overlaps first. Noise is wrong."""
     overlaps = np.zeros((truth.max() + 1, labels.max() + 2))
@@ -129,6 +144,6 @@ def sports():
 
 
 if __name__ == "__main__":
-    for table in (shapes, generated, blobs, sports):
+    for table in (shapes, generated, blobs, lattices, sports):
         if table.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             table()

@@ -61,6 +61,37 @@ def generated_shapes():
     }
 
 
+def groups_in_a_row(sizes, n_dims, apart, seed=0):
+    """Round groups with a standard deviation of 1, so far apart along the first column."""
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    rows = np.random.default_rng(seed).normal(size=(len(labels), n_dims))
+    rows[:, 0] += apart * labels
+    return rows, labels
+
+
+def lattice_shapes(n_rows):
+    """Name → (rows, labels): columns of whole numbers beside one or two continuous ones."""
+    rng = np.random.default_rng(2027)
+    one_group = np.zeros(n_rows, int)
+    thirds = np.arange(n_rows) % 3
+    halves = np.arange(n_rows) % 2
+
+    def beside_bells(*columns, n_bells=1):
+        return np.column_stack([*columns, rng.normal(size=(n_rows, n_bells))])
+
+    ages = np.column_stack([rng.normal(35 + 20 * thirds, 3).round(), rng.normal(6 * (thirds == 1))])
+    flag = rng.random(n_rows) < 0.4
+    return {
+        "age in whole years": (ages, thirds),
+        "a flag": (beside_bells(flag), one_group),
+        "a flag beside two groups": (np.column_stack([flag, rng.normal(7 * halves)]), halves),
+        "a score": (beside_bells(rng.binomial(4, 0.5, n_rows)), one_group),
+        "a score in three columns": (beside_bells(rng.binomial(4, 0.5, n_rows), n_bells=2), one_group),
+        "a score and a count": (beside_bells(rng.binomial(3, 0.4, n_rows), rng.poisson(2, n_rows)), one_group),
+        "a count alone": (rng.poisson(1.0, (n_rows, 1)).astype(float), one_group),
+    }
+
+
 def recall_and_precision(truth, found):
     """Means over the true clusters, each paired with the found cluster that holds most of its rows."""
     recalls, precisions = [], []

@@ -102,3 +102,12 @@ def test_collapsing_merges_clusters_without_the_data(tmp_path):
             model.collapse(*features)
     with pytest.raises(ModelError, match="only a model made by the index"):
         cluster(rows, {"k": 2})[0].collapse("x0")
+
+
+def test_sizes_are_those_of_the_labels_when_a_hidden_clusters_rows_match_another():
+    rows, _ = blobs([[0, 0], [0, 40], [40, 40], [40, 0]], [1000, 800, 600, 300])
+    rows[-300:-100, 0] = np.nan  # These count toward the last cluster's slot no more, and join the first.
+    model, labels = cluster(rows, INDEX | {"tolerance": 1, "min_cluster_size": 105})
+    assert len(model.sizes) == 3
+    assert model.sizes.tolist() == np.bincount(labels[labels >= 0]).tolist()
+    np.testing.assert_allclose(model.centers, [np.nanmean(rows[labels == one], axis=0) for one in range(3)], atol=0.5)

@@ -14,7 +14,8 @@ from covey.site.gate import Gate
 from covey_core.engine.table import Table
 from covey_core.queries.query import BUDGET_PARTS
 from covey_core.study.file import load_study
-from harness import fit_modes
+from datasets import lattice_shapes
+from harness import cluster, fit_modes
 
 
 def study_of(features):
@@ -77,7 +78,7 @@ def test_finds_the_clusters_without_k(name):
     model, labels = fit_modes(rows)
     assert len(model.clusters) == truth.max() + 1
     assert adjusted_rand_score(truth, labels) > 0.95
-    assert [cluster.size for cluster in model.clusters] == np.bincount(labels).tolist()
+    assert [one.size for one in model.clusters] == np.bincount(labels).tolist()
     assert model.structured and model.stabilities.min() > 0.4
 
 
@@ -107,10 +108,14 @@ def test_one_blob_is_one_cluster(blob, shape, level):
 
 
 def test_noise_seldom_splits_one_blob_in_one_column():
-    """A known weakness: about 1 private run in 20 finds clusters here, and calls them structure. Counts fare worst."""
-    models = [fit_modes(one_blob(blob, (3000, 1)), level="private")[0] for blob in BLOBS for _ in range(15)]
-    n_split = sum(len(model.clusters) > 1 for model in models)
-    assert n_split <= 9  # 3 of these 60 are expected, from 12 of 240 seeded runs.
+    models = [fit_modes(one_blob(blob, (3000, 1)), level="private")[0] for blob in BLOBS for _ in range(10)]
+    assert sum(len(model.clusters) > 1 for model in models) <= 1  # None of 160 seeded runs was split.
+
+
+def test_the_cuts_leave_budget_for_the_sizes():
+    rows, truth = lattice_shapes(30_000)["age in whole years"]
+    _, labels = cluster(rows, {"name": "modes"}, {}, report={"share": 0.5})
+    assert adjusted_rand_score(truth, labels) > 0.8
 
 
 def test_identical_rows_are_one_cluster_even_given_k():
@@ -156,9 +161,9 @@ def test_cuts_read_in_the_datas_units_and_survive_saving(tmp_path):
     covey.simulate(study_of({"age": {}, "lactate": {"transform": "log"}}), [frame]).save(tmp_path / "model.json")
     model = covey.load_model(tmp_path / "model.json")
     np.testing.assert_array_equal(model.predict(frame), truth)
-    for cluster, words in enumerate(model.file.rule.describe(model.file.study)):
+    for number, words in enumerate(model.file.rule.describe(model.file.study)):
         assert len(words) < 40
-        np.testing.assert_array_equal(frame.select(pl.sql_expr(words)).to_series(), truth == cluster)
+        np.testing.assert_array_equal(frame.select(pl.sql_expr(words)).to_series(), truth == number)
 
 
 def test_levels_are_cut_by_name():

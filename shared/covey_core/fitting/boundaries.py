@@ -75,15 +75,29 @@ class _Centers:
         self._lattice = lattice
         nearest = self.distances.argsort(axis=1, kind="stable")[:, 1 : _N_FACES + 1]
         self._faces = np.arange(n_cells).repeat(nearest.shape[1]), nearest.ravel()
-        self._face_combs = self.steps_between(*self._faces).max(axis=1)
+        self._face_combs = self.combs_between(*self._faces)
+
+    def directions(self, ones: Integers, others: Integers) -> Floats:
+        """As (pairs of cells, coordinates), the sizes of the components of a unit vector from one to the other."""
+        gaps = np.maximum(self.distances[ones, others], _TINY_DISTANCE)
+        directions: Floats = abs(self.points[ones] - self.points[others]) / gaps[:, None]
+        return directions
 
     def steps_between(self, ones: Integers, others: Integers) -> Floats:
-        """As (pairs of cells, coordinates), how far one step of each coordinate leads from one cell to the other."""
-        gaps = np.maximum(self.distances[ones, others], _TINY_DISTANCE)
-        return abs(self.points[ones] - self.points[others]) * self._lattice / gaps[:, None]
+        """Per pair of cells, the lattice's step in the direction from one to the other."""
+        steps: Floats = np.sqrt(((self.directions(ones, others) * self._lattice) ** 2).sum(axis=1))
+        return steps
+
+    def combs_between(self, ones: Integers, others: Integers) -> Floats:
+        """Per pair of cells, the spacing of the comb that one coordinate's steps make in that direction.
+
+        The other coordinates fill a comb in, so it counts only by its own coordinate's share of the squared distance.
+        """
+        combs: Floats = (self.directions(ones, others) ** 3 * self._lattice).max(axis=1)
+        return combs
 
     def combs(self, parts: Integers, n_parts: int) -> Floats:
-        """As (parts, parts), the longest such step across any face that the two share."""
+        """As (parts, parts), the widest comb across any face that the two share."""
         combs = np.zeros((n_parts, n_parts))
         ones, others = self._faces
         np.maximum.at(combs, (parts[ones], parts[others]), self._face_combs)
@@ -159,11 +173,10 @@ class Boundaries:
         higher_fronts = others[lower, higher]
         spacing = np.maximum(self._centers.spacing[lower_fronts], self._centers.spacing[higher_fronts])
         self.gaps = np.maximum(self._centers.distances[lower_fronts, higher_fronts], _TINY_DISTANCE)
-        steps = self._centers.steps_between(lower_fronts, higher_fronts)
-        front_combs = steps.max(axis=1)
+        front_combs = self._centers.combs_between(lower_fronts, higher_fronts)
         self.stretch = self.gaps / np.maximum(spacing, front_combs.clip(_TINY_DISTANCE, self.gaps))
         # The lattice's step in the direction from front to front. Only `measure` reads it, before any join.
-        self._steps_across = np.sqrt((steps**2).sum(axis=1))
+        self._steps_across = self._centers.steps_between(lower_fronts, higher_fronts)
         combs = np.maximum(front_combs, self._centers.combs(self.parts, len(self.sizes))[lower, higher])
         self._combs = combs / np.maximum(self.gaps, self._steps_across)
 

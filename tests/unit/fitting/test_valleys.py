@@ -11,8 +11,8 @@ WINDOWS = Windows(side=(0.3, 0.6, 0.9, 1.2), lengths=(1, 2))  # Eight bins, each
 DIP = [400, 400, 400, 100, 100, 400, 400, 400]
 
 
-def judge(counts, noise=0.0, n_rows=3_000):
-    return WINDOWS.judge(np.array([counts], float), np.array([noise**2]), np.array([n_rows]))
+def judge(counts, noise=0.0, n_rows=3_000, step=0.0):
+    return WINDOWS.judge(np.array([counts], float), np.array([noise**2]), np.array([n_rows]), np.array([step]))
 
 
 def test_the_evidence_for_a_dip_is_as_worked_by_hand():
