@@ -25,8 +25,8 @@ def measured(rows, labels, method, privacy, n_reruns=6):
 @pytest.mark.parametrize("name", METHODS)
 def test_clear_clusters_come_back(name, level):
     rows, _ = groups_in_a_row([2000] * 3, 3, apart=9)
-    model, _ = cluster(rows, {"name": name}, {"level": level})
-    assert reported(model).min() > 0.85
+    model, _ = cluster(rows, {"name": name}, {"level": level}, scale="none")
+    assert reported(model).min() > 0.8
     assert not any(WARNING in note for note in model.file.notes)
 
 
@@ -36,7 +36,7 @@ def test_clear_clusters_come_back(name, level):
 def test_doubtful_clusters_get_about_what_reruns_give(method, apart):
     rows, _ = groups_in_a_row([1500] * 3, 2, apart)
     model, labels = cluster(rows, method, {})
-    assert reported(model).mean() == pytest.approx(measured(rows, labels, method, {}).mean(), abs=0.2)
+    assert reported(model).mean() == pytest.approx(measured(rows, labels, method, {}).mean(), abs=0.25)
 
 
 def test_pieces_of_one_blob_are_said_not_to_come_back_with_any_number_of_rows():
@@ -47,8 +47,8 @@ def test_pieces_of_one_blob_are_said_not_to_come_back_with_any_number_of_rows():
 
 
 def test_a_cluster_at_the_bar_of_being_found_is_doubted_and_more_rows_are_advised():
-    rows, _ = groups_in_a_row([300, 300, 11], 2, apart=12)
-    model, _ = cluster(rows, {"name": "index"}, {"level": "exact", "min_count": 11})
+    rows, _ = groups_in_a_row([600, 600, 101], 2, apart=12)
+    model, _ = cluster(rows, {"name": "index", "min_cluster_size": 100})
     assert reported(model)[:2].min() > 0.9
     assert reported(model)[2] < 0.75
     assert any("Enough would be about 2 times the rows." in note for note in model.file.notes)

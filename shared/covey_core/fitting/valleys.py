@@ -93,7 +93,7 @@ class _Tally:
         return densities
 
     def density_variances(self, common_densities: Floats) -> Floats:
-        """The densities' variances, from sampling, noise and lattices, in a test of whether they are the common ones."""
+        """The densities' variances, from sampling, noise and lattices, in a test of their being the common ones."""
         # With this blend of the counted and the expected rows, a score is close to the root of the likelihood ratio.
         poisson_variances = (self.counts + 2 * common_densities * self.widths) / 3
         return (poisson_variances + self.noise_variances + self._aliasing_variances(common_densities)) / self.widths**2

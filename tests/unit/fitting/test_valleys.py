@@ -59,3 +59,8 @@ def test_a_blur_fills_the_space_between_two_values_and_only_where_asked():
     assert judge(blurred).evidence[0] < 0 < judge(untouched).evidence[0]
     assert blurred == pytest.approx(blurred[::-1])
     assert untouched.tolist() == two_values[1].tolist()
+
+
+def test_a_dip_no_wider_than_a_lattices_step_is_no_valley():
+    assert judge(DIP).evidence > 5
+    assert judge(DIP, step=0.6).evidence < 0

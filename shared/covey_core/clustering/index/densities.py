@@ -101,7 +101,7 @@ def without_combs(densities: BinDensities, encoding: FeatureEncoding, ranges: Co
 
 
 def _spread(counts: Floats, edges: Floats, starts: Floats, ends: Floats) -> Floats:
-    """A histogram that is even between each edge's rounding bounds, wherever those are far enough apart to leave gaps."""
+    """A histogram that is even between each edge's rounding bounds, wherever those are wide enough to leave gaps."""
     below = np.append(0, counts.cumsum())
     leaves_gaps = ends - starts >= min(tuning.VALLEY_WIDTHS) * (edges[1] - edges[0])
     below_start = np.interp(starts, edges, below)

@@ -71,8 +71,8 @@ class Rehearsal:
         # A row that lacks a key column is in no slot, so the study's counts fall short of its clusters' sizes.
         n_clustered = self.stand_in.weights[self.stand_in.labels >= 0].sum()
         share_counted = min(self.candidates.counts.sum() / max(n_clustered, 1), 1)
-        counts = more_rows * share_counted * np.bincount(which, self.stand_in.weights[whole], len(distinct))
-        counts = _redrawn(counts, self.candidates.noise / less_noise, rng)
+        sizes: Array = np.bincount(which, self.stand_in.weights[whole], len(distinct))
+        counts = _redrawn(more_rows * share_counted * sizes, self.candidates.noise / less_noise, rng)
 
         fewest = self.settings.min_cluster_size or tuning.MIN_SHARE_OF_LARGEST * counts.max(initial=0)
         frequent = np.flatnonzero(counts >= max(fewest, self.min_count, self.candidates.noise_floor / less_noise))

@@ -90,7 +90,8 @@ def _likelihoods(encoding: FeatureEncoding, grid: Grid, column: int, groups: Pro
     means = np.ldexp(groups.means[:, start, None], -grid.exponent[column]) - grid.first[column]
     variances = 1 + np.ldexp(groups.variances[:, start, None], -2 * grid.exponent[column])
     bells = np.exp(-((np.arange(grid.n_bins) + 0.5 - means) ** 2) / (2 * variances)) / np.sqrt(2 * np.pi * variances)
-    return np.nan_to_num(bells, nan=1 / grid.n_bins) + _TINY  # A group whose mean is hidden may lie anywhere.
+    known: Floats = np.nan_to_num(bells, nan=1 / grid.n_bins)  # A group whose mean is hidden may lie anywhere.
+    return known + _TINY
 
 
 def _drawn(masses: Floats, n_each: int, rng: np.random.Generator) -> Integers:

@@ -18,7 +18,7 @@ from . import tuning
 
 @dataclass(frozen=True)
 class Narrowing:
-    """A factor on each coordinate of a space. Arrays have an entry per coordinate, and lengths are before the factor."""
+    """A factor on each coordinate of a space. Arrays have an entry per coordinate, and lengths are unnarrowed."""
 
     factors: Floats  # Powers of two, which add no digits to a published scale.
     steps: Floats  # Between neighbouring values; 0 is continuous.

@@ -23,9 +23,8 @@ class Decisions:
         self._sizes = boundaries.sizes.clip(1)
         self._joins = joins
         self._joined_parts: Integers = boundaries.parts[[join.cell for join in joins]]
-        self._contacts = (
-            boundaries.verdicts.contact - tuning.SURE_CONTACT_ERRORS * np.sqrt(boundaries.contact_noise_variances)
-        ).clip(0)
+        doubts = tuning.SURE_CONTACT_ERRORS * np.sqrt(boundaries.contact_noise_variances)
+        self._contacts = (boundaries.verdicts.contact - doubts).clip(0)
 
     def reproducibility(self, more_rows: float = 1, less_noise: float = 1) -> Floats:
         """Per cluster, as it is or with so many times the rows, and the noise divided by so much."""
@@ -60,7 +59,8 @@ class Decisions:
             return chances
         rows_per_cell = (self._sizes / kept.cells_per_part)[kept.pairs].min(axis=1)
         touching = self._contacts / (self._contacts + tuning.TOUCHING_CONTACT * rows_per_cell)
-        return touching * _logistic(-evidence - growth)
+        chances = touching * _logistic(-evidence - growth)
+        return chances
 
     def _after_splitting(self, gain: float) -> Floats:
         """Per part, the overlap that is left by the chance of undoing each of the joins that made it."""
@@ -77,8 +77,9 @@ class Decisions:
 
     def _after_wandering(self) -> Floats:
         """Per part, the overlap that is left when the rows near its boundaries change sides."""
-        contacts = np.bincount(self._kept.pairs.ravel(), self._contacts.repeat(2), len(self._sizes))
-        overlaps: Floats = self._sizes / (self._sizes + tuning.WANDER * contacts)
+        widths = tuning.WANDER * (1 + _logistic(-valley_evidence(self._kept)) if self._k else 1)
+        moved = np.bincount(self._kept.pairs.ravel(), (widths * self._contacts).repeat(2), len(self._sizes))
+        overlaps: Floats = self._sizes / (self._sizes + moved)
         return overlaps
 
     def _product_per_part(self, parts: Integers, factors: Floats) -> Floats:

@@ -24,7 +24,7 @@ class LevelTuning:
     # one round, against the number of bins.
     radius_shrinkage: int
     # A lattice is narrowed until its step is about so many of the cells' radii. The common radius under noise is about
-    # twice the cells' own. Fitted: on the lattices of `shapes`; twice as many split scores, and half as many break groups.
+    # twice the cells' own. Fitted: on the lattices of `shapes`; more splits scores, and less breaks groups.
     radii_per_step: float
 
     # The most rounds of joining. Arbitrary: more let parts grow more slowly, and take longer.
@@ -243,20 +243,22 @@ CROWDING_DECAY = 0.7
 # ---- Reproducibility. The fitted numbers were set together, by least squares against measured reruns of the kind in
 # benchmarks/reruns.py.
 
-# So many standard deviations of its noise are taken off a contact. Fitted.
+# So many standard deviations of its noise are taken off a contact. Fitted: on reruns.
 SURE_CONTACT_ERRORS = 0.6
-# A contact of this share of a cell's rows halves the chance that a rerun joins two parts. Fitted.
-TOUCHING_CONTACT = 0.5
-# Given k, the odds that a rerun crosses a kept boundary whose tie equals the weakest that was joined. Fitted.
-SWAP_ODDS = 0.5
+# A contact of this share of a cell's rows halves the chance that a rerun joins two parts. Fitted: on reruns.
+TOUCHING_CONTACT = 0.3
+# Given k, the odds that a rerun crosses a kept boundary whose tie is the weakest joined one's. Fitted: on reruns.
+SWAP_ODDS = 0.25
 # A join is undone in half of the reruns if its evidence is this far below the bar, since a scarce contact adds to it.
-# The chance follows a logistic curve of this spread. Fitted.
-SPLITTING_LEAD = 0.8
-SPLITTING_SPREAD = 0.6
-# An undone join takes away half of a cluster, times this power of its smaller part's share of that half. Fitted.
-SPLITTING_POWER = 2.6
-# The width, in gaps, of the strip along a boundary whose rows change sides. Fitted.
-WANDER = 0.34
+# The chance follows a logistic curve of this spread. Fitted: on reruns.
+SPLITTING_LEAD = 0.6
+SPLITTING_SPREAD = 0.4
+# An undone join takes away half of a cluster, times this power of its smaller part's share of that half.
+# Fitted: on reruns.
+SPLITTING_POWER = 1.75
+# The width, in gaps, of the strip along a boundary whose rows change sides. Where k keeps a boundary without a valley,
+# the strip is up to twice as wide. Fitted: on reruns.
+WANDER = 0.3
 # Beyond this evidence, its error grows with it. Arbitrary: it matters only where k leaves out a clear valley.
 STRONG_EVIDENCE = 3
 # The evidence of a boundary without a valley, up to which more rows would not add to it. Arbitrary: less promises more.
