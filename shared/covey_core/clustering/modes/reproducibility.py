@@ -55,12 +55,12 @@ class Decisions:
         if self._k:  # It would be crossed in place of the weakest tie that was.
             weakest_joined = min((join.tie for join in self._joins), default=np.inf)
             odds = tuning.SWAP_ODDS * tie_strengths(kept) / weakest_joined
-            chances: Floats = odds / (odds + np.where(growth > 0, gains, 1))
+            by_ties = odds / (odds + np.where(growth > 0, gains, 1))
+            chances: Floats = np.maximum(by_ties, tuning.VALLEYLESS_SWAPS * _logistic(-evidence - growth))
             return chances
         rows_per_cell = (self._sizes / kept.cells_per_part)[kept.pairs].min(axis=1)
-        touching = self._contacts / (self._contacts + tuning.TOUCHING_CONTACT * rows_per_cell)
-        chances = touching * _logistic(-evidence - growth)
-        return chances
+        touching: Floats = self._contacts / (self._contacts + tuning.TOUCHING_CONTACT * rows_per_cell)
+        return touching * _logistic(-evidence - growth)
 
     def _after_splitting(self, gain: float) -> Floats:
         """Per part, the overlap that is left by the chance of undoing each of the joins that made it."""

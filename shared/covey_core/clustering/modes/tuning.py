@@ -249,6 +249,9 @@ SURE_CONTACT_ERRORS = 0.6
 TOUCHING_CONTACT = 0.3
 # Given k, the odds that a rerun crosses a kept boundary whose tie is the weakest joined one's. Fitted: on reruns.
 SWAP_ODDS = 0.25
+# A boundary with no valley is crossed in at least this share of them, since its tie is weak only by chance.
+# Fitted: on reruns.
+VALLEYLESS_SWAPS = 0.35
 # A join is undone in half of the reruns if its evidence is this far below the bar, since a scarce contact adds to it.
 # The chance follows a logistic curve of this spread. Fitted: on reruns.
 SPLITTING_LEAD = 0.6
