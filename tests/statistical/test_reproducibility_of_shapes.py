@@ -15,10 +15,10 @@ def reported(model):
     return np.array([one.reproducibility for one in model.file.clusters], float)
 
 
-def measured(rows, labels, method, privacy, n_reruns=6):
+def labels_of_reruns(rows, method, n_reruns=6):
     rng = np.random.default_rng(0)
-    reruns = [cluster(rng.choice(rows, len(rows)), method, privacy, seed=seed)[0] for seed in range(n_reruns)]
-    return np.mean([jaccard_overlaps(labels, one.predict(frame_of(rows)), labels.max() + 1) for one in reruns], axis=0)
+    reruns = [cluster(rng.choice(rows, len(rows)), method, {}, seed=seed)[0] for seed in range(n_reruns)]
+    return [rerun.predict(frame_of(rows)) for rerun in reruns]
 
 
 @pytest.mark.parametrize("level", ["exact", "private"])
@@ -35,8 +35,13 @@ def test_clear_clusters_come_back(name, level):
 )
 def test_doubtful_clusters_get_about_what_reruns_give(method, apart):
     rows, _ = groups_in_a_row([1500] * 3, 2, apart)
-    model, labels = cluster(rows, method, {})
-    assert reported(model).mean() == pytest.approx(measured(rows, labels, method, {}).mean(), abs=0.25)
+    reruns = labels_of_reruns(rows, method)
+    errors = []
+    for seed in range(4):
+        model, labels = cluster(rows, method, {}, seed=seed)
+        measured = np.mean([jaccard_overlaps(labels, rerun, len(model.sizes)) for rerun in reruns], axis=0)
+        errors.append(np.nanmean(reported(model) - measured))
+    assert abs(np.mean(errors)) < 0.25
 
 
 def test_pieces_of_one_blob_are_said_not_to_come_back_with_any_number_of_rows():
