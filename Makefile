@@ -42,7 +42,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
-	for name in heart clinical index_paper plsh_paper kmeans_quality shapes privacy_audit side_channels speed load faults; do \
+	for name in studies study_intervals study_reruns study_validation reruns heart clinical \
+		index_paper plsh_paper kmeans_quality shapes privacy_audit side_channels speed load faults; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 lock: $(READY)

@@ -52,8 +52,10 @@ def choices(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["reruns", "choices"])
+    parser.add_argument("--only", choices=["reruns", "choices"])
     parser.add_argument("--models", type=int, default=3)
     parser.add_argument("--reruns", type=int, default=8)
     options = parser.parse_args()
-    {"reruns": reruns, "choices": choices}[options.part](options)
+    for part in reruns, choices:
+        if options.only in (None, part.__name__):
+            part(options)

@@ -69,7 +69,7 @@ def test_reproducibility_is_near_that_of_real_reruns(n_rows, k, privacy):
 def test_clusters_that_would_not_come_back_are_said_to_first_and_with_what_is_enough():
     weak = fit(ROWS.head(2_000), k=4)
     assert np.nanmin(weak.reproducibility) < 0.6
-    assert re.search(r"may not come back.*(Enough would be|would not be enough)", weak.notes[0])
+    assert re.search(r"may not come back.*(Enough would be|may not be enough)", weak.notes[0])
     assert weak.tables["clusters"].row(0)[0] == "Reproducibility"
 
     strong, _ = cluster(blobs([[0, 0], [9, 9]], [3000, 2000])[0], {"k": 2}, {})

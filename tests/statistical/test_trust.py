@@ -109,3 +109,16 @@ def test_one_blob_has_no_cluster_structure(method, blob):
     model, _ = cluster(getattr(np.random.default_rng(0), blob)(size=(5000, 3)), method)
     assert model.structured is False
     assert "no cluster structure" in model.notes[-1]
+
+
+@pytest.mark.parametrize("method", [{"k": 2}, {"name": "index"}, {"name": "modes"}])
+@pytest.mark.parametrize("n_rows", [6_000, 40_000])
+def test_margins_cover_a_skewed_column(method, n_rows):
+    rows, _ = blobs([[0, 0, 0], [12, 12, 0]], [n_rows // 2] * 2)
+    rows[:, 2] = np.exp(rows[:, 2])
+    covered = []
+    for _ in range(10):
+        model, labels = cluster(rows, method, {})
+        means = [rows[labels == number, 2].mean() for number in range(len(model.sizes))]
+        covered.extend(abs(model.centers[:, 2] - means) <= model.center_margins[:, 2])
+    assert np.mean(covered) > least_coverage(len(covered))

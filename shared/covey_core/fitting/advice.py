@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from covey_core.base.arrays import Array, Floats
+from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
-from covey_core.disclosure.clusters import REPRODUCIBLE, UnpublishedClusters
-from covey_core.disclosure.significance import Z
+from covey_core.disclosure.clusters import REPRODUCIBLE, UnpublishedClusters, fewest_rows
 
 from .sufficiency import epsilon_for_less_noise
 
@@ -26,24 +25,33 @@ def with_reproducibility(
         return clusters
     reproducibility = prepare()
     overlaps = reproducibility(1, 1)
-    shown = clusters.sizes.round() >= max(study.privacy.min_rows, Z * clusters.size_error)
-    advice = "" if _come_back(overlaps, shown) else _advice(study, reproducibility, shown)
-    return replace(clusters, reproducibility=overlaps, advice=advice)
+    shown = clusters.sizes.round() >= fewest_rows(study.privacy, clusters.size_error)
+    if come_back(overlaps[shown]):
+        return replace(clusters, reproducibility=overlaps)
+    choices = more_rows_or_budget(study, lambda rows, noise: reproducibility(rows, noise)[shown])
+    cause = "no deep valley in the density sets them apart; try other features, or the plsh method, which needs none"
+    return replace(clusters, reproducibility=overlaps, advice=advice_from(choices, cause))
 
 
-def _advice(study: Study, reproducibility: Reproducibility, shown: Array) -> str:
+def more_rows_or_budget(study: Study, reproducibility: Reproducibility) -> list[str]:
+    """The rows, and the ε, with which all the clusters would come back, in words. Empty if none is in reach."""
     *smaller, largest = _FACTORS
-    if not _come_back(reproducibility(largest, 1), shown):
-        return (
-            f"Even {largest} times the rows may not be enough, since no deep valley in the density sets them apart; "
-            "try other features, or the plsh method, which needs no valleys."
-        )
-    factor = next((factor for factor in smaller if _come_back(reproducibility(factor, 1), shown)), largest)
+    if not come_back(reproducibility(largest, 1)):
+        return []
+    factor = next((factor for factor in smaller if come_back(reproducibility(factor, 1))), largest)
     choices = [f"about {factor} times the rows"]
-    if study.private and _come_back(reproducibility(1, factor), shown):
+    if study.private and come_back(reproducibility(1, factor)):
         choices.append(f"epsilon = {epsilon_for_less_noise(study.privacy, factor):g}")
-    return f"Enough would be {' or '.join(choices)}."
+    return choices
 
 
-def _come_back(overlaps: Floats, shown: Array) -> bool:
-    return not np.any(overlaps[shown].round(2) < REPRODUCIBLE)
+def advice_from(choices: list[str], cause: str) -> str:
+    """A sentence with these choices or, if there are none, with the `cause` of that."""
+    if choices:
+        return f"Enough would be {' or '.join(choices)}."
+    return f"Even {_FACTORS[-1]} times the rows may not be enough, since {cause}."
+
+
+def come_back(overlaps: Floats) -> bool:
+    """Whether no cluster's published figure is under the bar."""
+    return not np.any(overlaps.round(2) < REPRODUCIBLE)

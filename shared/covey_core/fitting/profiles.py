@@ -20,6 +20,10 @@ from .screening import screen_numbers
 from .steps import Round, Steps
 
 _COUNT_SHARE = 0.15
+# The error of a group's mean, in standard deviations, that is worth taking on to clip less. Arbitrary: it is above
+# what clipping then takes off a lognormal column, which the margin does not count.
+_HARMLESS_ERROR = 0.1
+_LEAST_PADDING = 0.1  # Of the central range. Arbitrary: more clips less, and adds noise.
 
 
 def level_grid(columns: Array, depth: int) -> Grid:
@@ -64,8 +68,10 @@ def _measure(
     per_column = share * (1 - _COUNT_SHARE) / (2 * len(numeric) + len(categorical))
     queries = [Query(grouping=grouping, statistic=Count(), cost=budget.spend(share * _COUNT_SHARE))]
     if len(numeric):
-        moments = _clipped_moments(ranges, numeric, budget.private).replace(columns=encoding.in_table[numeric])
-        queries.append(Query(grouping=grouping, statistic=moments, cost=budget.spend(2 * len(numeric) * per_column)))
+        moments_share = 2 * len(numeric) * per_column
+        error_per_reach = budget.noise(moments_share, 2 * len(numeric)) * grouping.n_groups / ranges.n_rows
+        moments = _clipped_moments(ranges, numeric, error_per_reach).replace(columns=encoding.in_table[numeric])
+        queries.append(Query(grouping=grouping, statistic=moments, cost=budget.spend(moments_share)))
     if len(categorical):
         levels = Histograms(grid=level_grid(encoding.in_table[categorical], level_depth(encoding)))
         queries.append(Query(grouping=grouping, statistic=levels, cost=budget.spend(len(categorical) * per_column)))
@@ -92,14 +98,16 @@ def _measure(
     return Profiles(sizes, observed, means, errors, variances, flat, dominated, untypical)
 
 
-def _clipped_moments(ranges: ColumnRanges, columns: Array, private: bool) -> Moments:
-    """Noise grows with the clipping range, so under noise it stays close to the central range."""
+def _clipped_moments(ranges: ColumnRanges, columns: Array, error_per_reach: float) -> Moments:
+    """Noise grows with the clipping range, and a skewed column's bias falls. So it is as wide as the noise allows."""
     low = ranges.floor
     high = ranges.ceiling
-    if private:
-        margin = (ranges.high - ranges.low) / 10
-        low = np.maximum(low, ranges.low - margin)
-        high = np.minimum(high, ranges.high + margin)
+    if error_per_reach:
+        width = ranges.high - ranges.low
+        affordable = _HARMLESS_ERROR * ranges.shapes.deviations / error_per_reach
+        padding = np.fmax(_LEAST_PADDING * width, affordable - width / 2)
+        low = np.maximum(low, ranges.low - padding)
+        high = np.minimum(high, ranges.high + padding)
     reach = np.maximum((high - low)[columns] / 2, 1e-90)
     return Moments(columns=columns, middle=(low + high)[columns] / 2, reach=reach)
 

@@ -189,10 +189,11 @@ def _with_stabilities(problem: Problem, clusters: UnpublishedClusters) -> Steps[
     space = problem.scaling.space
     budget = problem.budget
     centers = problem.points_of(clusters)
-    lattice = np.zeros(space.n_dims)
-    if not budget.private:  # The gaps between whole numbers are no valleys.
+    histograms = None
+    if not budget.private:
         histograms = yield from fine_histograms(problem.study.encoding, problem.ranges, budget)
-        lattice = lattice_steps(problem.study.encoding, problem.ranges, space, histograms)
+    # The gaps between whole numbers are no valleys.
+    lattice = lattice_steps(problem.study.encoding, problem.ranges, space, histograms)
     sampled_sizes = (clusters.sizes / 2**problem.sample).clip(1)
     boundaries = Boundaries(
         space, centers, sampled_sizes, lattice, problem.level.boundary_ranks, private=budget.private

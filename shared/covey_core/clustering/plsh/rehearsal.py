@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covey_core.base.arrays import Floats, Groups
-from covey_core.disclosure.clusters import REPRODUCIBLE
+from covey_core.fitting.advice import advice_from, come_back, more_rows_or_budget
 from covey_core.fitting.overlap import jaccard_overlaps
 from covey_core.fitting.stand_in import StandIn
-from covey_core.fitting.sufficiency import epsilon_for_less_noise
 from covey_core.kernels.cpu.pool import map_shares
 
 from . import tuning
@@ -37,16 +36,16 @@ class Conditions:
         n_steps = n_polishing_rounds(problem, k, budget_share) if problem.budget.private else 0
         return cls(n_people, scaling.errors, survey.correlation_noise, center_noise, n_steps)
 
-    def with_less_noise(self, factor: float) -> "Conditions":
+    def eased(self, more_rows: float, less_noise: float) -> "Conditions":
+        """With so many times the rows, and the noise divided by so much. More rows also weaken the noise."""
+        factor = more_rows * less_noise
         return replace(
             self,
+            n_people=self.n_people * more_rows,
             scale_noise=self.scale_noise / factor,
             correlation_noise=self.correlation_noise / factor,
             center_noise=self.center_noise / factor,
         )
-
-    def with_more_rows(self, factor: float) -> "Conditions":
-        return replace(self.with_less_noise(factor), n_people=self.n_people * factor)
 
 
 def reproducibility(survey: Survey, centers: Floats, conditions: Conditions) -> Floats:
@@ -93,22 +92,11 @@ def _resampled(weights: Floats, n_people: float, rng: np.random.Generator) -> Fl
 
 def advice(survey: Survey, centers: Floats, conditions: Conditions) -> str:
     """A sentence on what would make all the clusters come back: more rows, a larger ε or fewer clusters."""
-    study = survey.problem.study
-
-    def enough(changed: Conditions, tried: Floats = centers) -> bool:
-        return bool(np.nanmin(reproducibility(survey, tried, changed)) >= REPRODUCIBLE)
-
-    choices = []
-    if factor := next((one for one in tuning.ADVISED_FACTORS if enough(conditions.with_more_rows(one))), None):
-        choices.append(f"about {factor} times the rows")
-        if study.private and enough(conditions.with_less_noise(factor)):
-            choices.append(f"epsilon = {epsilon_for_less_noise(study.privacy, factor):g}")
-    fewer = range(len(centers) - 1, max(1, len(centers) - 1 - tuning.ADVISED_FEWER_CLUSTERS), -1)
-    if k := next((k for k in fewer if enough(conditions, survey.optima(k)[0].centers)), None):
-        choices.append(f"k = {k}")
-    if choices:
-        return f"Enough would be {' or '.join(choices)}."
-    return (
-        f"Even {max(tuning.ADVISED_FACTORS)} times the rows would not be enough, since other divisions fit the rows "
-        "about as well; try fewer clusters or other features."
+    choices = more_rows_or_budget(
+        survey.problem.study, lambda rows, noise: reproducibility(survey, centers, conditions.eased(rows, noise))
     )
+    fewer = range(len(centers) - 1, 1, -1)[: tuning.ADVISED_FEWER_CLUSTERS]
+    enough = (k for k in fewer if come_back(reproducibility(survey, survey.optima(k)[0].centers, conditions)))
+    if k := next(enough, None):
+        choices.append(f"k = {k}")
+    return advice_from(choices, "other divisions fit them about as well; try fewer clusters or other features")

@@ -19,7 +19,8 @@ import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
-from covey_core.disclosure.clusters import REPRODUCIBLE, UnpublishedClusters
+from covey_core.disclosure.clusters import UnpublishedClusters
+from covey_core.fitting.advice import come_back
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.steps import Steps
 
@@ -67,7 +68,7 @@ def _kmeans(problem: Problem) -> Steps[UnpublishedClusters]:
     else:
         clusters = yield from _compare_models(found, budget_share)
 
-    if clusters.reproducibility is not None and np.nanmin(clusters.reproducibility).round(2) < REPRODUCIBLE:
+    if clusters.reproducibility is not None and not come_back(clusters.reproducibility):
         conditions = Conditions.of(found, clusters.n_wanted, budget_share)
         clusters = replace(clusters, advice=advice(found, problem.points_of(clusters), conditions))
     return (yield from with_separations(problem, clusters))

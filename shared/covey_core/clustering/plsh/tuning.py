@@ -326,8 +326,7 @@ RERUN_STARTS = 3
 # The noise in a centre, over that of one round with all of refining's budget and no clipping.
 # Derived: about two thirds of that budget is averaged, and a tenth buys counts.
 CENTER_NOISE_FACTOR = 1.25
-# Advice tries so many times the rows, and up to so many fewer clusters. Arbitrary: each try takes as long again.
-ADVISED_FACTORS = 2, 4, 10
+# Advice tries up to so many fewer clusters. Arbitrary: each try takes as long again.
 ADVISED_FEWER_CLUSTERS = 2
 
 # ---- Measuring the clusters (measuring.py)
