@@ -123,3 +123,32 @@ def test_the_rows_of_a_private_cluster_that_is_too_small_are_counted_where_they_
     model, labels = cluster(rows, {"k": [3, 15]}, {"epsilon": 8, "min_count": 500}, features=features, scale="none")
     assert np.bincount(labels).tolist() == [3000, 2400]
     np.testing.assert_allclose(model.sizes, [3000, 2400], atol=2 * model.size_margins.max())
+
+
+def test_an_exact_curve_does_not_measure_one_outlier():
+    def unexplained(odd_value):
+        rows, _ = blobs([[0, 0], [10, 10]], [30, 30], spread=0.1)
+        rows[0, 0] = odd_value
+        return [choice.unexplained for choice in cluster(rows, {"k": [2, 3]})[0].file.curve]
+
+    assert unexplained(-6) == unexplained(-8) == unexplained(-10)
+
+
+def test_an_exact_study_withholds_another_model_whose_small_cluster_could_be_differenced():
+    model, _ = cluster(blobs([[0, 0], [20, 0], [0, 20]], [1000, 1000, 100])[0], {"k": [2, 4]})
+    assert len(model.sizes) == 3
+    with pytest.raises(ModelError, match=r"no model for k = 4.*too small a cluster"):
+        model.with_k(4)
+
+
+@pytest.mark.parametrize("k", [2, 4, [2, 4]])
+def test_clusters_that_explain_everything(k):
+    model = fit(k=k, privacy=EXACT, features={"sex": FEATURES["sex"]})
+    assert sorted(model.centers.tolist()) == [[0, 1], [1, 0]]
+
+
+def test_the_centres_of_a_feature_that_weighs_little_are_not_thrown_about_by_the_noise():
+    features = FEATURES | {"urea": {"transform": "log", "weight": 0.001}}
+    for seed in range(3):
+        model = fit(seed=seed, features=features)
+        assert (abs(np.log(model.centers[:, 2]) - 3) < 2).all()  # Its logarithm has a deviation of 0.7.

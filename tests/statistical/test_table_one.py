@@ -232,8 +232,8 @@ def test_a_validation_counts_its_own_rows_and_hides_a_small_cluster(tmp_path):
 def test_no_exact_share_or_interval_tells_a_few_rows_from_none(size):
     def shown(n_rare, n_missing):
         parts = np.array([[size - n_rare - n_missing, n_rare, n_missing], [300, 200, 50]], float)
-        gaps = np.column_stack([parts[:, 2], parts[:, :2].sum(axis=1)])
-        return exact_shares(parts, 2, 10), exact_shares(gaps, 2, 10)
+        gaps = np.column_stack([parts[:, :2].sum(axis=1), parts[:, 2]])
+        return exact_shares(parts, 10), exact_shares(gaps, 10).missing
 
     assert shown(0, 0) == shown(1, 0) == shown(4, 0) == shown(0, 4) == shown(3, 2)
     assert shown(0, 0) != shown(12, 0)

@@ -85,6 +85,8 @@ def confirm_roster(home: Home, fingerprint: str, share_noise: bool | None) -> No
         )
     else:
         _say("This site adds its own noise, as site.toml has shared_noise = false. To share it, add --share-noise.")
+        if earlier := roster.approved_for_sharing(home):
+            _say(f"These open studies were approved before, and may still share it: {', '.join(earlier)}.")
     reporting.send_if_reachable(home)
 
 

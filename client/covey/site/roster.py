@@ -50,14 +50,19 @@ def confirm(home: Home, keys: Mapping[str, str], *, share_noise: bool | None) ->
     """
     own_name = home.config().name
     others = {site: key for site, key in keys.items() if site != own_name}
+    if share_noise is False:  # First, so that a crash cannot leave new pins beside an earlier consent.
+        home.store_policy("shared_noise", False)
+        home.ledger.note(None, "opted out", "of sharing the noise")
     home.ledger.replace_pins(others, f"the roster of {len(keys)} site(s), with fingerprint {fingerprint_of(keys)}")
-    if share_noise is None:
-        return
     if share_noise:
         home.ledger.note(None, "consented", _CONSENT)
-    else:
-        home.ledger.note(None, "opted out", "of sharing the noise")
-    home.store_policy("shared_noise", share_noise)  # Last, so that a crash leaves no consent without its record.
+        home.store_policy("shared_noise", True)  # Last, so that a crash leaves no consent without its record.
+
+
+def approved_for_sharing(home: Home) -> list[str]:
+    """The open studies that were approved with consent to shared noise. A later change of policy leaves them so."""
+    entries = {study: home.ledger.entry(study) for study in home.ledger.open_studies()}
+    return [study for study, entry in entries.items() if entry and entry.shared_noise]
 
 
 def listing(home: Home, keys: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:

@@ -26,6 +26,8 @@ Proportion = Annotated[float, Field(ge=0, le=1)]
 
 # The Jaccard overlap from which a cluster counts as one that comes back. It is Hennig's (2007) bar for a stable one.
 REPRODUCIBLE = 0.75
+# Derived: rounding leaves about √n / 4 standard deviations of doubt in a sum of n rows, which is 3.5 at 200 rows.
+_COMPARABLE_PER_MIN_COUNT = 20
 
 
 def listed(values: Floats) -> list[float | None]:
@@ -150,10 +152,17 @@ class UnpublishedClusters(Raw):
             "scale": [None if np.isnan(scale) else significant(min(scale, 1e99)) for scale in self.scale],
             "rule": self.rule.published_for(shown),
             "chosen_k": self.n_wanted if self.curve else None,
-            "alternatives": [one._as_alternative(study) for one in self.alternatives if one._has_clusters(study)],
+            "alternatives": [one._as_alternative(study) for one in self.alternatives if one._may_be_compared(study)],
         }
 
-    def _has_clusters(self, study: Study) -> bool:
+    def _may_be_compared(self, study: Study) -> bool:
+        """Whether it can be published beside another k's model.
+
+        Two models can share a cluster but for one row. Without noise, their centres then show that row, unless the
+        cluster is so large that rounding a centre to its standard error hides it.
+        """
+        if self.screened and self.sizes.min() < _COMPARABLE_PER_MIN_COUNT * study.privacy.min_rows:
+            return False
         return bool(self.sizes.max().round() >= fewest_rows(study.privacy, self.size_error))
 
     def _as_alternative(self, study: Study) -> dict[str, Any]:

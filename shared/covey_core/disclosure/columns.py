@@ -44,15 +44,17 @@ class RawLevels(Raw):
 
     def publish(self, study: Study, notes: list[str]) -> Column:
         privacy = study.privacy
-        with_shares = self._with_noisy_shares if self.noise else self._with_exact_shares
-        *clusters, overall = with_shares(_missing_shares(self.presence, privacy), privacy)
+        if self.noise:
+            *clusters, overall = self._with_noisy_shares(_missing_shares(self.presence, privacy), privacy)
+        else:
+            *clusters, overall = self._exact_summaries(privacy)
         return Column(name=self.encoding.names[self.feature], clusters=clusters, overall=overall)
 
-    def _with_exact_shares(self, summaries: list[Summary], privacy: Privacy) -> list[Summary]:
-        n_levels = self.contrasts.shape[1]
-        counts = self.contrasts + self.presence.recorded[:, None] / n_levels
-        shares = exact_shares(np.column_stack([counts.round(), self.presence.missing]), n_levels, privacy.min_rows)
-        return [summary.replace(shares=own) for summary, own in zip(summaries, shares, strict=True)]
+    def _exact_summaries(self, privacy: Privacy) -> list[Summary]:
+        counts = self.contrasts + self.presence.recorded[:, None] / self.contrasts.shape[1]
+        shares = exact_shares(np.column_stack([counts.round(), self.presence.missing]), privacy.min_rows)
+        pairs = zip(shares.missing, shares.of_values, strict=True)
+        return [_with_missing(missing).replace(shares=levels) for missing, levels in pairs]
 
     def _with_noisy_shares(self, summaries: list[Summary], privacy: Privacy) -> list[Summary]:
         recorded = self.presence.recorded
@@ -158,8 +160,8 @@ def with_described_shares(study: Study, clusters: list[Cluster], description: De
 def _missing_shares(presence: Presence, privacy: Privacy) -> list[Summary]:
     """A summary with the missing share for each cluster, and last for all of them."""
     if is_sharp(presence.recorded_noise, privacy.min_rows):
-        parts = np.column_stack([presence.sizes.rows - presence.recorded, presence.recorded]).clip(0).round()
-        return [_with_missing(shares[0]) for shares in exact_shares(parts, 2, privacy.min_rows)]
+        parts = np.column_stack([presence.recorded, presence.sizes.rows - presence.recorded]).clip(0).round()
+        return [_with_missing(share) for share in exact_shares(parts, privacy.min_rows).missing]
     rows = presence.rows
     groups = [*zip(presence.shares, presence.measured_shares, presence.share_errors, rows, strict=True)]
     overall = np.average(presence.shares, weights=rows), presence.overall_share, presence.overall_error, rows.sum()

@@ -1,6 +1,7 @@
 """Shares of exact counts in each cluster and in all of them, from which no small count follows."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,32 +10,47 @@ from covey_core.base.arrays import Floats
 from .description import Estimate
 from .summaries import part_errors, share_estimate
 
+# With more parts, their rounding errors seldom all point one way, and together they would distort the largest part.
+_MOST_PARTS_WITH_REMAINDER = 6  # Arbitrary.
 
-def exact_shares(parts: Floats, n_shown: int, min_count: int) -> list[list[Estimate | None]]:
-    """For each cluster, and last for all, the shares that its first `n_shown` parts have of those parts together.
 
-    `parts` is (clusters, parts), and each line adds up to a cluster's size. Any further part is the missing values.
-    The overall shares come from the same rounded counts as the clusters', so their differences tell nothing more.
+class ExactShares(NamedTuple):
+    """Each list has an entry for each cluster, and a last one for all of them."""
+
+    of_values: list[list[Estimate | None]]  # Each kind of value's share of the rows that have a value.
+    missing: list[Estimate | None]
+
+
+def exact_shares(parts: Floats, min_count: int) -> ExactShares:
+    """The shares of `parts`, (clusters, parts), whose last is the missing values. A line adds up to a cluster's size.
+
+    All come from one set of rounded counts, so that together they tell no more than that.
     """
     sizes_are_known = bool((parts.sum(axis=1) >= min_count).all())
-    shown = parts[:, :n_shown].sum(axis=1) >= min_count
-    counts = np.array([_safe_parts(own, n_shown, min_count, sizes_are_known)[:n_shown] for own in parts])
+    counts = np.array([_safe_parts(own, min_count, sizes_are_known) for own in parts])
     # An empty part counts here as a small one does, or an interval's width would tell that there is someone.
     may_be_rounded = ((parts < min_count).any(axis=1) | (not sizes_are_known)) & (min_count > 1)
     roundings = np.where(may_be_rounded, min_count / 3, 0)
-    counts[~shown] = 0
-    groups = [*zip(counts, roundings, strict=True), (counts.sum(axis=0), math.hypot(*roundings[shown]))]
-    return [_estimates(own, rounding, min_count) for own, rounding in groups]
+
+    def shares(own_counts: Floats, n_rows: Floats) -> list[list[Estimate | None]]:
+        shown = n_rows >= min_count
+        kept = np.where(shown[:, None], own_counts, 0)
+        groups = [*zip(kept, roundings, strict=True), (kept.sum(axis=0), math.hypot(*roundings[shown]))]
+        return [_estimates(own, rounding, min_count) for own, rounding in groups]
+
+    missing_or_not = np.column_stack([counts[:, -1], counts[:, :-1].sum(axis=1)])
+    missing = [pair[0] for pair in shares(missing_or_not, parts.sum(axis=1))]
+    return ExactShares(shares(counts[:, :-1], parts[:, :-1].sum(axis=1)), missing)
 
 
-def _safe_parts(parts: Floats, n_shown: int, min_count: int, size_is_known: bool) -> Floats:
+def _safe_parts(parts: Floats, min_count: int, size_is_known: bool) -> Floats:
     """One cluster's counts, in multiples of `min_count` if one is small or its own size is not to be worked out."""
-    has_small = (parts[:n_shown] < min_count).any() or 0 < parts[n_shown:].sum() < min_count
+    has_small = (parts[:-1] < min_count).any() or 0 < parts[-1] < min_count
     if size_is_known and not has_small:
         return parts
     rounded: Floats = (parts / min_count).round() * min_count
-    # Beside a known size, the way in which most of it is rounded would narrow a small count down.
-    if size_is_known and 2 * parts.max() > parts.sum():
+    # Beside a known size, the way in which the others are rounded would narrow a small count down.
+    if size_is_known and (len(parts) <= _MOST_PARTS_WITH_REMAINDER or 2 * parts.max() > parts.sum()):
         largest = parts.argmax()
         rounded[largest] = max(rounded[largest] + parts.sum() - rounded.sum(), 0)
     return rounded

@@ -118,7 +118,12 @@ class RawAgreement(Raw):
         # The delta method: what one more row in each cell does to κ, times the number of rows.
         same = np.eye(len(first))
         effects = (same - agreed - (1 - kappa) * (second[:, None] + first - 2 * chance)) / (1 - chance)
-        cells = self.counts.clip(0) + Z**2 / self.counts.size  # As in Wilson's interval, no cell is surely empty.
+        cells = self.counts.clip(0)
+        if not self.noise:  # Its width would count the few rows in a cell, so take the table that κ itself implies.
+            n_rows = parts[0].sum()
+            implied = max(kappa, 0) * same * (first + second) / 2 + (1 - max(kappa, 0)) * np.outer(first, second)
+            cells = n_rows * implied
+        cells = cells + Z**2 / cells.size  # As in Wilson's interval, no cell is surely empty.
         variance = (effects**2 * (cells + self.noise**2)).sum() + (rounding / (1 - chance)) ** 2
         margin = Z * math.sqrt(variance) / n_rows
         return Estimate(value=kappa, low=kappa - margin, high=min(kappa + margin, 1))

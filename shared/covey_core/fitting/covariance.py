@@ -67,13 +67,19 @@ def measure_covariance(
     return Covariance(correlations * deviations, noise / mean_variance)
 
 
-def _variances(scaling: Scaling, shapes: ColumnShapes, measured: Floats, noise: float) -> Floats:
-    """Each coordinate's mean square, from the columns' shapes and the `measured` ones, weighted by their precision."""
+def described_variances(scaling: Scaling, shapes: ColumnShapes) -> Floats:
+    """Each coordinate's variance among the rows that have it, by the columns' shapes."""
     space = scaling.space
     numeric = space.levels == NUMERIC
     unscaled = np.where(numeric, shapes.deviations[space.columns] ** 2, space.fill * (1 - space.fill))
-    described = np.nan_to_num(unscaled) * space.scale**2 * scaling.present
-    described_errors = 2 * np.nan_to_num(shapes.errors[space.columns]) * described
+    variances: Floats = np.nan_to_num(unscaled) * space.scale**2
+    return variances
+
+
+def _variances(scaling: Scaling, shapes: ColumnShapes, measured: Floats, noise: float) -> Floats:
+    """Each coordinate's mean square, from the columns' shapes and the `measured` ones, weighted by their precision."""
+    described = described_variances(scaling, shapes) * scaling.present
+    described_errors = 2 * np.nan_to_num(shapes.errors[scaling.space.columns]) * described
     weights = described_errors**2 / (described_errors**2 + noise**2 + (_CLIPPING_ERROR * measured) ** 2)
     variances: Floats = described + weights * (measured - described)
     return variances.clip(1e-9 * measured.mean())

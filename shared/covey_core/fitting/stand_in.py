@@ -63,7 +63,7 @@ class StandIn:
         centers = start.astype(np.float32)
         pushes = np.zeros(centers.shape) if pushes is None else pushes
         explained = settle_gapped(self._tiles, self._terms, centers, pushes, max_steps, _LEAST_GAIN)
-        return Optimum(centers.astype(np.float64), explained / self.variance)
+        return Optimum(centers.astype(np.float64), min(explained / self.variance, 1.0))
 
     def starts(self, k: int, n_starts: int, rng: np.random.Generator) -> list[Floats]:
         """Sets of at most k points to start from, by k-means++."""

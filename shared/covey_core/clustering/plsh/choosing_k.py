@@ -46,14 +46,20 @@ def finest_reproducible(curve: list[Choice]) -> int:
     return max(curve, key=lambda choice: (min(choice.reproducibility or 0, REPRODUCIBLE), choice.k)).k
 
 
-def fits_on_stand_in(survey: Survey) -> Fits:
-    ks = survey.problem.settings.ks
+def fits_for_comparing(survey: Survey) -> Fits:
+    """The fits of the study's range and of the k beside it."""
+    problem = survey.problem
+    ks = problem.settings.ks
     compared = range(max(ks[0] - 1, 2), ks[-1] + 2)
-    unexplained = {k: max(1 - survey.optima(k)[0].explained, tuning.LEAST_UNEXPLAINED) for k in compared}
-    return Fits(survey, {1: 1.0} | unexplained)
+    if problem.ranges.screened:  # The stand-in is not, so its fit could show one outlier's value.
+        unexplained = fits_on_cells(survey, compared).unexplained
+    else:
+        unexplained = {k: 1 - survey.optima(k)[0].explained for k in compared}
+    return Fits(survey, {1: 1.0} | {k: max(share, tuning.LEAST_UNEXPLAINED) for k, share in unexplained.items()})
 
 
-def fits_on_cells(survey: Survey) -> Fits:
+def fits_on_cells(survey: Survey, ks: range) -> Fits:
+    """The fits of k-means on the cells, in which no few rows can dominate."""
     problem = survey.problem
     cells = survey.cells
     assert cells
@@ -66,7 +72,7 @@ def fits_on_cells(survey: Survey) -> Fits:
     points = WeightedPoints(cells.points, cells.weights)
     cost_of_one_cluster = cost(np.average(cells.points, axis=0, weights=cells.weights))
     unexplained = {}
-    for k in problem.settings.ks:
+    for k in ks:
         centers, _, labels = points.cluster(k, problem.rng)
         unexplained[k] = cost(centers[labels]) / cost_of_one_cluster
     return Fits(survey, unexplained)

@@ -88,7 +88,9 @@ def _measure_privately(problem: Problem, solution: Solution, budget_share: float
     total = yield from _count(problem, rule, budget_share)
     sizes = total.values[:, 0]
     noise = total.noise
-    large = sizes.round() >= fewest_rows(problem.study.privacy, noise)
+    fewest = fewest_rows(problem.study.privacy, noise)
+    # Noise alone lifts one empty cluster in forty over that bar, so the last rounds must have seen rows there too.
+    large = sizes.round() >= np.where(expected_sizes < fewest, max(fewest, tuning.SURE_ROWS_PER_NOISE * noise), fewest)
     if large.any() and not large.all():  # The rows of the small clusters will join the others.
         rule = rule.keeping(np.flatnonzero(large).tolist())
         moved = sizes[~large].clip(0)

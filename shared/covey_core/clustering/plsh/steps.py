@@ -27,7 +27,7 @@ from covey_core.fitting.steps import Steps
 from . import tuning
 from .balance import balance
 from .cells import find_cells, find_cover_centers
-from .choosing_k import fits_on_cells, fits_on_stand_in
+from .choosing_k import fits_for_comparing, fits_on_cells
 from .measuring import measure_clusters, overfull_notes, sizes_budget_share, with_separations
 from .private_lloyd import PrivateLloyd
 from .problem import Problem, Solution, set_up
@@ -62,7 +62,7 @@ def _kmeans(problem: Problem) -> Steps[UnpublishedClusters]:
         finished = yield from finish_clusters(found, {problem.max_k: budget_share})
         clusters = finished[problem.max_k]
     elif not found.stand_in:
-        k, curve = fits_on_cells(found).choose({})
+        k, curve = fits_on_cells(found, problem.settings.ks).choose({})
         finished = yield from finish_clusters(found, {k: budget_share})
         clusters = replace(finished[k], curve=curve)
     else:
@@ -78,7 +78,7 @@ def _compare_models(found: Survey, budget_share: float) -> Steps[UnpublishedClus
     """A model for every k of the range: the chosen one, with the others as its alternatives."""
     problem = found.problem
     ks = problem.settings.ks
-    fits = fits_on_stand_in(found)
+    fits = fits_for_comparing(found)
     if problem.budget.private:  # The choice comes first, so that the chosen model gets most of the budget.
         chosen_share = (1 - tuning.OTHER_MODELS_SHARE) * budget_share
         expected = {

@@ -252,6 +252,10 @@ LEAST_COUNT_PER_NOISE = 1
 # A mean's bias in a typical coordinate, over the length that clipping takes from a row, per root dimension.
 # Fitted: on `study_intervals`, where it keeps the margins of skewed columns true.
 CLIPPING_BIAS = 0.5
+# A column's tail is long if it reaches so many deviations further from the median than the other one does. Each
+# further deviation then widens a centre's margin by this proportion. Fitted: on lognormal columns.
+LONG_TAIL = 2.2
+WIDENING_PER_DEVIATION = 1.0
 # The shortest clipping radius, over the gap to the next centre, when exploring and in the first half of polishing.
 # It lets a lone centre travel. Fitted: on `kmeans_quality`.
 # The second makes no difference on those sets, but lowers the cost on well-separated clusters of uneven sizes.
@@ -338,6 +342,7 @@ SIZES_BUDGET_SHARE = 0.5
 # The proportion of that which is kept for counting again, in case a cluster is too small to publish.
 # Arbitrary: it is needed only where `min_count` is well above the noise.
 RECOUNT_BUDGET_SHARE = 0.1
+SURE_ROWS_PER_NOISE = 3.5  # Derived: noise alone gives so large a count to one empty cluster in 4,000.
 # Arbitrary: two are usual. One finds the small clusters and the order, and one confirms them.
 MAX_RECOUNTS = 10
 # The standard errors by which a size must exceed the cap to be noted. Arbitrary: fewer give more false alarms.

@@ -94,7 +94,7 @@ def test_when_rows_are_projected(settings, n_dims, n_projected):
 
 def test_choosing_k_on_cells_worked_by_hand():
     cells = Cells(np.array([[-10.0], [0], [10]]), np.ones(3), scatter=1.0)
-    k, curve = fits_on_cells(Survey(Bench(ROWS, k=[2, 4]).problem, cells, stand_in=None)).choose({})
+    k, curve = fits_on_cells(Survey(Bench(ROWS, k=[2, 4]).problem, cells, stand_in=None), range(2, 5)).choose({})
     assert k == 3
     costs = np.array([1 + 50 / 3, 1, 1])
     np.testing.assert_allclose([choice.unexplained for choice in curve], costs / (1 + 200 / 3), atol=1e-4)
