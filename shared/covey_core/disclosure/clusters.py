@@ -222,7 +222,8 @@ class UnpublishedClusters(Raw):
     def _notes(self, study: Study, n_shown: int) -> list[str]:
         notes = list(self.notes)
         if n_shown < self.n_wanted:
-            notes.append(f"Only {n_shown} of the {self.n_wanted} clusters had enough distinct rows to be published.")
+            purpose = "stand out from the noise and be published" if study.private else "be published"
+            notes.append(f"Only {n_shown} of the {self.n_wanted} clusters had enough distinct rows to {purpose}.")
         if self.structured is False:
             chance = "chance and the privacy noise" if study.private else "chance"
             notes.append(f"The data shows no cluster structure: no valley in its density stands out from {chance}.")

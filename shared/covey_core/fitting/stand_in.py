@@ -65,6 +65,20 @@ class StandIn:
         explained = settle_gapped(self._tiles, self._terms, centers, pushes, max_steps, _LEAST_GAIN)
         return Optimum(centers.astype(np.float64), min(explained / self.variance, 1.0))
 
+    def lost_to_clipping(self, centers: Floats, radii: Floats) -> Floats:
+        """What clipping the offsets to these radii takes off each cluster's mean, (clusters, dims)."""
+        labels = self.labels(centers)
+        offsets = np.where(self.recorded, self.points - centers[labels], 0)
+        surviving = 1 / np.maximum(1, np.linalg.norm(offsets, axis=1) / radii[labels])
+        members = (labels == np.arange(len(centers))[:, None]) * self.weights
+
+        def mean_offsets(weights: Floats) -> Floats:
+            sums = np.einsum("cp,pd->cd", weights, offsets)
+            means: Floats = sums / np.einsum("cp,pd->cd", weights, self.recorded).clip(1e-30)
+            return means
+
+        return mean_offsets(members) - mean_offsets(members * surviving)
+
     def starts(self, k: int, n_starts: int, rng: np.random.Generator) -> list[Floats]:
         """Sets of at most k points to start from, by k-means++."""
         points = WeightedPoints(self._filled, self.weights * len(self.weights))

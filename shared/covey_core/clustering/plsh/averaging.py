@@ -21,13 +21,14 @@ class MeanEstimates:
     means: Floats
     variances: Floats  # Per cluster: of the noise, in a coordinate that every row has.
     clipped: Floats  # Per cluster: the length that clipping took from an average row's offset.
+    radii: Floats  # Per cluster: the radius of that clipping.
 
     @classmethod
     def unknown(cls, centers: Floats) -> Self:
-        return cls(centers, centers, np.full(len(centers), _UNKNOWN), np.zeros(len(centers)))
+        return cls(centers, centers, np.full(len(centers), _UNKNOWN), np.zeros(len(centers)), np.ones(len(centers)))
 
     def keeping(self, kept: Array) -> Self:
-        return type(self)(self.starts[kept], self.means[kept], self.variances[kept], self.clipped[kept])
+        return type(self)(*(part[kept] for part in astuple(self)))
 
     def after_split(self, chosen: Integers, centers: Floats) -> Self:
         """The estimates for these centres, of which the `chosen` and the last ones are new halves."""
@@ -39,7 +40,7 @@ class MeanEstimates:
             parts.append(new)
         return type(self)(*parts)
 
-    def joined(self, means: Floats, variances: Floats, clipped: Floats, present: Floats) -> Self:
+    def joined(self, means: Floats, variances: Floats, clipped: Floats, radii: Floats, present: Floats) -> Self:
         """With one more round, weighted by its precision. Where a mean has clearly moved, earlier rounds count less."""
         by_chance = (self.variances + variances) * (1 + tuning.MOVE_ERRORS * np.sqrt(2 / len(present)))
         moved = ((((means - self.means) * present) ** 2).mean(axis=1) - by_chance).clip(0)
@@ -50,6 +51,7 @@ class MeanEstimates:
             means=self.means + weights[:, None] * (means - self.means),
             variances=weights * variances,
             clipped=self.clipped + weights * (clipped - self.clipped),
+            radii=self.radii + weights * (radii - self.radii),
         )
 
     def centers(self, present: Floats) -> Floats:

@@ -46,6 +46,14 @@ def finest_reproducible(curve: list[Choice]) -> int:
     return max(curve, key=lambda choice: (min(choice.reproducibility or 0, REPRODUCIBLE), choice.k)).k
 
 
+def advice_from_curve(curve: list[Choice], chosen: int) -> str:
+    """A sentence for a chosen model of which some cluster may not come back."""
+    best = max(curve, key=lambda choice: choice.reproducibility or 0)
+    if best.k != chosen and (best.reproducibility or 0) >= REPRODUCIBLE:
+        return f"Enough would be k = {best.k}, whose mean reproducibility is {best.reproducibility:.2f}."
+    return "No other k that was compared does better; it would take more rows, less noise or fewer features."
+
+
 def fits_for_comparing(survey: Survey) -> Fits:
     """The fits of the study's range and of the k beside it."""
     problem = survey.problem

@@ -41,9 +41,9 @@ def measure_clusters(problem: Problem, solution: Solution, budget_share: float) 
     return replace(clusters, n_wanted=solution.n_wanted)
 
 
-def sizes_budget_share(problem: Problem, n_clusters: int) -> float:
+def sizes_budget_share(problem: Problem, n_clusters: int, reserved: float = 0.0) -> float:
     """The budget share of the sizes. They get nearly all that is left, unless separations are worth some of it."""
-    left = problem.budget.left
+    left = problem.budget.left - reserved
     judged = _worth_judging(problem, n_clusters, (1 - tuning.SIZES_BUDGET_SHARE) * left)
     return left * (tuning.SIZES_BUDGET_SHARE if judged else 1 - tuning.RECOUNT_BUDGET_SHARE)
 

@@ -123,9 +123,12 @@ class PrivateLloyd:
                 means=self.centers + sums.values[:, 1:] * per_sum[:, None] / self.present,
                 variances=(sums.noise * per_sum) ** 2,
                 clipped=(1 - surviving) * self.distances.typical,
+                radii=radii,
                 present=self.present,
             ).keeping(kept)
-        self.centers = (self.centers + stride * (means - self.centers) / self.present)[kept]
+        # A sparse column needs a longer stride, but one that is safe even if this cluster has all its values.
+        strides = np.minimum(stride / self.present, tuning.LONGEST_STRIDE)
+        self.centers = (self.centers + strides * (means - self.centers))[kept]
         self.sizes = counts[kept].clip(1)
 
     def _resize(self, n_centers: int) -> None:

@@ -81,6 +81,7 @@ class Solution:
     n_wanted: int = 0  # The k that was set or chosen. A whole cover has none.
     errors: Floats | float = math.nan  # The noise's standard deviation, by centre and coordinate. NaN is unknown.
     sizes: Floats | None = None  # Under noise, the rows that the last rounds gave each centre.
+    lead: float | None = None  # The share of the variance by which they beat the best other optimum, on the rows.
     penalties: Floats | None = None  # Per centre, of balanced clusters.
     public: PublicPoints | None = None  # Set if the centres are screened means already.
 

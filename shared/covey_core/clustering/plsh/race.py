@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covey_core.base.arrays import Floats, Groups
+from covey_core.base.arrays import Floats
 from covey_core.fitting.means import clipped_sums
 from covey_core.fitting.overlap import jaccard_overlaps
 from covey_core.fitting.stand_in import Optimum, StandIn
@@ -31,27 +31,37 @@ class _Finish:
     n_publishable: int
 
 
-def race(problem: Problem, stand_in: StandIn, optima: list[Optimum]) -> Steps[Floats]:
-    """The centres that explain most of the rows, from those of the stand-in's `optima` that are in the running."""
+def race(problem: Problem, stand_in: StandIn, optima: list[Optimum]) -> Steps[tuple[Floats, float | None]]:
+    """The centres that explain most of the rows, from those of the stand-in's `optima` that are in the running.
+
+    Also their lead over the best other optimum, as a share of the variance; None if there was only one start.
+    """
     finishes: list[_Finish] = yield from together([_settle(problem, start) for start in contenders(stand_in, optima)])
-    return max(finishes, key=lambda finish: (finish.n_publishable, finish.explained)).centers
+    best = max(finishes, key=lambda finish: (finish.n_publishable, finish.explained))
+    rivals = [finish.explained for finish in finishes if not is_same_optimum(stand_in, best.centers, finish.centers)]
+    if len(finishes) == 1:
+        return best.centers, None
+    # A start that has run into the best optimum was none on the rows, so it trails by far.
+    runner_up = max(rivals, default=(1 - tuning.LEAD_OVER_NO_OPTIMUM) * best.explained)
+    whole = problem.scaling.spread**2 * problem.scaling.n_rows / 2**problem.sample
+    return best.centers, max(best.explained - runner_up, 0) / whole
+
+
+def is_same_optimum(stand_in: StandIn, centers: Floats, others: Floats) -> bool:
+    """Whether two sets of centres make nearly the same clusters."""
+    overlaps = jaccard_overlaps(stand_in.labels(centers), stand_in.labels(others), len(centers), stand_in.weights)
+    return bool(np.nanmin(overlaps) > tuning.SAME_OPTIMUM)
 
 
 def contenders(stand_in: StandIn, optima: list[Optimum]) -> list[Floats]:
     """The centres of the optima, best first, that are nearly as good as the best and not the same as a better one."""
+    best = optima[0].explained
+    least = best - tuning.CONTENDER_GAP * min(best, 1 - best)
     chosen: list[Floats] = []
-    labellings: list[Groups] = []
-    most_unexplained = (
-        1 - optima[0].explained + tuning.CONTENDER_GAP * min(optima[0].explained, 1 - optima[0].explained)
-    )
     for optimum in optima:
-        if 1 - optimum.explained > most_unexplained or len(chosen) == tuning.MAX_CONTENDERS:
-            continue
-        labels = stand_in.labels(optimum.centers)
-        overlaps = (jaccard_overlaps(labels, other, len(optimum.centers), stand_in.weights) for other in labellings)
-        if not any(np.nanmin(one) > tuning.SAME_OPTIMUM for one in overlaps):
+        in_the_running = optimum.explained >= least and len(chosen) < tuning.MAX_CONTENDERS
+        if in_the_running and not any(is_same_optimum(stand_in, optimum.centers, other) for other in chosen):
             chosen.append(optimum.centers)
-            labellings.append(labels)
     return chosen
 
 

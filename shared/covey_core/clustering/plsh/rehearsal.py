@@ -1,5 +1,6 @@
 """Reproducibility: the study is rerun on the stand-in, with resampled rows and fresh noise. That costs no budget."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,10 +10,12 @@ from covey_core.base.arrays import Floats, Groups
 from covey_core.fitting.advice import advice_from, come_back, more_rows_or_budget
 from covey_core.fitting.overlap import jaccard_overlaps
 from covey_core.fitting.stand_in import StandIn
+from covey_core.fitting.sufficiency import epsilon_for_less_noise
 from covey_core.kernels.cpu.pool import map_shares
 
 from . import tuning
 from .private_lloyd import n_polishing_rounds
+from .race import is_same_optimum
 from .search import Survey
 
 
@@ -25,6 +28,7 @@ class Conditions:
     correlation_noise: float
     center_noise: float  # In a coordinate of the mean of all rows, were it measured as the centres are.
     n_steps: int  # Of Lloyd's algorithm, on the rows.
+    head_start: float = 0.0  # The share of the variance by which the stand-in underrates the model's own optimum.
 
     @classmethod
     def of(cls, survey: Survey, k: int, budget_share: float) -> "Conditions":
@@ -67,18 +71,29 @@ def reproducibility(survey: Survey, centers: Floats, conditions: Conditions) -> 
     return overlaps
 
 
+def head_start(survey: Survey, k: int, centers: Floats, lead: float) -> float:
+    """How much less these centres lead by on the stand-in than their `lead` on the rows."""
+    stand_in = survey.stand_in
+    assert stand_in
+    own = stand_in.settle(centers)
+    rivals = [one.explained for one in survey.optima(k) if not is_same_optimum(stand_in, own.centers, one.centers)]
+    return max(lead - (own.explained - max(rivals)), 0) if rivals else 0.0
+
+
 def _rerun(stand_in: StandIn, centers: Floats, conditions: Conditions, rng: np.random.Generator) -> Groups:
     """The labels that one more study would give the stand-in's points."""
     factors = np.exp(rng.normal(0, conditions.scale_noise))
     rows = stand_in.changed(factors, _resampled(stand_in.weights, conditions.n_people, rng))
 
-    # A search sees the rows through noisy correlations, as if it had a small sample of them.
+    # A search sees the rows through noisy correlations and its own stand-in, as if it had a small sample of them.
     seen = rows
     if conditions.correlation_noise:
-        seen = rows.changed(1, _resampled(rows.weights, conditions.correlation_noise**-2, rng))
+        n_seen = 1 / (conditions.correlation_noise**2 + 1 / tuning.STAND_IN_ROWS)
+        seen = rows.changed(1, _resampled(rows.weights, n_seen, rng))
     # A real search has starts enough to come upon the model's own optimum, so that one is given.
-    starts = [centers * factors, *seen.starts(len(centers), tuning.RERUN_STARTS, rng)]
-    best = max(seen.optima(starts), key=lambda optimum: optimum.explained)
+    own = seen.settle(centers * factors)
+    others = seen.optima(seen.starts(len(centers), tuning.RERUN_STARTS, rng))
+    best = max(replace(own, explained=own.explained + conditions.head_start), *others, key=lambda one: one.explained)
     if not conditions.center_noise:
         return rows.labels(best.centers)
     pushes = rng.normal(0, conditions.center_noise, best.centers.shape)
@@ -92,11 +107,20 @@ def _resampled(weights: Floats, n_people: float, rng: np.random.Generator) -> Fl
 
 def advice(survey: Survey, centers: Floats, conditions: Conditions) -> str:
     """A sentence on what would make all the clusters come back: more rows, a larger ε or fewer clusters."""
-    choices = more_rows_or_budget(
-        survey.problem.study, lambda rows, noise: reproducibility(survey, centers, conditions.eased(rows, noise))
-    )
+    study = survey.problem.study
+
+    def cautious(tried: Floats, changed: Conditions) -> Floats:
+        return reproducibility(survey, tried, changed) - tuning.ADVICE_CAUTION
+
+    choices = more_rows_or_budget(study, lambda rows, noise: cautious(centers, conditions.eased(rows, noise)))
+    if not choices and conditions.correlation_noise > 2 * tuning.CLEAR_CORRELATION_NOISE:
+        # Such a stand-in has lost the correlations that would make clusters, so it cannot say what more rows would do.
+        factor = math.ceil(conditions.correlation_noise / tuning.CLEAR_CORRELATION_NOISE)
+        return (
+            "The noise hides how the features go together. Enough would be at least about "
+            f"{factor} times the rows or epsilon = {epsilon_for_less_noise(study.privacy, factor):g}."
+        )
     fewer = range(len(centers) - 1, 1, -1)[: tuning.ADVISED_FEWER_CLUSTERS]
-    enough = (k for k in fewer if come_back(reproducibility(survey, survey.optima(k)[0].centers, conditions)))
-    if k := next(enough, None):
+    if k := next((k for k in fewer if come_back(cautious(survey.optima(k)[0].centers, conditions))), None):
         choices.append(f"k = {k}")
-    return advice_from(choices, "other divisions fit them about as well; try fewer clusters or other features")
+    return advice_from(choices, "other divisions seem to fit them about as well; try fewer clusters or other features")

@@ -20,19 +20,18 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
-from covey_core.fitting.advice import come_back
 from covey_core.fitting.budget import Budget
 from covey_core.fitting.steps import Steps
 
 from . import tuning
 from .balance import balance
 from .cells import find_cells, find_cover_centers
-from .choosing_k import fits_for_comparing, fits_on_cells
+from .choosing_k import advice_from_curve, fits_for_comparing, fits_on_cells
 from .measuring import measure_clusters, overfull_notes, sizes_budget_share, with_separations
 from .private_lloyd import PrivateLloyd
 from .problem import Problem, Solution, set_up
 from .refining import finish_clusters
-from .rehearsal import Conditions, advice, reproducibility
+from .rehearsal import Conditions, reproducibility
 from .search import Survey, survey
 from .settings import PlshSettings
 
@@ -67,10 +66,6 @@ def _kmeans(problem: Problem) -> Steps[UnpublishedClusters]:
         clusters = replace(finished[k], curve=curve)
     else:
         clusters = yield from _compare_models(found, budget_share)
-
-    if clusters.reproducibility is not None and not come_back(clusters.reproducibility):
-        conditions = Conditions.of(found, clusters.n_wanted, budget_share)
-        clusters = replace(clusters, advice=advice(found, problem.points_of(clusters), conditions))
     return (yield from with_separations(problem, clusters))
 
 
@@ -85,13 +80,15 @@ def _compare_models(found: Survey, budget_share: float) -> Steps[UnpublishedClus
             k: _mean(reproducibility(found, found.optima(k)[0].centers, Conditions.of(found, k, chosen_share)))
             for k in ks
         }
-        chosen, curve = fits.choose(expected)
+        chosen, _ = fits.choose(expected)
         other_share = (budget_share - chosen_share) / (len(ks) - 1)
-        models = yield from finish_clusters(found, {k: chosen_share if k == chosen else other_share for k in ks})
+        models = yield from finish_clusters(found, {chosen: chosen_share} | {k: other_share for k in ks if k != chosen})
+        _, curve = fits.choose(expected | {chosen: _mean(models[chosen].reproducibility)})
     else:
         models = yield from finish_clusters(found, dict.fromkeys(ks, budget_share))
         chosen, curve = fits.choose({k: _mean(model.reproducibility) for k, model in models.items()})
-    return replace(models[chosen], curve=curve, alternatives=[models[k] for k in ks if k != chosen])
+    alternatives = [models[k] for k in ks if k != chosen]
+    return replace(models[chosen], curve=curve, alternatives=alternatives, advice=advice_from_curve(curve, chosen))
 
 
 def _mean(overlaps: Floats | None) -> float:

@@ -180,6 +180,8 @@ ELBOW = 3
 LEAST_UNEXPLAINED = 1e-5  # Derived: sums in float32 cannot tell a smaller share from none.
 # The proportion of refining's budget that the models of the other k share. Arbitrary: it comes off the chosen one.
 OTHER_MODELS_SHARE = 0.35
+# The proportion of each one's budget that counts its sizes. Arbitrary: with less, real clusters vanish in the noise.
+OTHER_SIZES_SHARE = 0.25
 
 # ---- Several starts at the exact level (race.py)
 
@@ -188,6 +190,9 @@ OTHER_MODELS_SHARE = 0.35
 CONTENDER_GAP = 0.08
 MAX_CONTENDERS = 8  # Arbitrary: each takes as long as one more study's rounds.
 SAME_OPTIMUM = 0.8  # The Jaccard overlap from which two starts count as one. Arbitrary: higher repeats more work.
+# The lead, as a proportion of what is explained, over a start that turns out to be no optimum on the rows.
+# Arbitrary: it is about twice the lead at which resampling stops changing the winner, with a few thousand rows.
+LEAD_OVER_NO_OPTIMUM = 0.03
 # A move, over the way to the mean. Fitted: on `studies`.
 RACE_STRIDE = 1.7
 # A start has settled once a round would explain less than this proportion more. Fitted: on `studies`.
@@ -242,6 +247,7 @@ MAX_POLISHING_ROUNDS = 14
 # A polishing move, over the way to the mean. Overshooting speeds Lloyd's algorithm up, and amplifies the noise.
 # Fitted: on `kmeans_quality` and `studies`.
 PRIVATE_STRIDE = 1.5
+LONGEST_STRIDE = 1.8  # Derived: a move of twice the way ends as far from the mean as it began.
 # The proportion of the polishing rounds that is averaged. Fitted: on `kmeans_quality` and `studies`.
 AVERAGED_SHARE = 0.6
 # A mean has moved if it differs from the last by so many standard errors more than noise explains.
@@ -253,9 +259,12 @@ LEAST_COUNT_PER_NOISE = 1
 # Fitted: on `study_intervals`, where it keeps the margins of skewed columns true.
 CLIPPING_BIAS = 0.5
 # A column's tail is long if it reaches so many deviations further from the median than the other one does. Each
-# further deviation then widens a centre's margin by this proportion. Fitted: on lognormal columns.
+# further deviation adds its width to a centre's margin, up to so many times. Fitted: on lognormal columns.
 LONG_TAIL = 2.2
-WIDENING_PER_DEVIATION = 1.0
+MOST_WIDENING = 3
+# A centre is drawn toward the mean as if it lay about one deviation from it, unless it lies so many errors further out.
+# Arbitrary: fewer let more noise through in sparse columns, and more hold back a small, far cluster.
+CLEARLY_OUT_ERRORS = 3
 # The shortest clipping radius, over the gap to the next centre, when exploring and in the first half of polishing.
 # It lets a lone centre travel. Fitted: on `kmeans_quality`.
 # The second makes no difference on those sets, but lowers the cost on well-separated clusters of uneven sizes.
@@ -332,6 +341,10 @@ RERUN_STARTS = 3
 CENTER_NOISE_FACTOR = 1.25
 # Advice tries up to so many fewer clusters. Arbitrary: each try takes as long again.
 ADVISED_FEWER_CLUSTERS = 2
+# What is advised must clear the bar by so much. Fitted: on `study_reruns`. It is about the estimate's own error.
+ADVICE_CAUTION = 0.07
+# The noise in a correlation at which the stand-in shows a study's structure. Fitted: on `studies`.
+CLEAR_CORRELATION_NOISE = 0.04
 
 # ---- Measuring the clusters (measuring.py)
 

@@ -10,7 +10,7 @@ from .result import ModelFile
 _MAX_NAMED = 40  # features
 _MISSING = {
     "skip": "Missing values were left out of distances.",
-    "mean": "Missing values were replaced by their column's mean.",
+    "mean": "Missing values were replaced by their column's mean, also in the centres but not in Table 1.",
     "drop": "Rows with a missing value were left out.",
 }
 _REPRODUCIBILITY = (

@@ -69,15 +69,17 @@ def test_less_noise_means_more_polishing_rounds():
 
 def test_rounds_are_averaged_by_their_precision_unless_the_mean_has_moved():
     present = np.ones(1)
-    first = MeanEstimates.unknown(np.zeros((2, 1))).joined(np.array([[1.0], [1]]), np.ones(2), np.zeros(2), present)
-    both = first.joined(np.array([[2.0], [101]]), np.full(2, 3.0), np.zeros(2), present)
+    first = MeanEstimates.unknown(np.zeros((2, 1))).joined(
+        np.array([[1.0], [1]]), np.ones(2), np.zeros(2), np.ones(2), present
+    )
+    both = first.joined(np.array([[2.0], [101]]), np.full(2, 3.0), np.zeros(2), np.ones(2), present)
     np.testing.assert_allclose(both.means[:, 0], [1.25, 101], atol=0.05)
     np.testing.assert_allclose(both.errors(present)[:, 0] ** 2, [0.75, 3], atol=0.01)
     assert both.errors(np.array([0.25]))[0, 0] == 4 * both.errors(present)[0, 0]
 
 
 def test_the_halves_of_a_split_forget_their_rounds_and_the_others_do_not():
-    measured = MeanEstimates(np.zeros((2, 1)), np.array([[1.0], [5]]), np.ones(2), np.zeros(2))
+    measured = MeanEstimates(np.zeros((2, 1)), np.array([[1.0], [5]]), np.ones(2), np.zeros(2), np.ones(2))
     split = measured.after_split(np.array([1]), np.array([[0.9], [4], [6]]))
     assert split.means[:, 0].tolist() == [1, 4, 6]
     assert (split.variances > 1).tolist() == [False, True, True]
