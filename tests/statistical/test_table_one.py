@@ -1,5 +1,6 @@
 """Table 1, the outcomes and their figures: right values, honest intervals, and one figure for each fact."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -8,11 +9,17 @@ import pytest
 
 import covey
 from covey_core.disclosure.columns import with_described_shares
+from covey_core.disclosure.description import Estimate, Summary
+from covey_core.disclosure.distributions import Distribution
 from covey_core.disclosure.exact_shares import exact_shares
 from covey_core.disclosure.presence import ClusterSizes, Presence
+from covey_core.disclosure.quartiles import with_quartiles
+from covey_core.disclosure.values import PossibleValues
+from covey_core.study.file import load_study
 from covey_core.tasks.cluster import steps
 from covey_core.tasks.cluster.describing import describe
-from covey_core.tasks.cluster.differences import standardised_centers
+from covey_core.tasks.cluster.differences import difference_of_shares, standardised_centers
+from covey_core.tasks.cluster.measuring.fit import with_modest_tails
 from covey_core.wire.results import read_served_result
 from harness import EXACT
 from support import least_coverage
@@ -144,7 +151,7 @@ def test_a_plain_normal_outcome_keeps_its_means():
     weight = rng.normal(80 + 5 * small, 12)
     for _ in range(5):
         model = simulate(small, {"weight": weight}, n_sites=3, describe={"weight": {}})
-        assert not any("hardly varies" in note for note in model.notes)
+        assert not any("is hidden" in note for note in model.notes)
         for summary, values in groups_of(model, "weight", weight, small):
             assert summary.mean.value == pytest.approx(values.mean(), abs=7)
 
@@ -298,3 +305,47 @@ def test_a_mean_that_lies_mostly_in_an_unseen_tail_is_hidden_and_that_of_a_count
     assert hidden.mean is None
     assert hidden.epsilon_needed["mean"] > 2
     assert covers(column_of(model, "visits").overall.mean, visits.mean())
+
+
+@LEVELS
+def test_a_column_of_zeros_gives_no_tiny_or_huge_figure(privacy):
+    small, _ = two_groups(4000)
+    zeros = np.zeros(len(small))
+    model = simulate(small, {"a": zeros, "b": zeros}, {"a": {}}, privacy, describe={"b": {}})
+    assert not re.findall(r"[:,\[]-?[\d.]+e[-+]?[1-9]\d", model.file.model_dump_json())
+    assert column_of(model, "b").overall.quartiles == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("tail", "highest_sure", "third"), [(140, 500, 130), (900, 900, None), (200, 125, None), (140, 125, 125)]
+)
+def test_a_noisy_quartile_is_hidden_if_it_could_be_far_off_or_must_be_moved_far(tail, highest_sure, third):
+    study = load_study({"method": {"k": 2}, "features": {"glucose": {}}})
+    possible = PossibleValues(study.encoding, 0, 1.0, np.empty(0), 1e-6, 50, highest_sure, spread=40)
+    knots = np.array([40.5, 80.5, 100.5, 120.5, tail + 0.5, 1000.5])
+    distribution = Distribution(knots, np.array([0, 0.25, 0.5, 0.7, 0.8, 1]), np.full(6, 0.02), 5000, knots[1:4])
+    summary = with_quartiles(Summary(missing=0), distribution, possible, 50, study.privacy)
+    assert summary.quartiles[1] == pytest.approx(100, abs=1)
+    assert summary.quartiles[2] == (third and pytest.approx(third, abs=1))
+
+
+def test_a_fit_puts_no_values_further_beyond_its_cuts_than_the_guess_does():
+    knots = np.arange(7.0)
+    fitted = Distribution(knots, np.array([0, 0.3, 0.4, 0.6, 0.65, 0.7, 1]), np.full(7, 0.01), 1000, knots[2:4])
+    modest = with_modest_tails(fitted, np.array([0, 0.05, 0.2, 0.8, 0.9, 1, 1]))
+    assert modest.below == pytest.approx([0, 0.1, 0.4, 0.6, 0.8, 1, 1])
+    assert (modest.errors > 0.05).tolist() == [False, True, False, False, True, True, False]
+
+
+def test_centres_and_differences_that_are_mostly_noise_are_not_shown():
+    small, rng = two_groups(3000)
+    model = simulate(small, {"y": rng.normal(size=len(small))}, {"y": SLIGHT}, EXACT).file
+    sure, noisy = model.clusters
+    model = model.replace(clusters=[sure, noisy.replace(center=[noisy.center[0], 4.0], center_margin=[0.0, 3.0])])
+    deviations = standardised_centers(model)
+    assert np.isnan(deviations).tolist() == [[False, False], [False, True]]
+    assert deviations[0, 1] == pytest.approx(0, abs=0.1)
+
+    half = Estimate(value=0.5, low=0.45, high=0.55)
+    assert difference_of_shares([half, Estimate(value=0.9, low=0.8, high=1)], half).size == pytest.approx(0.8)
+    assert difference_of_shares([half, Estimate(value=0.9, low=0.2, high=1)], half) is None

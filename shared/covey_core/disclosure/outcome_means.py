@@ -62,7 +62,10 @@ class OutcomeMeans:
         name = possible.encoding.names[possible.feature]
         enough = self.n_values >= privacy.min_rows
         if (self.flat & enough).any():
-            notes.append(f"{name!r} hardly varies within a cluster, so a mean is hidden; give it levels.")
+            notes.append(
+                f"A cluster's mean of {name!r} is hidden: all but a few of its values lie close together, and it would "
+                "show those few. If the column has only a few values, give it levels."
+            )
         if (self.dominated & ~self.flat & enough).any():
             notes.append(f"A few rows would dominate a cluster's mean of {name!r}, so it is hidden.")
         safe = ~self.flat & ~self.dominated & np.isfinite(self.means)

@@ -17,6 +17,9 @@ from .summaries import MAX_SHARE_ERROR, epsilon_to_show, hidden_by_noise, round_
 from .values import PossibleValues
 
 _MOST_MOVED = 1.5  # Arbitrary: in standard errors. More shows more quartiles, which lean further inward.
+# Fitted: benchmarks/studies.py and other columns of its tables, as is the next. Both are in spreads of the values.
+_FURTHEST_MOVED = 0.5
+_WIDEST_DOUBT = 1.5  # From an outer quartile to the further end of its 95% interval.
 _UNPROVEN = 1.2  # Arbitrary: how much less noise it is taken to need that rows are sure to reach a median.
 _FINEST = 0.01  # Arbitrary: of a value, or of the quartiles' distance. Further digits tell a reader nothing.
 # Fitted: benchmarks/study_intervals.py, as are the next two. Lengths are parts of the distance between the quartiles.
@@ -40,7 +43,7 @@ def with_quartiles(
 
     shown = n_values * np.minimum(QUARTILES, 1 - QUARTILES) >= privacy.min_rows
     if count_noise:
-        clear = _stand_out(distribution, possible)
+        clear = _stand_out(distribution, possible) & _are_placed(distribution, possible)
         shown &= clear
         if not clear[1] and (needed := epsilon_to_show(_UNPROVEN * MAX_SHARE_ERROR, privacy)):
             summary = summary.needing("quartiles", needed)
@@ -62,6 +65,27 @@ def _stand_out(distribution: Distribution, possible: PossibleValues) -> Array:
     within_reach = (lowest <= above[1]) & (highest >= below[0])
     clear: Array = within_reach & ((rank_errors <= MAX_SHARE_ERROR) | (QUARTILES == 0.5))
     return clear
+
+
+def _are_placed(distribution: Distribution, possible: PossibleValues) -> Array:
+    """Whether each noisy quartile's value is about known, and need not be moved far to where rows surely reach.
+
+    In a long tail, or beyond the last cut, a small error in rank is a large one in value. Only the median has an
+    interval that would show it.
+    """
+    found = distribution.quantiles(QUARTILES)
+    below, above = possible.cuts_around(found)
+    # A wide cluster has its own spread, by the nearer quartile, since the other may be the one that is astray.
+    spreads = np.maximum(max(possible.spread, 2 * np.diff(found).min()), above - below)
+    rank_margins = Z * distribution.rank_errors(QUARTILES)
+    doubts = np.maximum(
+        found - distribution.quantiles(QUARTILES - rank_margins),
+        distribution.quantiles(QUARTILES + rank_margins) - found,
+    )
+    values = possible.nearest(found)
+    moves = np.maximum(possible.lowest_sure - values, values - possible.highest_sure)
+    placed: Array = (moves <= _FURTHEST_MOVED * spreads) & ((doubts <= _WIDEST_DOUBT * spreads) | (QUARTILES == 0.5))
+    return placed
 
 
 def quantile_errors(distribution: Distribution, ranks: Floats) -> Floats:

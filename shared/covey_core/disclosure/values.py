@@ -34,6 +34,7 @@ class PossibleValues:
     hair: float  # Values that are this close are the same.
     lowest_sure: float
     highest_sure: float
+    spread: float  # The distance between all rows' quartiles, or their deviation if those are equal.
 
     @classmethod
     def of(cls, encoding: FeatureEncoding, shapes: ColumnShapes, feature: int) -> Self:
@@ -43,7 +44,8 @@ class PossibleValues:
         if spread := np.ptp(quantiles[abs(RANKS - 0.5) <= 0.4]):
             hair = min(hair, _MOST_HAIR * spread)
         sure = shapes.lowest_sure[feature], shapes.highest_sure[feature]
-        return cls(encoding, feature, float(shapes.steps[feature]), shared, hair, *sure)
+        usual = np.ptp(quantiles[abs(RANKS - 0.5) <= 0.25]) or shapes.deviations[feature]
+        return cls(encoding, feature, float(shapes.steps[feature]), shared, hair, *sure, float(usual))
 
     def reaching(self, low_cut: float, high_cut: float) -> Self:
         """The same values, where rows are also sure to lie below the one cut and above the other."""

@@ -12,10 +12,9 @@ from covey_core.disclosure.shapes import ColumnShapes
 
 from .budget import Budget
 from .columns.declared import is_far_off
-from .columns.description import Description
+from .columns.description import Description, Flaw
 from .columns.exact import ExactColumns
 from .columns.noisy import NoisyColumns
-from .columns.support import AROUND_ZERO
 from .steps import Steps
 from .sufficiency import what_is_enough
 
@@ -26,38 +25,64 @@ _UNSCALED_PART = 0.6  # Arbitrary: of that, where no distance depends on a colum
 _PORTION_SHARE = 0.75  # Derived: to find sparse columns, the steps can overrun their share by a quarter.
 _ROWS_PER_NOISE = 50  # Arbitrary: advice asks for so many rows, with which even a sparse column stands out.
 
+_FLAW_NOTES = {
+    Flaw.TOO_FEW_VALUES: "was left out: it has too few values.",
+    Flaw.HIDDEN_BY_NOISE: "was left out: its values do not stand out from the noise; declare its range.",
+    Flaw.ONLY_ZEROS_SEEN: "was left out: only its zeros stand out from the noise; declare its range or levels.",
+    Flaw.ALL_ZEROS: "is 0 in nearly all rows, and counts as 0 in all; declare its range or levels.",
+    Flaw.NO_USE_FOR_ZEROS: "was left out: it is 0 in nearly all rows; declare its range or levels.",
+    Flaw.TOO_NARROW: (
+        "has nearly all its values too close together to measure their spread, so it may count for little; "
+        "declare its range."
+    ),
+}
+
 
 def find_feature_ranges(
     study: Study, n_rows: float, budget: Budget, *, tail: float = 0.0, refine_declared: bool = True
 ) -> Steps[ColumnRanges]:
-    """`find_ranges` for a study's features. Raises StudyFailed if none has enough values."""
-    share = min(budget.of_study(_STUDY_SHARE), _MOST_SHARE) * (1 if study.scale == "standard" else _UNSCALED_PART)
-    ranges = yield from find_ranges(study.encoding, n_rows, study.privacy, budget, tail, refine_declared, share)
-    if not ranges.usable.any():
-        raise StudyFailed(_no_values(study, budget, n_rows, share))
-    return ranges
-
-
-def find_ranges(
-    encoding: FeatureEncoding,
-    n_rows: float,
-    privacy: Privacy,
-    budget: Budget,
-    tail: float = 0.0,
-    refine_declared: bool = True,
-    share: float = _PORTION_SHARE,
-) -> Steps[ColumnRanges]:
-    """Describe each column, with about this `share` of the budget at most, and less if the rows are many.
+    """The ranges of a study's features. Raises StudyFailed if none can be used.
 
     A central range may leave out a share `tail` at each end. Without `refine_declared`, a column with a declared
     range gets only one cheap round under noise.
     """
-    if budget.private:
-        noisy = NoisyColumns(encoding, n_rows, budget, share)
-        columns = yield from noisy.describe(privacy, tail, refine_declared=refine_declared)
-    else:
-        columns = yield from ExactColumns(encoding, n_rows, privacy, tail).describe()
+    share = min(budget.of_study(_STUDY_SHARE), _MOST_SHARE) * (1 if study.scale == "standard" else _UNSCALED_PART)
+    columns = yield from _describe(study.encoding, n_rows, study.privacy, budget, share, tail, refine_declared)
+    if study.method.name != "validate":  # A validation only describes, and a column of zeros has no scale.
+        columns = [_left_out(one) if one.flaw is Flaw.ALL_ZEROS else one for one in columns]
+    ranges = _ranges_of(study.encoding, n_rows, study.privacy, columns)
+    if ranges.usable.any():
+        return ranges
+    if any(one.flaw is Flaw.NO_USE_FOR_ZEROS for one in columns):
+        raise StudyFailed(f"no feature varies: {ranges.notes[0]}")
+    raise StudyFailed(_no_values(study, budget, n_rows, share))
 
+
+def find_ranges(encoding: FeatureEncoding, n_rows: float, privacy: Privacy, budget: Budget) -> Steps[ColumnRanges]:
+    """Describe each column within this budget, and with less of it if the rows are many."""
+    columns = yield from _describe(encoding, n_rows, privacy, budget, _PORTION_SHARE)
+    return _ranges_of(encoding, n_rows, privacy, columns)
+
+
+def _describe(
+    encoding: FeatureEncoding,
+    n_rows: float,
+    privacy: Privacy,
+    budget: Budget,
+    share: float,
+    tail: float = 0.0,
+    refine_declared: bool = True,
+) -> Steps[list[Description]]:
+    if budget.private:
+        return NoisyColumns(encoding, n_rows, budget, share).describe(privacy, tail, refine_declared=refine_declared)
+    return ExactColumns(encoding, n_rows, privacy, tail).describe()
+
+
+def _left_out(zeros: Description) -> Description:
+    return Description(zeros.present, flaw=Flaw.NO_USE_FOR_ZEROS)
+
+
+def _ranges_of(encoding: FeatureEncoding, n_rows: float, privacy: Privacy, columns: list[Description]) -> ColumnRanges:
     def each(name: str) -> Floats:
         return np.array([getattr(column, name) for column in columns], np.float64)
 
@@ -86,10 +111,8 @@ def find_ranges(
 def _notes(encoding: FeatureEncoding, columns: list[Description]) -> list[str]:
     notes = []
     for name, feature, column in zip(encoding.names, encoding.features, columns, strict=True):
-        if np.isnan(column.low):
-            notes.append(f"{name!r} was left out: it has too few values.")
-        elif column.high - column.low <= 4 * AROUND_ZERO:
-            notes.append(f"{name!r} is 0 in nearly all rows, and counts as 0 in all; declare its range or levels.")
+        if column.flaw:
+            notes.append(f"{name!r} {_FLAW_NOTES[column.flaw]}")
         elif feature.sd and is_far_off(feature, column.mean, column.deviation, column.error):
             scale = f", which are on the {feature.transform} scale" if feature.transform else ""
             notes.append(

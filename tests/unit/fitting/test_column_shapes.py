@@ -133,11 +133,44 @@ def test_noise_gives_an_empty_column_no_range_and_a_full_one_no_far_values(seed)
 def test_a_constant_column_adds_nothing_to_a_distance(level):
     columns = {"x": np.random.default_rng(0).normal(size=4_000), "five": np.full(4_000, 5), "zero": np.zeros(4_000)}
     found = describe(columns, level=level)
-    assert found.ranges.usable.all()
-    assert (abs(found.scaling.space.fill[1:] - [5, 0]) < 0.5 * found.deviations[1:]).all()
-    assert found.ranges.notes == [
-        "'zero' is 0 in nearly all rows, and counts as 0 in all; declare its range or levels."
-    ]
+    assert found.ranges.usable.tolist() == [True, True, False]
+    assert abs(found.scaling.space.fill[1] - 5) < 0.5 * found.deviations[1]
+    assert found.ranges.notes == ["'zero' was left out: it is 0 in nearly all rows; declare its range or levels."]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_a_study_of_zeros_says_so(level):
+    with pytest.raises(StudyFailed, match="no feature varies: 'x' was left out: it is 0 in nearly all rows"):
+        describe({"x": np.zeros(4_000)}, level=level)
+
+
+@pytest.mark.parametrize("largest", [3, 100_000])
+def test_a_column_whose_zeros_alone_stand_out_is_scaled_or_left_out_and_never_taken_for_zeros(largest):
+    rng = np.random.default_rng(0)
+    columns = {f"x{j}": rng.normal(50, 10, 900) for j in range(5)}
+    count = np.where(rng.random(900) < 0.7, 0, np.ceil(largest ** rng.random(900) - rng.random(900)))
+    columns["count"] = np.where(rng.random(900) < 0.4, np.nan, count)
+    for seed in range(12):
+        found = describe(columns, seed=seed)
+        notes = [note for note in found.ranges.notes if note.startswith("'count'")]
+        assert not any("is 0 in nearly all rows" in note for note in notes)
+        if found.ranges.usable[-1]:
+            assert found.deviations[-1] > 0.3
+        else:
+            assert "stand out from the noise" in notes[0]
+
+
+def test_a_full_column_that_the_noise_hides_is_not_said_to_have_few_values():
+    rng = np.random.default_rng(0)
+    columns = {"age": rng.normal(50, 3, 400), "days": 10 ** rng.uniform(-8, 8, 400)}
+    notes = describe(columns).ranges.notes
+    assert notes == ["'days' was left out: its values do not stand out from the noise; declare its range."]
+
+
+def test_a_column_too_narrow_to_be_measured_is_noted():
+    values = np.random.default_rng(0).normal(size=6_000)
+    (note,) = describe({"near": 273 + values, "far": 2e7 + values}).ranges.notes
+    assert note.startswith("'far' has nearly all its values too close together")
 
 
 def test_a_study_without_values_says_what_would_be_enough():

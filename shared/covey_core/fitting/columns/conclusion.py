@@ -9,7 +9,7 @@ from covey_core.disclosure.ranges import spare_rows
 from covey_core.disclosure.shapes import RANKS
 
 from . import tuning
-from .description import Description
+from .description import Description, Flaw
 from .distribution import bell, reached_bounds
 from .sketch import Estimate, Sketch
 from .support import AROUND_ZERO
@@ -58,14 +58,18 @@ def conclude(sketch: Sketch, min_rows: int, tail: float) -> Description:
         step=support.step,
         lowest_sure=min(max(lowest_sure, lowest), middle),
         highest_sure=max(min(highest_sure, highest), middle),
+        flaw=Flaw.TOO_NARROW if sketch.is_crowded and not support.feature.sd else None,
     )
 
 
 def _without_spread(sketch: Sketch, min_rows: int) -> Description:
-    """A column in which only zeros were seen, or too few values."""
+    """A column in which nothing stood out from the noise, or only zeros."""
     present = sketch.n_values / sketch.n_rows
     if not sketch.best or sketch.best.n_seen < min_rows:
-        return Description(present)
+        is_hidden = sketch.has_values and sketch.n_values >= min_rows and not sketch.best
+        return Description(present, flaw=Flaw.HIDDEN_BY_NOISE if is_hidden else Flaw.TOO_FEW_VALUES)
+    if not sketch.is_all_zeros:
+        return Description(present, flaw=Flaw.ONLY_ZEROS_SEEN)
     return Description(
         present=present,
         low=-AROUND_ZERO,
@@ -79,6 +83,7 @@ def _without_spread(sketch: Sketch, min_rows: int) -> Description:
         step=0.0,
         lowest_sure=0.0,
         highest_sure=0.0,
+        flaw=Flaw.ALL_ZEROS,
     )
 
 

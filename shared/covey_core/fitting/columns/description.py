@@ -1,6 +1,7 @@
 """What is known of one column in the end."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 
@@ -8,9 +9,20 @@ from covey_core.base.arrays import Floats
 from covey_core.disclosure.shapes import RANKS
 
 
+class Flaw(Enum):
+    """Why a column is described badly, or not at all."""
+
+    TOO_FEW_VALUES = auto()
+    HIDDEN_BY_NOISE = auto()
+    ONLY_ZEROS_SEEN = auto()  # It may have many other values.
+    ALL_ZEROS = auto()
+    NO_USE_FOR_ZEROS = auto()  # The same, in a feature to cluster by.
+    TOO_NARROW = auto()  # For its distance from 0, so that its deviation is that of a band.
+
+
 @dataclass(frozen=True)
 class Description:
-    """One feature's part of `ColumnRanges` and `ColumnShapes`. With nothing but `present`, it has too few values."""
+    """One feature's part of `ColumnRanges` and `ColumnShapes`. Without `low`, the column cannot be used."""
 
     present: float
     low: float = np.nan
@@ -25,6 +37,7 @@ class Description:
     lowest_sure: float = np.nan
     highest_sure: float = np.nan
     shares: Floats | None = None  # Of its levels.
+    flaw: Flaw | None = None
 
 
 def of_levels(present: float, shares: Floats | None = None) -> Description:

@@ -16,10 +16,10 @@ from covey_core.queries.query import Query
 from covey_core.queries.statistics import Histograms, Magnitudes, Recorded, Statistic, Total
 
 from .decimals import decimals_of, n_strays, step_of
-from .description import Description, of_levels
+from .description import Description, Flaw, of_levels
 from .distribution import Distribution, reached_bounds
 from .locating import magnitude_edges
-from .support import Support
+from .support import Support, is_only_zero
 from .tallies import Tally
 
 _MAX_ZOOMS = 4  # Arbitrary: each one takes a round.
@@ -95,7 +95,7 @@ class ExactColumns:
 
     def _description(self, at: int) -> Description:
         if np.isnan(self._low[at]):
-            return Description(self._present[at])
+            return Description(self._present[at], flaw=Flaw.TOO_FEW_VALUES)
         support = Support(self._encoding.features[at], step_of(self._decimals[at], 0.0) or 0.0)
         floor, ceiling = np.clip(clipping_bounds(self._low[at], self._high[at], self._privacy), *support.bounds)
         counted = _merged(self._tallies[at])
@@ -119,6 +119,7 @@ class ExactColumns:
             step=support.step,
             lowest_sure=min(lowest_sure, median),
             highest_sure=max(highest_sure, median),
+            flaw=Flaw.ALL_ZEROS if is_only_zero(self._low[at], self._high[at]) else None,
         )
 
 

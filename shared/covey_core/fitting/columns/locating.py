@@ -142,12 +142,10 @@ def _closer_cuts(sketch: Sketch) -> Floats:
     """Cuts for a closer look at a column whose values, apart from 0, lie in two neighbouring bands. Or else none."""
     tally = sketch.best
     assert tally
-    seen = np.append(tally.firm_others, 0)
-    pair = int((seen[:-1] + seen[1:]).argmax())
-    full = pair + np.flatnonzero(seen[pair : pair + 2])
+    full = tally.crowded_bands(tally.firm_others)
     latest = sketch.tallies[-1]
     is_wide = tally is not latest and sketch.n_values > _VALUES_PER_SURE_NOISE * latest.noises[0]
-    if is_wide or seen[full].sum() < tuning.CROWDED_SHARE * seen.sum():
+    if is_wide or not len(full):
         return np.empty(0)
     if all(sketch.support.holds_one_value(*tally.edges[band : band + 2]) for band in full):
         return np.empty(0)

@@ -67,6 +67,7 @@ class NoisyColumns:
         left = max(self._share - self._spent, self._share * tuning.LEAST_LEFT)
         share = left * len(varying) / max(len(varying) + len(trusted) + len(rough), 1)
         share = yield from self._survey(varying, share)
+        varying = [sketch for sketch in varying if sketch.estimate]
         if not tail:  # Whoever leaves out the tails has no use for the ends, or for exact deviations.
             yield from self._measure(varying, trusted, share)
         described = self._levels | {at: conclude(one, privacy.min_rows, tail) for at, one in self._sketches.items()}
@@ -115,17 +116,19 @@ class NoisyColumns:
             yield from ask(questions, self._budget, "narrowing bounds", 0.08)
 
     def _survey(self, sketches: list[Sketch], share: float) -> Steps[float]:
-        """Give located columns their first estimates. Returns what is left of the share."""
+        """Give first estimates to the columns that show more than zeros. Returns what is left of the share."""
         if not sketches:
             return share
         guesses = [sketch.guess for sketch in sketches]
+        on_trial = [sketch.may_hide_beside_zero for sketch in sketches]
         allowance = Allowance(self._budget, tuning.CHEAP_SHARE, share * tuning.SURVEY_PART)
         survey = survey_question(sketches, guesses, allowance)
         yield from ask([survey], self._budget, "surveying columns", 0.12)
         share -= survey.share
         noise = self._budget.noise(share)
-        for sketch, guess in zip(sketches, guesses, strict=True):
-            sketch.estimate = first_estimate(sketch, sketch.fitted(*guess), noise)
+        for sketch, guess, is_on_trial in zip(sketches, guesses, on_trial, strict=True):
+            if sketch.shows_others or not is_on_trial:
+                sketch.estimate = first_estimate(sketch, sketch.fitted(*guess), noise)
         return share
 
     def _measure(self, sketches: list[Sketch], declared: list[Sketch], share: float) -> Steps[None]:

@@ -17,6 +17,7 @@ _PRESENT_SIGNIFICANCE = 3.5  # Arbitrary: likewise for the values of a column in
 _MOST_VALUES = 0.6  # Arbitrary: the share of its values that must have been seen for a search to end.
 # A tally stands for the column if its occupied bands hold this share of the values.
 _ENOUGH_VALUES = 0.45  # Arbitrary: with less, a thinly spread column would pass for the narrow part that stood out.
+_NEARLY_ALL = 0.85  # Arbitrary: a share of the values. A higher one could seldom be proven under noise.
 _BULK = 0.15  # Arbitrary: the share at each end that a guess draws in, since noise may have put it there.
 
 
@@ -78,10 +79,42 @@ class Sketch:
     @property
     def best(self) -> Tally | None:
         """The latest tally that shows enough of the values that are not 0, or else the one that shows the most."""
-        n_zeros = max((tally.n_zeros for tally in self.tallies), default=0.0)
-        enough = _ENOUGH_VALUES * max(self.n_values - n_zeros, 1.0)
+        enough = self._enough_others
         showing = [tally for tally in reversed(self.tallies) if tally.n_seen]
         return max(showing, key=lambda tally: min(tally.n_others, enough), default=None)
+
+    @property
+    def _enough_others(self) -> float:
+        n_zeros = max((tally.n_zeros for tally in self.tallies), default=0.0)
+        return _ENOUGH_VALUES * max(self.n_values - n_zeros, 1.0)
+
+    @property
+    def shows_others(self) -> bool:
+        """Whether enough of the values that are not 0 have been seen to stand for them all."""
+        return any(tally.n_others >= self._enough_others for tally in self.tallies)
+
+    @property
+    def is_all_zeros(self) -> bool:
+        """Whether the zeros surely account for nearly all the values."""
+        for tally in self.tallies:
+            if tally.n_zeros:
+                noise = np.hypot(tally.noises[tally.zero_band], self.missing.noise)
+                if tally.n_zeros - MISSING_SIGNIFICANCE * noise >= _NEARLY_ALL * self.n_values:
+                    return True
+        return False
+
+    @property
+    def may_hide_beside_zero(self) -> bool:
+        """Whether only zeros have stood out of a column with a step, whose other values are then likely to be near."""
+        tally = self.best
+        if not tally or tally.n_others or self.support.feature.range:
+            return False
+        return bool(self.support.step) and not self.is_all_zeros
+
+    @property
+    def has_values(self) -> bool:
+        """Whether the count of missing values leaves many rows that have one."""
+        return self.n_values > min(_PRESENT_SIGNIFICANCE * self.missing.noise, self.n_rows / 2)
 
     @property
     def found(self) -> bool:
@@ -94,6 +127,8 @@ class Sketch:
         """A rough mean and standard deviation of the bulk of the values. Too small a one does less harm."""
         if not (tally := self.best):
             return moments_of(np.array(self.support.bounds), np.ones(1))
+        if self.may_hide_beside_zero:
+            return self.support.step, self.support.step
         others = tally.firm_others
         low, high = Distribution(tally.edges, others if others.any() else tally.firm).at([_BULK, 1 - _BULK])
         ends = [2 * low - high, 2 * high - low]
@@ -102,11 +137,11 @@ class Sketch:
         return moments_of(tally.edges.clip(min(ends), max(ends)), tally.firm)
 
     def varies(self, min_rows: int) -> bool:
-        """Whether there are enough values, and either some that are not 0 or a declared range to seek them in."""
+        """Whether there are enough values, and either some that are not 0 or a place to seek them in."""
         tally = self.best
         if self.support.feature.range:
             return self.n_values >= max(min_rows, 0 if tally else _PRESENT_SIGNIFICANCE * self.missing.noise)
-        return bool(tally and tally.n_seen >= min_rows and tally.n_others)
+        return bool(tally and tally.n_seen >= min_rows and (tally.n_others or self.may_hide_beside_zero))
 
     def fitted(self, mean: float, deviation: float) -> Distribution:
         """The distribution that fits all counts. Of their peaks it trusts the survey's, which had the least noise."""
@@ -120,6 +155,14 @@ class Sketch:
         """The span of the rows that the survey showed, less so many at each end. It is empty if there are none."""
         tally = self.survey
         return tally.span(left_out) if tally and tally.n_seen > 2 * left_out else (np.inf, -np.inf)
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the survey has nearly all values in two neighbouring bands, one of which could hold several."""
+        if not (tally := self.survey):
+            return False
+        bands = tally.crowded_bands(tally.firm)
+        return not all(self.support.holds_one_value(*tally.edges[band : band + 2]) for band in bands)
 
     def add_missing(self, count: float, noise: float) -> None:
         self.missing = self.missing.with_more(np.array([count]), noise)

@@ -14,6 +14,11 @@ _AROUND_ENDS = 1e-6  # Derived: of a declared end's size. It covers the end's ro
 _SLACK = 1e-14  # Relative. It keeps an edge that is a possible value from being taken for its neighbour.
 
 
+def is_only_zero(low: float, high: float) -> bool:
+    """Whether a central range is that of a column which is 0 in nearly all rows."""
+    return high - low <= 4 * AROUND_ZERO
+
+
 @dataclass(frozen=True)
 class Support:
     """A feature's declared range and the step of its values. All methods take and give transformed values."""

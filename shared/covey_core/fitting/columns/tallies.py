@@ -7,6 +7,7 @@ import numpy as np
 
 from covey_core.base.arrays import Array, Floats, Integers
 
+from . import tuning
 from .support import Support
 
 # The counts that an occupied band may have, in standard deviations of its noise, all taken as equally likely.
@@ -63,6 +64,14 @@ class Tally:
     def bands_of(self, values: Floats) -> Integers:
         """The band that each value lies in."""
         return np.searchsorted(self.edges[1:-1], values, "right")
+
+    @staticmethod
+    def crowded_bands(counts: Floats) -> Integers:
+        """The one or two neighbouring bands that have nearly all of these counts, or else none."""
+        seen = np.append(counts, 0)
+        pair = int((seen[:-1] + seen[1:]).argmax())
+        full = pair + np.flatnonzero(seen[pair : pair + 2])
+        return full if seen[full].sum() >= tuning.CROWDED_SHARE * seen.sum() else full[:0]
 
     def aligned(self, support: Support) -> "Tally":
         """The tally with its edges between the possible values, and without the bands that hold none of them."""

@@ -34,6 +34,7 @@ _OUTCOME_WEIGHT = 4  # Arbitrary: an outcome's budget against a feature's. Outco
 _NUMERIC_OUTCOME_WEIGHT = 3  # Derived: against one with levels, since it needs its shape, its quartiles and its mean.
 _OUTCOME_SHAPES_SHARE = 0.25  # Arbitrary: of the numeric outcomes' budget.
 _SURE_SHARE_ERROR = 0.006  # Arbitrary: a Table 1 whose ranks and shares are this sure has budget to spare.
+_MOST_CENTER_ERROR = 0.4  # Arbitrary: in standard deviations. A noisier centre would mislead more than it tells.
 _DRIFT = 0.5  # Arbitrary: how far other rows' means may lie from a model's centres, in standard deviations.
 
 
@@ -113,10 +114,15 @@ def _outcomes(study: Study, rows: LabelledRows) -> Steps[tuple[list[RawColumn], 
 
 
 def _centers(model: ModelFile, ranges: ColumnRanges, same_rows: bool) -> tuple[Floats, Floats]:
-    """The clusters' means after the transforms, and their errors, as (clusters, features)."""
+    """The clusters' means after the transforms, and their errors, as (clusters, features). NaN is mostly noise."""
     encoding = model.study.encoding
     centers = encoding.from_data_units(model.centers)
     errors = (encoding.from_data_units(model.centers + model.center_margins) - centers)[:, encoding.starts] / Z
+    centers = centers[:, encoding.starts]
+    deviations = ranges.shapes.deviations.clip(1e-90)
+    # Few centres truly lie far out, so noise is the likelier cause of one that does.
+    errors *= 1 + abs(centers - ranges.shapes.means) / deviations
+    centers = np.where(errors > _MOST_CENTER_ERROR * deviations, np.nan, centers)
     if not same_rows:
-        errors = np.hypot(errors, _DRIFT * ranges.shapes.deviations)
-    return centers[:, encoding.starts], errors
+        errors = np.hypot(errors, _DRIFT * deviations)
+    return centers, errors

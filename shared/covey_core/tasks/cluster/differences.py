@@ -13,6 +13,9 @@ from covey_core.disclosure.values import transformed
 from .result import ModelFile
 
 _QUARTILES_APART = 1.35  # Derived: in standard deviations of normal values.
+# Arbitrary: in standard deviations. With a wider margin a figure is mostly noise, and is not shown.
+_WIDEST_CENTER_MARGIN = 0.5
+_WIDEST_DIFFERENCE_MARGIN = 1.0
 
 
 @dataclass(frozen=True)
@@ -24,13 +27,12 @@ class Difference:
 
 
 def standardised_centers(model: ModelFile) -> Floats:
-    """Each centre's distance from the mean of all rows, in their standard deviations. NaN is unknown."""
+    """Each centre's distance from the mean of all rows, in their standard deviations. NaN is unknown or noise."""
     encoding = model.study.encoding
     described = {column.name: column for column in model.description.columns} if model.description else {}
     centers = encoding.from_data_units(model.centers)
     n_values = np.column_stack([_n_values(model, described.get(name)) for name in encoding.names])
-    weights = np.where(np.isnan(centers), 0.0, n_values[:, encoding.feature_of] + 1e-9)
-    weights /= weights.sum(axis=0).clip(1e-30)
+    weights = _weights(centers, n_values[:, encoding.feature_of])
     mean = np.nansum(centers * weights, axis=0)
     between = np.nansum((centers - mean) ** 2 * weights, axis=0)
     deviations = np.sqrt((mean * (1 - mean)).clip(1e-300))
@@ -38,8 +40,18 @@ def standardised_centers(model: ModelFile) -> Floats:
         name = encoding.names[feature]
         start = encoding.starts[feature]
         deviations[start] = _deviation(model, name, described.get(name), model.scale[start], between[start])
+    margins = encoding.from_data_units(model.centers + model.center_margins) - centers
+    centers = np.where(margins > _WIDEST_CENTER_MARGIN * deviations, np.nan, centers)
+    mean = np.nansum(centers * _weights(centers, n_values[:, encoding.feature_of]), axis=0)
     standardised: Floats = (centers - mean) / deviations
     return standardised
+
+
+def _weights(centers: Floats, n_values: Floats) -> Floats:
+    """Each known centre's part in the mean of its column."""
+    weights = np.where(np.isnan(centers), 0.0, n_values + 1e-9)
+    parts: Floats = weights / weights.sum(axis=0).clip(1e-30)
+    return parts
 
 
 def difference_of_centers(model: ModelFile, column: Column, centers: Floats, margins: Floats) -> Difference | None:
@@ -78,14 +90,17 @@ def _of_spans(spans: Floats, unit_error: float) -> Difference | None:
 
 
 def _largest(values: Floats, errors: Floats, unit_error: float) -> Difference | None:
-    """The range of the known values. `unit_error` is the relative one of the deviation that they are counted in."""
+    """The range of the known values, unless it is mostly noise. `unit_error` is their unit's, relative."""
     known = np.isfinite(values) & np.isfinite(errors)
     if (n_known := int(known.sum())) < 2:
         return None
     values, errors = values[known], errors[known]
     z = significance(n_known * (n_known - 1), 0.05)
     size = float(np.ptp(values))
-    return Difference(size, math.hypot(z * errors[values.argmin()], z * errors[values.argmax()], Z * unit_error * size))
+    margin = z * math.hypot(errors[values.argmin()], errors[values.argmax()])
+    if margin > _WIDEST_DIFFERENCE_MARGIN:
+        return None
+    return Difference(size, math.hypot(margin, Z * unit_error * size))
 
 
 def _n_values(model: ModelFile, column: Column | None) -> Floats:

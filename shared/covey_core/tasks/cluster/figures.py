@@ -66,7 +66,7 @@ def heat_map(model: ModelFile) -> Iterator[Figure]:
         canvas.text(left + x, y + 22, words, anchor, MUTED)
     caption = (
         "Each centre against the mean of all rows, in their standard deviations. A number's centre is its mean, which "
-        "is geometric after a logarithm, and a level's is its share. Grey is unknown."
+        "is geometric after a logarithm, and a level's is its share. Grey is unknown, or mostly noise."
     )
     yield Figure("profiles", str(canvas), caption)
 

@@ -8,6 +8,7 @@ from covey_core.base.arrays import Floats, Integers
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.columns import RawLevels, RawNumbers
 from covey_core.disclosure.ranges import ColumnRanges
+from covey_core.fitting.columns.support import is_only_zero
 from covey_core.fitting.steps import Steps
 from covey_core.fitting.together import together
 
@@ -46,7 +47,7 @@ def measure_features(
         numbers = _noisy_features(encoding, ranges, numeric, (centers[0][:, numeric], centers[1][:, numeric]), rest)
     else:
         numbers = measure_exact_numbers(encoding, ranges, numeric, rest, room)
-    return (yield from _in_order(levels, numbers))
+    return (yield from _in_order(levels, numbers, ranges))
 
 
 def measure_outcomes(encoding: FeatureEncoding, ranges: ColumnRanges, rows: LabelledRows) -> Steps[list[RawColumn]]:
@@ -56,7 +57,7 @@ def measure_outcomes(encoding: FeatureEncoding, ranges: ColumnRanges, rows: Labe
         return []
     levels, rest = _levels(encoding, len(numeric) / (1 - _MEANS_SHARE), rows)
     numbers = _numeric_outcomes(encoding, ranges, numeric, rest, room) if len(numeric) else at_once([])
-    return (yield from _in_order(levels, numbers))
+    return (yield from _in_order(levels, numbers, ranges))
 
 
 def measure_categorical_outcomes(encoding: FeatureEncoding, rows: LabelledRows) -> Steps[list[RawColumn]]:
@@ -82,9 +83,19 @@ def _levels(
     return steps, rows.with_rest()
 
 
-def _in_order(levels: Steps[list[RawLevels]], numbers: Steps[list[RawNumbers]]) -> Steps[list[RawColumn]]:
+def _in_order(
+    levels: Steps[list[RawLevels]], numbers: Steps[list[RawNumbers]], ranges: ColumnRanges
+) -> Steps[list[RawColumn]]:
     categorical, numeric = yield from together([levels, numbers])
+    numeric = [_without_false_spread(column, ranges) for column in numeric]
     return sorted(categorical + numeric, key=lambda column: column.feature)
+
+
+def _without_false_spread(column: RawNumbers, ranges: ColumnRanges) -> RawNumbers:
+    """The column, without a deviation and bins if it has only zeros. Those would show the width of the band at 0."""
+    if is_only_zero(ranges.low[column.feature], ranges.high[column.feature]):
+        return replace(column, deviation=0.0, bins=None)
+    return column
 
 
 def _noisy_features(

@@ -5,12 +5,14 @@ shares, so the fit and its errors are those of a linear regression.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.disclosure.distributions import Distribution, rising
 from covey_core.disclosure.presence import Presence
+from covey_core.disclosure.significance import Z
 
 from .guesses import Guess, log_odds
 from .signs import Reading, sums_from_shares
@@ -58,6 +60,20 @@ def fit_distributions(
     below = rising(below).clip(0, 1)
     below[:, [0, -1]] = 0, 1
     return [Distribution(*own) for own in zip(knots, below, errors, presence.recorded.tolist(), cuts, strict=True)]
+
+
+def with_modest_tails(fitted: Distribution, guessed: Floats) -> Distribution:
+    """The fit, with the values beyond its outer cuts no further out than in the guess. That is given at its knots.
+
+    No sum tells where those values lie, and the regression can carry a surprise at the cuts out to the last knots.
+    """
+    knots = fitted.knots
+    first, last = np.searchsorted(knots, [fitted.cuts.min(), fitted.cuts.max()])
+    lower = fitted.below[first] * guessed / max(guessed[first], 1e-12)
+    upper = 1 - (1 - fitted.below[last]) * (1 - guessed) / max(1 - guessed[last], 1e-12)
+    below = np.where(knots < knots[first], np.minimum(fitted.below, lower), fitted.below)
+    below = np.where(knots > knots[last], np.maximum(below, upper), below)
+    return replace(fitted, below=below, errors=np.hypot(fitted.errors, (below - fitted.below) / Z))
 
 
 def _covariances(ranks: Floats, n_cuts: int, shift_errors: Floats, n_values: Floats) -> tuple[Floats, Floats]:

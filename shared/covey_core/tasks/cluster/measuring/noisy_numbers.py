@@ -13,7 +13,7 @@ from covey_core.disclosure.shapes import ColumnShapes
 from covey_core.disclosure.values import PossibleValues
 from covey_core.fitting.steps import Steps
 
-from .fit import fit_distributions
+from .fit import fit_distributions, with_modest_tails
 from .guesses import Guess
 from .labelled import LabelledRows
 from .reach import with_reach
@@ -72,7 +72,9 @@ class _Search:
         possible = with_reach(self.possible, self.guess, np.hstack(self.cuts), self.readings, presence)
         deviation = float(shapes.deviations[possible.feature])
         error = float(shapes.errors[possible.feature])
-        return RawNumbers(possible, presence, self.distributions, self.median_noise, deviation, deviation_error=error)
+        guessed = self.guess.below_at(np.array([one.knots for one in self.distributions]))
+        distributions = list(map(with_modest_tails, self.distributions, guessed))
+        return RawNumbers(possible, presence, distributions, self.median_noise, deviation, deviation_error=error)
 
 
 def measure_noisy_numbers(
