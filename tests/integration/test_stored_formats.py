@@ -129,6 +129,28 @@ def test_the_third_format_keeps_who_made_a_model_and_what_sites_reported(tmp_pat
     assert (site.name, site.version, site.datasets["default"].columns) == ("north", "0.2.0", ["x0", "x1"])
 
 
+def test_the_fourth_format_keeps_who_shares_the_noise_and_a_models_other_ks(tmp_path):
+    folder = STORED.with_name("4")
+    model = covey.load_model(folder / "model.json")
+    assert model.reproducibility.tolist() == [1, 1]
+    assert model.predict(pl.DataFrame({"x0": [0, 9], "x1": [0, 9]})).tolist() == [0, 1]
+    assert len(model.with_k(3).sizes) == 3
+
+    database_from("coordinator.sql", tmp_path / "coordinator.sqlite", folder)
+    with closing(open_store(tmp_path)) as store, store.reading() as session:
+        study = session.scalars(select(StudyRecord)).one()
+        assert study.shared_noise
+        assert result_from_json(study.model, "the database") == model.file
+        assert [site.shared_noise for site in reports.details(session)] == ["confirmed"] * 3
+
+
+def test_a_validation_keeps_its_verdict(tmp_path):
+    validation = covey.load_model(STORED.with_name("4") / "validation.json")
+    assert validation.replicated is True
+    validation.write_report(tmp_path)
+    assert "Structure" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_a_count_opens_and_reports_as_it_did():
     result = covey.load_result(STORED.with_name("3") / "count.json")
     assert result.tables["flow"].rows() == [("All patients", "", "200"), ("age is at least 50", "100", "100")]

@@ -21,10 +21,11 @@ from covey_core.wire import messages
 from covey_core.wire.capabilities import needs, supported_unreported
 from covey_core.wire.key_paths import KeyPaths, paths_of
 from covey_core.wire.messages import Proposal
+from covey_core.wire.reports import SiteDetails, SiteReport
 from covey_core.wire.rounds import RoundRequest
 
 STORED = Path(__file__).parents[2] / "stored"
-KINDS = vars(messages) | {"KeyOffer": KeyOffer, "RoundRequest": RoundRequest}
+KINDS = vars(messages) | {kind.__name__: kind for kind in (KeyOffer, RoundRequest, SiteDetails, SiteReport)}
 RELEASED = {
     f"{path.stem} {name}": sample
     for path in sorted(Path(__file__).with_name("released").glob("*.json"))
