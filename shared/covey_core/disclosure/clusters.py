@@ -14,7 +14,7 @@ from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 
-from .curve import Choice
+from .curve import Choice, rounded_overlaps
 from .digits import significant
 from .figures import SURE_DIGITS
 from .means import Profiles, safe_centers
@@ -70,7 +70,7 @@ class Cluster(Document):
             center=listed(center),
             center_margin=listed(np.where(np.isnan(center), np.nan, center_margin)),
             stability=None if math.isnan(stability) else round(stability, 2),
-            reproducibility=None if math.isnan(reproducibility) else round(reproducibility, 2),
+            reproducibility=None if math.isnan(reproducibility) else reproducibility,
         )
 
 
@@ -195,7 +195,7 @@ class UnpublishedClusters(Raw):
         centers = _in_data_units(encoding, shown.centers)
         margins = encoding.margins_in_data_units(shown.centers, Z * self.center_errors[shown.numbers])
         stabilities = self._or_unknown(self.stabilities)
-        reproducibility = self._or_unknown(self.reproducibility)
+        reproducibility = self._overlaps
         return [
             Cluster.of(
                 self.sizes[number], Z * self.size_error, center, margin, stabilities[number], reproducibility[number]
@@ -203,12 +203,16 @@ class UnpublishedClusters(Raw):
             for number, center, margin in zip(shown.numbers, centers, margins, strict=True)
         ]
 
+    @property
+    def _overlaps(self) -> Floats:
+        return rounded_overlaps(self._or_unknown(self.reproducibility), screened=self.screened)
+
     def _or_unknown(self, per_cluster: Floats | None) -> Floats:
         return np.full(len(self.sizes), np.nan) if per_cluster is None else per_cluster
 
     def _warning(self, shown: ShownClusters) -> list[str]:
         """A note on the clusters that would not come back, if there are any."""
-        overlaps = self._or_unknown(self.reproducibility)[shown.numbers].round(2)
+        overlaps = self._overlaps[shown.numbers]
         weak = np.flatnonzero(overlaps < REPRODUCIBLE)
         if not len(weak):
             return []

@@ -13,6 +13,8 @@ from .ranges import ColumnRanges
 # A row lies within about ten standard deviations, so that adds less than this × k / rows² to the unexplained share.
 _SHIFTED_PILE = 1_000
 _MAX_FLOOR = 0.01  # A higher floor on the unexplained share would change which k is chosen.
+# Derived: about the error of the estimate. Its stand-in is not screened, so a finer digit could follow one row's value.
+_SCREENED_OVERLAP_STEP = 0.05
 
 
 class Choice(Document):
@@ -31,6 +33,13 @@ def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float
     return float(np.average(squares, weights=weights))
 
 
+def rounded_overlaps(overlaps: Floats, *, screened: bool) -> Floats:
+    """Reproducibility to the digits that are published."""
+    if screened:
+        overlaps = (overlaps / _SCREENED_OVERLAP_STEP).round() * _SCREENED_OVERLAP_STEP
+    return overlaps.round(2)
+
+
 def choice_of(k: int, unexplained: float, ranges: ColumnRanges, reproducibility: float | None = None) -> Choice:
     """The curve's point for k clusters that leave this share of the variance."""
 
@@ -43,5 +52,6 @@ def choice_of(k: int, unexplained: float, ranges: ColumnRanges, reproducibility:
         floor = min(_SHIFTED_PILE * k / ranges.n_rows**2, _MAX_FLOOR)
         unexplained = max(unexplained, floor)
     score = (1 / unexplained - 1) / (k - 1)
-    overlap = None if reproducibility is None else round(reproducibility, 2)
-    return Choice(k=k, unexplained=rounded(unexplained), score=rounded(score), reproducibility=overlap)
+    if reproducibility is not None:
+        reproducibility = float(rounded_overlaps(np.array(reproducibility), screened=ranges.screened))
+    return Choice(k=k, unexplained=rounded(unexplained), score=rounded(score), reproducibility=reproducibility)

@@ -48,7 +48,8 @@ def find_feature_ranges(
     """
     share = min(budget.of_study(_STUDY_SHARE), _MOST_SHARE) * (1 if study.scale == "standard" else _UNSCALED_PART)
     columns = yield from _describe(study.encoding, n_rows, study.privacy, budget, share, tail, refine_declared)
-    if study.method.name != "validate":  # A validation only describes, and a column of zeros has no scale.
+    # A column of zeros has no deviation to be divided by. A validation only describes it.
+    if study.scale == "standard" and study.method.name != "validate":
         columns = [_left_out(one) if one.flaw is Flaw.ALL_ZEROS else one for one in columns]
     ranges = _ranges_of(study.encoding, n_rows, study.privacy, columns)
     if ranges.usable.any():

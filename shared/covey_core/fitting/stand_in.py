@@ -62,7 +62,7 @@ class StandIn:
         """Lloyd's algorithm from these centres. `pushes` is added to each one's sum over the weights, as noise is."""
         centers = start.astype(np.float32)
         pushes = np.zeros(centers.shape) if pushes is None else pushes
-        explained = settle_gapped(self._tiles, self._terms, centers, pushes, max_steps, _LEAST_GAIN)
+        explained = settle_gapped(self._tiles, self._terms, centers, pushes, max_steps, _LEAST_GAIN, self.variance)
         return Optimum(centers.astype(np.float64), min(explained / self.variance, 1.0))
 
     def lost_to_clipping(self, centers: Floats, radii: Floats) -> Floats:

@@ -90,3 +90,9 @@ def test_a_huge_constant_column_does_not_upset_a_direct_model():
 def test_a_wrong_algorithm_names_the_choices(algorithm):
     with pytest.raises(ValueError, match='algorithm must be "auto", "plsh" or "direct", not'):
         covey.PLSHKMeans(2, algorithm=algorithm).fit(ROWS)
+
+
+def test_a_column_of_zeros_has_centres_of_zero():
+    rows = np.column_stack([ROWS, np.zeros(len(ROWS))])
+    fitted = covey.PLSHKMeans(2, algorithm="plsh", random_state=0).fit(rows)
+    np.testing.assert_allclose(fitted.cluster_centers_[:, 2], 0, atol=1e-12)

@@ -27,7 +27,7 @@ from .problem import Problem
 @dataclass(frozen=True)
 class _Finish:
     centers: Floats
-    explained: float  # The sum of squares between the clusters.
+    explained: float  # The share of the variance that lies between the clusters.
     n_publishable: int
 
 
@@ -42,9 +42,13 @@ def race(problem: Problem, stand_in: StandIn, optima: list[Optimum]) -> Steps[tu
     if len(finishes) == 1:
         return best.centers, None
     # A start that has run into the best optimum was none on the rows, so it trails by far.
-    runner_up = max(rivals, default=(1 - tuning.LEAD_OVER_NO_OPTIMUM) * best.explained)
-    whole = problem.scaling.spread**2 * problem.scaling.n_rows / 2**problem.sample
-    return best.centers, max(best.explained - runner_up, 0) / whole
+    runner_up = max(rivals, default=best.explained - tuning.LEAD_OVER_NO_OPTIMUM * _at_stake(best.explained))
+    return best.centers, max(best.explained - runner_up, 0)
+
+
+def _at_stake(explained: float) -> float:
+    """The share of the variance against which a gain is judged. Between groups that stand far apart, little is left."""
+    return min(explained, abs(1 - explained))
 
 
 def is_same_optimum(stand_in: StandIn, centers: Floats, others: Floats) -> bool:
@@ -56,7 +60,7 @@ def is_same_optimum(stand_in: StandIn, centers: Floats, others: Floats) -> bool:
 def contenders(stand_in: StandIn, optima: list[Optimum]) -> list[Floats]:
     """The centres of the optima, best first, that are nearly as good as the best and not the same as a better one."""
     best = optima[0].explained
-    least = best - tuning.CONTENDER_GAP * min(best, 1 - best)
+    least = best - tuning.CONTENDER_GAP * _at_stake(best)
     chosen: list[Floats] = []
     for optimum in optima:
         in_the_running = optimum.explained >= least and len(chosen) < tuning.MAX_CONTENDERS
@@ -70,6 +74,7 @@ def _settle(problem: Problem, centers: Floats) -> Steps[_Finish]:
     space = problem.scaling.space
     columns, position_of_axis = np.unique(space.columns, return_inverse=True)
     radius = 2 * problem.radius
+    whole = problem.scaling.spread**2 * problem.scaling.n_rows / 2**problem.sample
     for number in range(tuning.MAX_RACE_ROUNDS):
         nearest = Nearest(space=space, centers=centers)
         offsets = clipped_sums(space, centers, radius)
@@ -80,8 +85,8 @@ def _settle(problem: Problem, centers: Floats) -> Steps[_Finish]:
         n_values = (sizes + recorded.values[:, position_of_axis]) / 2 if space.skip_missing else sizes
         moves = sums.values[:, 1:] * radius / UNIT / n_values.clip(1)
         means = centers + moves
-        explained = float((n_values * means**2).sum())
-        if (n_values * moves**2).sum() <= tuning.RACE_SETTLED * explained:
+        explained = float((n_values * means**2).sum()) / whole
+        if (n_values * moves**2).sum() / whole <= tuning.RACE_SETTLED * _at_stake(explained):
             break
         centers = centers + tuning.RACE_STRIDE * moves
     n_publishable = np.count_nonzero(sizes * 2**problem.sample >= problem.min_rows)

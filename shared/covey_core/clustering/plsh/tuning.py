@@ -190,7 +190,7 @@ OTHER_SIZES_SHARE = 0.25
 CONTENDER_GAP = 0.08
 MAX_CONTENDERS = 8  # Arbitrary: each takes as long as one more study's rounds.
 SAME_OPTIMUM = 0.8  # The Jaccard overlap from which two starts count as one. Arbitrary: higher repeats more work.
-# The lead, as a proportion of what is explained, over a start that turns out to be no optimum on the rows.
+# The lead, as a proportion of what is at stake, over a start that turns out to be no optimum on the rows.
 # Arbitrary: it is about twice the lead at which resampling stops changing the winner, with a few thousand rows.
 LEAD_OVER_NO_OPTIMUM = 0.03
 # A move, over the way to the mean. Fitted: on `studies`.

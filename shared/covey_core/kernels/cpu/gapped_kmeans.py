@@ -29,10 +29,11 @@ def sum_terms(tiles: Tiles, terms: Array, centers: Array, labels: Groups, sums: 
 
 @kernel
 def settle_gapped(
-    tiles: Tiles, terms: Array, centers: Array, pushes: Array, max_steps: int, least_gain: float
+    tiles: Tiles, terms: Array, centers: Array, pushes: Array, max_steps: int, least_gain: float, variance: float
 ) -> float:
-    """Move `centers` until a step would explain less than the proportion `least_gain` more.
+    """Move `centers` until a step would explain less than the proportion `least_gain` of what is at stake.
 
+    That is the part of `variance` that they explain or, between groups that stand far apart, the small rest.
     `pushes`, (centres, dims), is added to the sums of coordinates, as noise would be.
     Returns the sum of squares that they then explain. A coordinate with no value behind it stays where it is.
     """
@@ -52,7 +53,8 @@ def settle_gapped(
                     means[c, j] = (sums[c, j] + pushes[c, j]) / mass
                     explained += mass * means[c, j] ** 2
                     gain += mass * (means[c, j] - centers[c, j]) ** 2
-        settled = gain <= least_gain * explained or step == max_steps - 1
+        at_stake = min(explained, abs(variance - explained))
+        settled = gain <= least_gain * at_stake or step == max_steps - 1
         stride = 1.0 if settled or step == 0 else _STRIDE  # The first step is long already, from a single point.
         for c in range(n_centers):
             for j in range(n_dims):
