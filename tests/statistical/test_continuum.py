@@ -77,6 +77,16 @@ def test_clusters_that_would_not_come_back_are_said_to_first_and_with_what_is_en
     assert not any("come back" in note for note in strong.notes)
 
 
+@pytest.mark.parametrize("privacy", [EXACT, {}])
+def test_a_cut_through_a_round_group_is_not_said_to_come_back(privacy):
+    def lowest_overlap(seed):
+        rows, _ = blobs(8 * np.eye(3, 5), [3000, 2000, 1400], seed=seed)
+        return np.nanmin(cluster(rows, {"k": 5}, privacy)[0].reproducibility)
+
+    # Real reruns give about 0.6.
+    assert np.mean([lowest_overlap(seed) for seed in range(6)]) < 0.8
+
+
 def test_groups_that_correlations_do_not_show_are_still_found():
     rows, truth = blobs(np.random.default_rng(0).normal(0, 1, (6, 30)), [3000] * 6)
     _, labels = cluster(rows, {"k": 6}, {})

@@ -47,6 +47,10 @@ class StandIn:
         """The same points with other scales and weights."""
         return type(self)(self.points * factors, self.recorded, weights, skip_missing=self._skip_missing)
 
+    def shifted(self, shifts: Floats) -> Self:
+        """The same points, each moved by its row of `shifts`."""
+        return type(self)(self.points + shifts, self.recorded, self.weights, skip_missing=self._skip_missing)
+
     def labels(self, centers: Floats) -> Groups:
         """Each point's nearest centre."""
         labels = np.empty(len(self.points), np.int32)

@@ -8,6 +8,7 @@ import numpy as np
 
 from covey_core.base.arrays import Floats, Groups
 from covey_core.fitting.advice import advice_from, come_back, more_rows_or_budget
+from covey_core.fitting.kmeans import Cells
 from covey_core.fitting.overlap import jaccard_overlaps
 from covey_core.fitting.stand_in import StandIn
 from covey_core.fitting.sufficiency import epsilon_for_less_noise
@@ -61,7 +62,7 @@ def reproducibility(survey: Survey, centers: Floats, conditions: Conditions) -> 
     settled = stand_in.settle(centers).centers
 
     def reruns(numbers: Sequence[int]) -> list[Groups]:
-        return [_rerun(stand_in, settled, conditions, np.random.default_rng([seed, number])) for number in numbers]
+        return [_rerun(survey, settled, conditions, np.random.default_rng([seed, number])) for number in numbers]
 
     labels = stand_in.labels(settled)
     rerun_labels = [one for some in map_shares(reruns, range(tuning.RERUNS)) for one in some]
@@ -80,10 +81,13 @@ def head_start(survey: Survey, k: int, centers: Floats, lead: float) -> float:
     return max(lead - (own.explained - max(rivals)), 0) if rivals else 0.0
 
 
-def _rerun(stand_in: StandIn, centers: Floats, conditions: Conditions, rng: np.random.Generator) -> Groups:
+def _rerun(survey: Survey, centers: Floats, conditions: Conditions, rng: np.random.Generator) -> Groups:
     """The labels that one more study would give the stand-in's points."""
+    stand_in = survey.stand_in
+    assert stand_in
     factors = np.exp(rng.normal(0, conditions.scale_noise))
-    rows = stand_in.changed(factors, _resampled(stand_in.weights, conditions.n_people, rng))
+    labelled = stand_in.changed(factors, _resampled(stand_in.weights, conditions.n_people, rng))
+    rows = labelled.shifted(factors * _cell_shifts(stand_in, survey.cells, rng)) if survey.cells else labelled
 
     # A search sees the rows through noisy correlations and its own stand-in, as if it had a small sample of them.
     seen = rows
@@ -95,9 +99,18 @@ def _rerun(stand_in: StandIn, centers: Floats, conditions: Conditions, rng: np.r
     others = seen.optima(seen.starts(len(centers), tuning.RERUN_STARTS, rng))
     best = max(replace(own, explained=own.explained + conditions.head_start), *others, key=lambda one: one.explained)
     if not conditions.center_noise:
-        return rows.labels(best.centers)
+        return labelled.labels(best.centers)
     pushes = rng.normal(0, conditions.center_noise, best.centers.shape)
-    return rows.labels(rows.settle(best.centers, pushes, conditions.n_steps).centers)
+    return labelled.labels(rows.settle(best.centers, pushes, conditions.n_steps).centers)
+
+
+def _cell_shifts(stand_in: StandIn, cells: Cells, rng: np.random.Generator) -> Floats:
+    """A move for each point, the same within a cell.
+
+    Cells make lumps of a round group, and so a best way to cut it that the rows lack. Another study has other lumps.
+    """
+    deviation = tuning.CELL_SHIFT * math.sqrt(cells.scatter / cells.points.shape[1])
+    return rng.normal(0, deviation, cells.points.shape)[stand_in.labels(cells.points)]
 
 
 def _resampled(weights: Floats, n_people: float, rng: np.random.Generator) -> Floats:

@@ -336,6 +336,9 @@ MAX_NEWTON_SHIFT = 2
 # Reruns, and random starts in each. Arbitrary: more give a steadier figure, and take the coordinator longer.
 RERUNS = 8
 RERUN_STARTS = 3
+# How far a rerun's cells lie from this study's, in standard deviations of a cell's rows. Fitted: on `study_reruns`, and
+# on round groups with too large a k. Less overrates a cut through such a group, and more underrates a continuum.
+CELL_SHIFT = 0.4
 # The noise in a centre, over that of one round with all of refining's budget and no clipping.
 # Derived: about two thirds of that budget is averaged, and a tenth buys counts.
 CENTER_NOISE_FACTOR = 1.25
