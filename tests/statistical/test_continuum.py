@@ -77,14 +77,12 @@ def test_clusters_that_would_not_come_back_are_said_to_first_and_with_what_is_en
     assert not any("come back" in note for note in strong.notes)
 
 
-@pytest.mark.parametrize("privacy", [EXACT, {}])
-def test_a_cut_through_a_round_group_is_not_said_to_come_back(privacy):
+def test_a_cut_through_a_round_group_is_not_said_to_come_back():
     def lowest_overlap(seed):
         rows, _ = blobs(8 * np.eye(3, 5), [3000, 2000, 1400], seed=seed)
-        return np.nanmin(cluster(rows, {"k": 5}, privacy)[0].reproducibility)
+        return np.nanmin(cluster(rows, {"k": 5}, {})[0].reproducibility)
 
-    # Real reruns give about 0.6.
-    assert np.mean([lowest_overlap(seed) for seed in range(6)]) < 0.8
+    assert np.mean([lowest_overlap(seed) for seed in range(6)]) < 0.8  # Real reruns give about 0.6.
 
 
 def test_groups_that_correlations_do_not_show_are_still_found():
@@ -149,6 +147,8 @@ def test_an_exact_study_withholds_another_model_whose_small_cluster_could_be_dif
     assert len(model.sizes) == 3
     with pytest.raises(ModelError, match=r"no model for k = 4.*too small a cluster"):
         model.with_k(4)
+    assert [point.at_least for point in model.file.curve] == [False, False, True]
+    assert model.tables["choice-of-k"].row(2)[2:] == ("1.00", "at least 0.75")
 
 
 @pytest.mark.parametrize("k", [2, 4, [2, 4]])

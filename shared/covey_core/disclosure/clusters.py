@@ -141,6 +141,7 @@ class UnpublishedClusters(Raw):
         fewest = fewest_rows(study.privacy, self.size_error)
         shown = self._shown(study, fewest)
         notes += self._warning(shown) + self._notes(study, len(shown.numbers))
+        withheld = {one.n_wanted for one in self.alternatives if not one._may_be_compared(study)}
         unclustered = 0
         if not self.rule.labels_every_row:
             unclustered = round(self.unclustered + np.delete(self.sizes, shown.numbers).clip(0).sum())
@@ -148,11 +149,11 @@ class UnpublishedClusters(Raw):
             "clusters": self._clusters(study.encoding, shown),
             "unclustered": unclustered if unclustered >= fewest or fewest == 1 else None,
             "structured": self.structured,
-            "curve": self.curve,
+            "curve": [one.of_withheld_model() if self.screened and one.k in withheld else one for one in self.curve],
             "scale": [None if np.isnan(scale) else significant(min(scale, 1e99)) for scale in self.scale],
             "rule": self.rule.published_for(shown),
             "chosen_k": self.n_wanted if self.curve else None,
-            "alternatives": [one._as_alternative(study) for one in self.alternatives if one._may_be_compared(study)],
+            "alternatives": [one._as_alternative(study) for one in self.alternatives if one.n_wanted not in withheld],
         }
 
     def _may_be_compared(self, study: Study) -> bool:

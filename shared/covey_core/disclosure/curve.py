@@ -1,5 +1,7 @@
 """The curve from which k is chosen, as it may be published."""
 
+from typing import Self
+
 import numpy as np
 
 from covey_core.base.arrays import Floats
@@ -15,6 +17,7 @@ _SHIFTED_PILE = 1_000
 _MAX_FLOOR = 0.01  # A higher floor on the unexplained share would change which k is chosen.
 # Derived: about the error of the estimate. Its stand-in is not screened, so a finer digit could follow one row's value.
 _SCREENED_OVERLAP_STEP = 0.05
+_OVERLAP_BOUNDS = 0.0, 0.5, 0.75  # Derived: Hennig's (2007) bars for a cluster that dissolves, and for a stable one.
 
 
 class Choice(Document):
@@ -24,6 +27,14 @@ class Choice(Document):
     unexplained: float  # The share of the variance that stays within clusters.
     score: float  # Calinski and Harabasz's index per row: the spread between clusters over the spread within.
     reproducibility: float | None = added_later(None)  # The mean over its clusters, were this k the chosen one.
+    at_least: bool = added_later(False)  # The reproducibility is only a lower bound.
+
+    def of_withheld_model(self) -> Self:
+        """The point with a mere bound for its reproducibility. In small clusters, one row can change that figure."""
+        if self.reproducibility is None:
+            return self
+        bound = max(bound for bound in _OVERLAP_BOUNDS if bound <= self.reproducibility)
+        return self.replace(reproducibility=bound, at_least=True)
 
 
 def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float:

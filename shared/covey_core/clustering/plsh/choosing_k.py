@@ -50,7 +50,7 @@ def advice_from_curve(curve: list[Choice], chosen: int) -> str:
     """A sentence for a chosen model of which some cluster may not come back."""
     best = max(curve, key=lambda choice: choice.reproducibility or 0)
     if best.k != chosen and (best.reproducibility or 0) >= REPRODUCIBLE:
-        return f"Enough would be k = {best.k}, whose mean reproducibility is {best.reproducibility:.2f}."
+        return f"Enough would be k = {best.k}, whose mean reproducibility reaches that bar."
     return "No other k that was compared does better; it would take more rows, less noise or fewer features."
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.disclosure.clusters import REPRODUCIBLE
+from covey_core.disclosure.curve import Choice
 from covey_core.sections.parts import Figure, Gallery, Section, Table
 from covey_core.sections.svg import INK, MUTED, Canvas, cluster_colour, linear, round_ticks
 
@@ -79,8 +80,14 @@ def curve_table(model: ModelFile) -> Table:
         ["score", *(f"{one.score:.3g}" for one in model.curve)],
     ]
     if model.curve[0].reproducibility is not None:
-        lines.append(["mean reproducibility", *(_proportion(one.reproducibility) for one in model.curve)])
+        lines.append(["mean reproducibility", *map(_mean_reproducibility, model.curve)])
     return Table("choice-of-k", "The choice of k", ["k", *(str(one.k) for one in model.curve)], lines)
+
+
+def _mean_reproducibility(choice: Choice) -> str:
+    if not choice.at_least:
+        return _proportion(choice.reproducibility)
+    return f"at least {choice.reproducibility:g}" if choice.reproducibility else "under 0.5"
 
 
 def _proportion(value: float | None) -> str:
@@ -131,4 +138,7 @@ def _choice_of_k(model: ModelFile) -> Iterator[Figure]:
             canvas.line(*start, *end, colour)
         for one, (across, up) in zip(curve, points, strict=True):
             canvas.add("circle", cx=across, cy=up, r=5.5 if one.k == len(model.clusters) else 2.5, fill=colour)
-    yield Figure("choice-of-k", str(canvas), "The large points are this model's.")
+    caption = "The large points are this model's."
+    if bounded := [str(one.k) for one in curve if one.at_least]:
+        caption += f" At k = {', '.join(bounded)} a cluster is small, so reproducibility is only a lower bound."
+    yield Figure("choice-of-k", str(canvas), caption)
