@@ -1,6 +1,7 @@
-"""k-means cost over that of scikit-learn's pooled KMeans(n_init=10), minus 1, on ten public data sets."""
+"""k-means cost over that of scikit-learn's pooled KMeans(n_init=10), minus 1, on public data sets."""
 
 import json
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,8 +33,10 @@ class Problem:
     pooled_cost: float
 
     @classmethod
-    def load(cls, name, k):
+    def load(cls, name, k=None):
+        """The set with this k, or else with as many clusters as it has classes."""
         frame = pl.read_parquet(public_data() / "suite" / f"{name}.parquet")
+        k = k or frame["label"].n_unique()
         rows = frame.drop("label").to_numpy().astype(float)
         rows = 2 * (rows - rows.min(axis=0)) / np.where(np.ptp(rows, axis=0) > 0, np.ptp(rows, axis=0), 1) - 1
         return cls(rows, frame["label"].to_numpy(), k, KMeans(k, n_init=10, random_state=0).fit(rows).inertia_)
@@ -60,13 +63,33 @@ class Problem:
         return max(self.excess(parts, {"level": "exact"}, seed) for seed in range(SEEDS))
 
 
-peers = json.loads((public_data() / "peers.json").read_text())["private_kmeans_excess_cost"]
-print_header(f"Mean of {RUNS} runs; exact: worst of {SEEDS} seeds", "Set", "Best peer, ε = 1", *SETTINGS, "exact")
-table = []
-for name, figures in peers.items():
-    problem = Problem.load(name, figures.pop("k"))
-    table.append(
-        [min(figures.values()), *(problem.private(**setting) for setting in SETTINGS.values()), problem.exact()]
-    )
-    print_row(name, *(f"{value:.3f}" for value in table[-1][:-1]), f"{table[-1][-1]:.4f}")
-print_row("**mean**", *(f"{value:.3f}" for value in np.mean(table, axis=0)))
+def peers():
+    return json.loads((public_data() / "peers.json").read_text())["private_kmeans_excess_cost"]
+
+
+def tuning():
+    print_header(f"Mean of {RUNS} runs; exact: worst of {SEEDS} seeds", "Set", "Best peer, ε = 1", *SETTINGS, "exact")
+    table = []
+    for name, figures in peers().items():
+        problem = Problem.load(name, figures.pop("k"))
+        private = [problem.private(**setting) for setting in SETTINGS.values()]
+        table.append([min(figures.values()), *private, problem.exact()])
+        print_row(name, *(f"{value:.3f}" for value in table[-1][:-1]), f"{table[-1][-1]:.4f}")
+    print_row("**mean**", *(f"{value:.3f}" for value in np.mean(table, axis=0)))
+
+
+def others():
+    print_header(f"The suite's other sets: mean of {RUNS} runs", "Set", "Rows", "Columns", "k", "ε = 1", "ε = 2")
+    names = {path.stem for path in (public_data() / "suite").glob("*.parquet")} - set(peers())
+    problems = {name: Problem.load(name) for name in names}
+    table = []
+    for name, problem in sorted(problems.items(), key=lambda item: (-len(item[1].rows), item[0])):
+        table.append([problem.private(epsilon) for epsilon in (1, 2)])
+        print_row(name, *problem.rows.shape, problem.k, *(f"{value:.3f}" for value in table[-1]))
+    print_row("**mean**", "", "", "", *(f"{value:.3f}" for value in np.mean(table, axis=0)))
+
+
+if __name__ == "__main__":
+    for part in tuning, others:
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

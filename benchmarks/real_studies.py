@@ -4,6 +4,7 @@ import tomllib
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -28,7 +29,8 @@ class RealStudy:
     @classmethod
     def read(cls, path):
         settings = tomllib.loads(path.read_text())
-        rows = pl.read_parquet(public_data() / "clinical" / f"{path.stem}.parquet")
+        table, _, _ = path.stem.partition("-")
+        rows = pl.read_parquet(public_data() / "clinical" / f"{table}.parquet")
         rows = rows.select(*settings["features"], *settings["describe"])
         return cls(path.stem, settings, rows.sample(fraction=1.0, shuffle=True, seed=0))
 
@@ -96,6 +98,11 @@ class RealStudy:
 
 def all_studies():
     return [RealStudy.read(path) for path in sorted((public_data() / "studies").glob("*.toml"))]
+
+
+def other_studies():
+    """Studies of other columns of the same tables. No default may be tuned on them."""
+    return [RealStudy.read(path) for path in sorted(Path(__file__).with_name("other_studies").glob("*.toml"))]
 
 
 def lloyd(points, k, seed):

@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from common import print_header, print_row
-from real_studies import NOISES, all_studies
+from real_studies import NOISES, all_studies, other_studies
 
 FIGURES = "kept", "ari", "scales", "medians", "shares", "missing", "impossible"
+GROUPS = {"tuning": all_studies, "other": other_studies}
 FEWEST_VALUES = 50  # A cell of Table 1 with fewer is not judged.
 
 
@@ -59,16 +60,22 @@ def scores_of(study, noise, n_runs):
     return [np.mean([np.mean(run[name]) for run in runs]) if len(runs[0][name]) else np.nan for name in FIGURES]
 
 
+def print_scores(title, studies, noise, n_runs):
+    print_header(f"{title}: mean of {n_runs} runs", "Study", *FIGURES)
+    table = []
+    for study in studies:
+        table.append(scores_of(study, noise, n_runs))
+        print_row(study.name, *(f"{score:.3f}" for score in table[-1]))
+    print_row("**mean**", *(f"{score:.3f}" for score in np.nanmean(table, axis=0)))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--noise", choices=NOISES, action="append")
     parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--group", choices=GROUPS, action="append")
     options = parser.parse_args()
-    studies = all_studies()
-    for noise in options.noise or NOISES:
-        print_header(f"{noise}: mean of {options.runs} runs", "Study", *FIGURES)
-        table = []
-        for study in studies:
-            table.append(scores_of(study, noise, options.runs))
-            print_row(study.name, *(f"{score:.3f}" for score in table[-1]))
-        print_row("**mean**", *(f"{score:.3f}" for score in np.nanmean(table, axis=0)))
+    for group in options.group or GROUPS:
+        studies = GROUPS[group]()
+        for noise in options.noise or NOISES:
+            print_scores(f"{group} studies, {noise}", studies, noise, options.runs)
