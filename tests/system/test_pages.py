@@ -63,6 +63,7 @@ def test_the_report_shows_every_part_and_exports_it(page, frame, tmp_path):
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("h1")).to_have_text(HOSTILE)
     expect(page.locator("img, script, b")).to_have_count(0)
+    expect(page.locator("p").nth(1)).to_contain_text("2 of 2 cluster(s) should come back")
     first_cells = page.get_by_label("Clusters", exact=True).locator("td:first-of-type")
     expect(first_cells.nth(0)).to_have_text("1.00")  # Reproducibility comes before the size.
     expect(first_cells.nth(1)).to_have_text("2,000")

@@ -231,7 +231,10 @@ class UnpublishedClusters(Raw):
             notes.append(f"Only {n_shown} of the {self.n_wanted} clusters had enough distinct rows to {purpose}.")
         if self.structured is False:
             chance = "chance and the privacy noise" if study.private else "chance"
-            notes.append(f"The data shows no cluster structure: no valley in its density stands out from {chance}.")
+            note = f"The data shows no cluster structure: no valley in its density stands out from {chance}."
+            if n_shown > 1:
+                note += " So the clusters are segments of a continuum, and not separate groups."
+            notes.append(note)
         return notes
 
 

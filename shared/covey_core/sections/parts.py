@@ -63,6 +63,7 @@ class Contents:
     sections: list[Section]
     methods: str  # The paragraph for a paper's methods.
     summary: list[Part] | None = None  # For a terminal, if not the sections' own text and tables.
+    verdict: str = ""  # How far to trust the result. It opens the report, before the notes.
 
     @property
     def parts(self) -> list[Part]:

@@ -23,13 +23,15 @@ def model_contents(model: ModelFile) -> Contents:
         *tables.median_distances(model),
         tables.stabilities(model),
     ]
-    overview: list[Part] = [checks.verdict(model), tables.by_cluster(model, "clusters", "Clusters", lines)]
+    overview: list[Part] = [tables.by_cluster(model, "clusters", "Clusters", lines)]
     if model.unclustered:
         overview.append(f"{model.unclustered:,} rows are in no cluster.")
     sections = [clusters_section(model, overview), *description_sections(model)]
     first_lines = [*checks.reproducibility_line(model), tables.sizes(model), tables.stabilities(model)]
     summary = terminal_summary(model, first_lines, tables.centres(model))
-    return Contents(f"{len(model.clusters)} cluster(s)", sections, methods_paragraph(model), summary)
+    return Contents(
+        f"{len(model.clusters)} cluster(s)", sections, methods_paragraph(model), summary, checks.verdict(model)
+    )
 
 
 def clusters_section(model: ModelFile, overview: list[Part]) -> Section:
