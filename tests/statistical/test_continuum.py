@@ -162,3 +162,8 @@ def test_the_centres_of_a_feature_that_weighs_little_are_not_thrown_about_by_the
     for seed in range(3):
         model = fit(seed=seed, features=features)
         assert (abs(np.log(model.centers[:, 2]) - 3) < 2).all()  # Its logarithm has a deviation of 0.7.
+
+
+def test_a_range_of_k_on_few_rows_does_not_choose_one_whose_clusters_are_too_small_to_keep():
+    model = fit(ROWS.head(60), k=[2, 8], privacy=EXACT)
+    assert len(model.sizes) == model.file.chosen_k <= 4

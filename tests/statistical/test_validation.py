@@ -282,3 +282,11 @@ def test_the_report_opens_with_the_verdict_and_sets_frozen_figures_beside_new_on
     print_result(model.file)
     printed = capsys.readouterr().out
     assert re.search(r"\(replicated\).*clusters replicate.*Structure.*Separation.*died = yes.*: new", printed, re.S)
+
+
+def test_a_constant_feature_of_an_unscaled_model_does_not_hold_up_the_verdict(freeze):
+    def with_constant(seed):
+        return frame_of(blobs([[0, 0], [9, 9]], [700, 400], seed=seed)[0]).with_columns(x2=7.3)
+
+    validate = freeze(study_of(3, {"k": 2}, scale="none"), with_constant(0))
+    assert validate(with_constant(1)).replicated is True

@@ -43,22 +43,37 @@ def exact_shares(parts: Floats, min_count: int) -> ExactShares:
     return ExactShares(shares(counts[:, :-1], parts[:, :-1].sum(axis=1)), missing)
 
 
+def rounded_parts(parts: Floats, min_count: int, *, size_is_known: bool) -> Floats:
+    """One group's counts, of which the last is the missing values, in multiples of `min_count` but for the largest.
+
+    Beside the group's size, the way in which all of them are rounded would narrow a small count down. So the largest
+    is never rounded itself, and takes what the others leave.
+    """
+    rounded: Floats = (parts / min_count).round() * min_count
+    if len(parts) > _MOST_PARTS_WITH_REMAINDER and 2 * parts.max() <= parts.sum():
+        return rounded
+    size = parts.sum() if size_is_known else (parts.sum() / min_count).round() * min_count
+    largest = parts.argmax()
+    rounded[largest] = 0
+    rounded[largest] = max(size - rounded.sum(), rounded.max())
+    return rounded
+
+
 def _safe_parts(parts: Floats, min_count: int, size_is_known: bool) -> Floats:
-    """One cluster's counts, in multiples of `min_count` if one is small or its own size is not to be worked out."""
+    """One cluster's counts, rounded if one is small or its own size is not to be worked out."""
     has_small = (parts[:-1] < min_count).any() or 0 < parts[-1] < min_count
     if size_is_known and not has_small:
         return parts
-    rounded: Floats = (parts / min_count).round() * min_count
-    # Beside a known size, the way in which the others are rounded would narrow a small count down.
-    if size_is_known and (len(parts) <= _MOST_PARTS_WITH_REMAINDER or 2 * parts.max() > parts.sum()):
-        largest = parts.argmax()
-        rounded[largest] = max(rounded[largest] + parts.sum() - rounded.sum(), 0)
-    return rounded
+    return rounded_parts(parts, min_count, size_is_known=size_is_known)
 
 
 def _estimates(counts: Floats, rounding: float, min_count: int) -> list[Estimate | None]:
     if (total := counts.sum()) < min_count:
         return [None] * len(counts)
     shares = counts / total
-    pairs = zip(shares, part_errors(shares, rounding, total), strict=True)
+    errors = part_errors(shares, rounding, total)
+    # The largest part may have taken up the rounding errors of all the others.
+    of_all_others = rounding * math.sqrt(len(counts) - 1) / total
+    errors = np.where(counts == counts.max(), np.maximum(errors, of_all_others), errors)
+    pairs = zip(shares, errors, strict=True)
     return [share_estimate(share, share, error, total, coarse=min_count > 1) for share, error in pairs]

@@ -12,6 +12,7 @@ from covey_core.kernels.cpu.offsets import UNIT
 from covey_core.queries.statistics import Total
 
 from .dominance import Screened, is_screened
+from .exact_shares import rounded_parts
 from .figures import blur_shares, round_shares, round_values, round_variances
 from .ranges import ColumnRanges
 
@@ -113,11 +114,18 @@ def _round_numbers(
 
 
 def _blur_levels(encoding: FeatureEncoding, ranges: ColumnRanges, groups: Profiles) -> None:
-    """Blur and round every categorical feature's shares, in place."""
+    """Blur and round every categorical feature's shares, in place.
+
+    The counts are rounded as in Table 1. Two ways of rounding them would together tell more than either.
+    """
+    min_count = ranges.privacy.min_rows
     for feature in np.flatnonzero(~encoding.numeric & ranges.usable):
         levels = encoding.levels_of(feature)
         observed = groups.observed[:, levels]
-        blurred = blur_shares(groups.means[:, levels], observed[:, 0], ranges.privacy.min_rows)
-        shares = round_shares(blurred, observed)
+        missing = groups.sizes.values[:, 0] - observed[:, 0]
+        parts = np.column_stack([groups.means[:, levels] * observed, missing]).round()
+        counts = np.array([rounded_parts(own, min_count, size_is_known=False)[:-1] for own in np.nan_to_num(parts)])
+        totals = counts.sum(axis=1, keepdims=True)
+        shares = round_shares(counts / np.where(totals > 0, totals, np.nan), observed)
         groups.means[:, levels] = shares
         groups.variances[:, levels] = shares * (1 - shares)

@@ -26,3 +26,14 @@ def test_the_interval_of_an_agreement_does_not_count_the_few_who_disagree():
     study = load_study({"method": {"k": 2}, "features": {"x": {}}, "privacy": {"level": "exact"}})
     published = {RawAgreement(np.array([[20.0 - few, few], [0, 20]]), 0).publish(study, []) for few in range(5)}
     assert len(published) == 1
+
+
+def test_the_commonest_level_is_not_shown_below_another_and_its_interval_holds():
+    splits = np.random.default_rng(0).multinomial(60, [0.3, 0.25, 0.2, 0.13, 0.12, 0], 300)
+    n_covered = 0
+    for split in splits:
+        shares = exact_shares(split[None].astype(float), 10).of_values[0]
+        commonest = shares[split.argmax()]
+        assert commonest.value >= max(share.value for share in shares) - 0.05  # It may have a digit less.
+        n_covered += commonest.low <= split.max() / 60 <= commonest.high
+    assert n_covered >= 0.95 * len(splits)

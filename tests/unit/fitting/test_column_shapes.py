@@ -256,3 +256,10 @@ def test_an_outcome_is_described_within_any_portion_of_the_budget(parts):
     if parts >= 20_000:
         assert ranges.shapes.lowest_sure[0] == 0
         assert ranges.shapes.quantiles[0, RANKS == 0.5] == pytest.approx(np.median(days), abs=4)
+
+
+def test_an_ordinary_column_of_few_rows_is_not_said_to_be_too_narrow():
+    rng = np.random.default_rng(0)
+    columns = {f"x{j}": rng.normal(60, 15, 500) for j in range(6)}
+    for seed in range(12):
+        assert not any("too close together" in note for note in describe(columns, seed=seed).ranges.notes)

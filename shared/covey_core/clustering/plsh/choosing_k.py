@@ -8,6 +8,7 @@ import numpy as np
 from covey_core.base.arrays import Floats
 from covey_core.disclosure.clusters import REPRODUCIBLE
 from covey_core.disclosure.curve import Choice, choice_of, mean_square
+from covey_core.fitting.advice import come_back
 from covey_core.fitting.kmeans import WeightedPoints
 
 from . import tuning
@@ -21,16 +22,17 @@ class Fits:
     survey: Survey
     unexplained: dict[int, float]
 
-    def choose(self, reproducibility: Mapping[int, float]) -> tuple[int, list[Choice]]:
+    def choose(self, overlaps: Mapping[int, Floats]) -> tuple[int, list[Choice]]:
         """The k at which groups stand apart, or failing one the largest that is reproducible, and the curve of all.
 
-        Without any reproducibility, the best Calinski-Harabasz index decides.
+        `overlaps` has each k's clusters' reproducibility. Without any, the best Calinski-Harabasz index decides.
         """
         problem = self.survey.problem
         ks = problem.settings.ks
-        curve = [choice_of(k, self.unexplained[k], problem.ranges, reproducibility.get(k)) for k in ks]
+        means = {k: float(_of_every_cluster(own, k).mean()) for k, own in overlaps.items()}
+        curve = [choice_of(k, self.unexplained[k], problem.ranges, means.get(k)) for k in ks]
         best = max(curve, key=lambda choice: choice.score).k
-        if not reproducibility or is_elbow(self.unexplained, best):
+        if not overlaps or is_elbow(self.unexplained, best):
             return best, curve
         return finest_reproducible(curve), curve
 
@@ -46,12 +48,16 @@ def finest_reproducible(curve: list[Choice]) -> int:
     return max(curve, key=lambda choice: (min(choice.reproducibility or 0, REPRODUCIBLE), choice.k)).k
 
 
-def advice_from_curve(curve: list[Choice], chosen: int) -> str:
+def advice_on_k(overlaps: Mapping[int, Floats], chosen: int) -> str:
     """A sentence for a chosen model of which some cluster may not come back."""
-    best = max(curve, key=lambda choice: choice.reproducibility or 0)
-    if best.k != chosen and (best.reproducibility or 0) >= REPRODUCIBLE:
-        return f"Enough would be k = {best.k}, whose mean reproducibility reaches that bar."
-    return "No other k that was compared does better; it would take more rows, less noise or fewer features."
+    if enough := [k for k, own in overlaps.items() if k != chosen and come_back(_of_every_cluster(own, k))]:
+        return f"Enough would be k = {max(enough)}."
+    return "Every k that was compared has such a cluster; it would take more rows, less noise or fewer features."
+
+
+def _of_every_cluster(overlaps: Floats, k: int) -> Floats:
+    """The reproducibility of k clusters. One that came out empty or too small to keep has none."""
+    return np.pad(np.nan_to_num(overlaps), (0, k - len(overlaps)))
 
 
 def fits_for_comparing(survey: Survey) -> Fits:

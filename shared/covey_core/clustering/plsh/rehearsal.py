@@ -41,6 +41,11 @@ class Conditions:
         n_steps = n_polishing_rounds(problem, k, budget_share) if problem.budget.private else 0
         return cls(n_people, scaling.errors, survey.correlation_noise, center_noise, n_steps)
 
+    @property
+    def is_rugged(self) -> bool:
+        """Whether the rows are so few that chance makes many optima, and decides which leads. Noise would hide them."""
+        return not self.center_noise and self.n_people < tuning.RUGGED_PEOPLE
+
     def eased(self, more_rows: float, less_noise: float) -> "Conditions":
         """With so many times the rows, and the noise divided by so much. More rows also weaken the noise."""
         factor = more_rows * less_noise
@@ -96,8 +101,9 @@ def _rerun(survey: Survey, centers: Floats, conditions: Conditions, rng: np.rand
         seen = rows.changed(1, _resampled(rows.weights, n_seen, rng))
     # A real search has starts enough to come upon the model's own optimum, so that one is given.
     own = seen.settle(centers * factors)
-    others = seen.optima(seen.starts(len(centers), tuning.RERUN_STARTS, rng))
-    best = max(replace(own, explained=own.explained + conditions.head_start), *others, key=lambda one: one.explained)
+    own = replace(own, explained=own.explained + (0 if conditions.is_rugged else conditions.head_start))
+    n_starts = tuning.RUGGED_RERUN_STARTS if conditions.is_rugged else tuning.RERUN_STARTS
+    best = max(own, *seen.optima(seen.starts(len(centers), n_starts, rng)), key=lambda one: one.explained)
     if not conditions.center_noise:
         return labelled.labels(best.centers)
     pushes = rng.normal(0, conditions.center_noise, best.centers.shape)

@@ -15,8 +15,6 @@ The paper's algorithm is steps 3, 4 and 6. The numbers that steer every step are
 
 from dataclasses import replace
 
-import numpy as np
-
 from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
 from covey_core.disclosure.clusters import UnpublishedClusters
@@ -26,7 +24,7 @@ from covey_core.fitting.steps import Steps
 from . import tuning
 from .balance import balance
 from .cells import find_cells, find_cover_centers
-from .choosing_k import advice_from_curve, fits_for_comparing, fits_on_cells
+from .choosing_k import advice_on_k, fits_for_comparing, fits_on_cells
 from .measuring import measure_clusters, overfull_notes, sizes_budget_share, with_separations
 from .private_lloyd import PrivateLloyd
 from .problem import Problem, Solution, set_up
@@ -76,24 +74,25 @@ def _compare_models(found: Survey, budget_share: float) -> Steps[UnpublishedClus
     fits = fits_for_comparing(found)
     if problem.budget.private:  # The choice comes first, so that the chosen model gets most of the budget.
         chosen_share = (1 - tuning.OTHER_MODELS_SHARE) * budget_share
-        expected = {
-            k: _mean(reproducibility(found, found.optima(k)[0].centers, Conditions.of(found, k, chosen_share)))
-            for k in ks
+        overlaps = {
+            k: reproducibility(found, found.optima(k)[0].centers, Conditions.of(found, k, chosen_share)) for k in ks
         }
-        chosen, _ = fits.choose(expected)
+        chosen, _ = fits.choose(overlaps)
         other_share = (budget_share - chosen_share) / (len(ks) - 1)
         models = yield from finish_clusters(found, {chosen: chosen_share} | {k: other_share for k in ks if k != chosen})
-        _, curve = fits.choose(expected | {chosen: _mean(models[chosen].reproducibility)})
+        overlaps[chosen] = _overlaps(models[chosen])
+        _, curve = fits.choose(overlaps)
     else:
         models = yield from finish_clusters(found, dict.fromkeys(ks, budget_share))
-        chosen, curve = fits.choose({k: _mean(model.reproducibility) for k, model in models.items()})
+        overlaps = {k: _overlaps(model) for k, model in models.items()}
+        chosen, curve = fits.choose(overlaps)
     alternatives = [models[k] for k in ks if k != chosen]
-    return replace(models[chosen], curve=curve, alternatives=alternatives, advice=advice_from_curve(curve, chosen))
+    return replace(models[chosen], curve=curve, alternatives=alternatives, advice=advice_on_k(overlaps, chosen))
 
 
-def _mean(overlaps: Floats | None) -> float:
-    assert overlaps is not None
-    return float(np.nanmean(overlaps))
+def _overlaps(clusters: UnpublishedClusters) -> Floats:
+    assert clusters.reproducibility is not None
+    return clusters.reproducibility
 
 
 def _balanced_kmeans(problem: Problem, cap: float) -> Steps[Solution]:

@@ -336,6 +336,10 @@ MAX_NEWTON_SHIFT = 2
 # Reruns, and random starts in each. Arbitrary: more give a steadier figure, and take the coordinator longer.
 RERUNS = 8
 RERUN_STARTS = 3
+# An exact study of fewer people gets more starts, and no head start. Fitted: on parts of `studies` with 100 to 3,000
+# rows. Otherwise the figure is 0.12 too high up to 1,000 rows.
+RUGGED_PEOPLE = 1_200
+RUGGED_RERUN_STARTS = 12
 # How far a rerun's cells lie from this study's, in standard deviations of a cell's rows. Fitted: on `study_reruns`, and
 # on round groups with too large a k. Less overrates a cut through such a group, and more underrates a continuum.
 CELL_SHIFT = 0.4

@@ -162,6 +162,9 @@ class Sketch:
         if not (tally := self.survey):
             return False
         bands = tally.crowded_bands(tally.firm)
+        # Of a wide column with few rows, the noise lets only the fullest bands stand out.
+        if tally.firm[bands].sum() - MISSING_SIGNIFICANCE * tally.noises.max() < _NEARLY_ALL * self.n_values:
+            return False
         return not all(self.support.holds_one_value(*tally.edges[band : band + 2]) for band in bands)
 
     def add_missing(self, count: float, noise: float) -> None:

@@ -62,5 +62,6 @@ def _describe(
     applied = rows.frozen.replace(study=study, sites=list(sites), description=None)
     description, notes = yield from describe(applied, ranges, budget.rest(0))
     if unusable := ", ".join(map(repr, compress(study.features, ~ranges.usable))):
-        notes = [f"These have too few values to be described: {unusable}.", *notes]
+        hidden = " that stand out from the noise" if study.private else ""
+        notes = [f"These have too few values{hidden} to be described: {unusable}.", *notes]
     return description, notes
