@@ -127,6 +127,8 @@ def shifts(reference: Reference, new: Measurements) -> Iterator[Check]:
     by_column = np.nansum(weights**2 * variances, axis=0) * reference.redundancy
     errors = np.sqrt(np.maximum.reduceat(by_column, reference.encoding.starts))
     for feature, name, needed in _used_features(reference):
+        if feature not in reference.encoding.feature_of[reference.used]:  # A constant has no deviation to shift by.
+            continue
         estimate = _above_zero(math.sqrt(max(squares[feature], 0)), errors[feature]) if errors[feature] else None
         status = at_most(estimate, _SHIFTS_BAR)
         yield Check(name="shifts", status=status, estimate=estimate, bar=_SHIFTS_BAR, subject=name, needed=needed)

@@ -26,7 +26,7 @@ _LEAST_LEVELS_VARIANCE = 0.18
 _LEAST_WITHIN = 0.1
 # In standard deviations. Arbitrary: a cluster that is one pile of values would make any shift look huge.
 _TIGHTEST_CLUSTER = 0.25
-_SAME_CENTERS = 1e-12  # Derived: relative. The mean of equal centres differs from them only by float64's rounding.
+_CONSTANT = 1e-7  # Derived: a deviation of this share of the mean is what rounding to float32 leaves of a constant.
 _LEAST_RECORDED = 0.02  # Derived: a missing share is published in whole percents.
 _ROUGH_MISSING_ERROR = 0.1  # Arbitrary: the standard error of a rough model's missing shares, which have no interval.
 
@@ -210,9 +210,8 @@ class Reference:
         """The numeric columns' standard deviations."""
         if self.new_deviations is not None:  # New rows that lack a cluster vary less than the model's did.
             between = np.sqrt(self._mean_over_clusters((self.centers - self.origin) ** 2))
-            between[np.isclose(between + self.origin, self.origin, rtol=_SAME_CENTERS, atol=0)] = 0
-            deviations: Floats = np.fmax(self.new_deviations, between)
-            return deviations
+            deviations = np.fmax(self.new_deviations, between)
+            return np.where(deviations > _CONSTANT * abs(self.origin), deviations, np.nan)
         weights = np.array([feature.weight for feature in self.encoding.features])[self.encoding.feature_of]
         return np.sqrt(weights if self.model.rule.uses_distances else 1.0) / self.model_scale
 
