@@ -96,7 +96,7 @@ def survey(problem: Problem) -> Steps[Survey]:
     scaling = problem.scaling
     budget = problem.budget
     sampled = replace(scaling, n_rows=scaling.n_rows / 2**problem.sample)
-    measuring = measure_covariance(sampled, problem.ranges.shapes, budget, tuning.COVARIANCE_BUDGET_SHARE * budget.left)
+    measuring = measure_covariance(sampled, problem.ranges.shapes, budget, _covariance_share(problem))
     covariance = yield from on_some_rows(measuring, problem.sample)
     points, recorded = draw_rows(scaling, problem.ranges.shapes, covariance, tuning.STAND_IN_ROWS, problem.rng)
     stand_in = StandIn(points, recorded, np.ones(len(points)), skip_missing=scaling.space.skip_missing)
@@ -104,6 +104,20 @@ def survey(problem: Problem) -> Steps[Survey]:
     if budget.private and (yield from _suffices(problem, covariance, stand_in)):
         return found
     return (yield from _with_cells(found))
+
+
+def _covariance_share(problem: Problem) -> float:
+    """The most that the correlations may cost. With more clusters than columns they rule out no groups."""
+    cells_will_follow = problem.max_k > problem.scaling.space.n_dims and _affords_cells(problem)
+    part = tuning.COVARIANCE_BUDGET_SHARE_BESIDE_CELLS if cells_will_follow else tuning.COVARIANCE_BUDGET_SHARE
+    return part * problem.budget.left
+
+
+def _affords_cells(problem: Problem) -> bool:
+    budget = problem.budget
+    if not budget.private:
+        return True
+    return signal_to_noise(problem.scaling, budget, problem.max_k, budget.left) >= tuning.LEAST_SIGNAL_FOR_CELLS
 
 
 def _wants_stand_in(problem: Problem) -> bool:
@@ -132,7 +146,7 @@ def _suffices(problem: Problem, covariance: Covariance, stand_in: StandIn) -> St
     """Whether the stand-in has to do. If the rows hold groups that it lacks, its clusters explain more of them."""
     scaling = problem.scaling
     budget = problem.budget
-    if signal_to_noise(scaling, budget, problem.max_k, budget.left) < tuning.LEAST_SIGNAL_FOR_CELLS:
+    if not _affords_cells(problem):
         return True
     if covariance.most_explained(problem.max_k) > tuning.MOST_EXPLAINED_IN_CONTINUUM:
         return False

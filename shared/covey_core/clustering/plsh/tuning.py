@@ -74,6 +74,7 @@ MAX_STAND_IN_CLUSTERS = 30
 MAX_MODELS = 12
 # The most that the correlations cost, of the budget that is left. Fitted: on `studies`.
 COVARIANCE_BUDGET_SHARE = 0.2
+COVARIANCE_BUDGET_SHARE_BESIDE_CELLS = 0.03  # Fitted: on `kmeans_quality`.
 # A search has STARTS_WORK / (k × dimensions) starts, within these bounds.
 # Arbitrary: the best optimum of a real study has drawn as few as one start in twenty, and each takes time.
 STARTS_WORK = 2_400
