@@ -233,7 +233,7 @@ class UnpublishedClusters(Raw):
             chance = "chance and the privacy noise" if study.private else "chance"
             note = f"The data shows no cluster structure: no valley in its density stands out from {chance}."
             if n_shown > 1:
-                note += " So the clusters are segments of a continuum, and not separate groups."
+                note += " Read the clusters as segments of a continuum, and not as separate groups."
             notes.append(note)
         return notes
 
