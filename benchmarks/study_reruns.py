@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from common import print_header, print_row
-from covey_core.disclosure.clusters import REPRODUCIBLE
+from covey_core.disclosure.curve import REPRODUCIBLE
 from covey_core.fitting.overlap import jaccard_overlaps
 from real_studies import NOISES, all_studies
 

@@ -14,7 +14,7 @@ from covey_core.columns.encoding import FeatureEncoding
 from covey_core.design.privacy import Privacy
 from covey_core.design.study import Study
 
-from .curve import Choice, rounded_overlaps
+from .curve import REPRODUCIBLE, Choice, rounded_overlaps
 from .digits import significant
 from .figures import SURE_DIGITS
 from .means import Profiles, safe_centers
@@ -24,8 +24,6 @@ from .significance import Z
 
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
-# The Jaccard overlap from which a cluster counts as one that comes back. It is Hennig's (2007) bar for a stable one.
-REPRODUCIBLE = 0.75
 # Derived: rounding leaves about √n / 4 standard deviations of doubt in a sum of n rows, which is 3.5 at 200 rows.
 _COMPARABLE_PER_MIN_COUNT = 20
 

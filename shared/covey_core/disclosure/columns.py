@@ -1,8 +1,7 @@
 """One column in each cluster and in all of them, as Table 1 and the histograms show it.
 
 Without noise, the overall figures are made only of what each cluster could show by itself. So taking the clusters from
-the whole gives back no hidden count.
-Under noise a share is hidden by its rows and its noise, never by its own value.
+the whole gives back no hidden count. Under noise a share is hidden by its rows and its noise, never by its own value.
 """
 
 import math

@@ -15,9 +15,11 @@ from .ranges import ColumnRanges
 # A row lies within about ten standard deviations, so that adds less than this × k / rows² to the unexplained share.
 _SHIFTED_PILE = 1_000
 _MAX_FLOOR = 0.01  # A higher floor on the unexplained share would change which k is chosen.
+# The Jaccard overlap from which a cluster counts as one that comes back. It is Hennig's (2007) bar for a stable one.
+REPRODUCIBLE = 0.75
 # Derived: about the error of the estimate. Its stand-in is not screened, so a finer digit could follow one row's value.
 _SCREENED_OVERLAP_STEP = 0.05
-_OVERLAP_BOUNDS = 0.0, 0.5, 0.75  # Derived: Hennig's (2007) bars for a cluster that dissolves, and for a stable one.
+_OVERLAP_BOUNDS = 0.0, 0.5, REPRODUCIBLE  # Derived: under 0.5, Hennig takes a cluster to have dissolved.
 
 
 class Choice(Document):
@@ -46,9 +48,7 @@ def mean_square(squares: Floats, weights: Floats, ranges: ColumnRanges) -> float
 
 def rounded_overlaps(overlaps: Floats, *, screened: bool) -> Floats:
     """Reproducibility to the digits that are published."""
-    if screened:
-        overlaps = (overlaps / _SCREENED_OVERLAP_STEP).round() * _SCREENED_OVERLAP_STEP
-    return overlaps.round(2)
+    return round_to(overlaps, _SCREENED_OVERLAP_STEP) if screened else overlaps.round(2)
 
 
 def choice_of(k: int, unexplained: float, ranges: ColumnRanges, reproducibility: float | None = None) -> Choice:

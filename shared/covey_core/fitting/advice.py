@@ -7,7 +7,8 @@ import numpy as np
 
 from covey_core.base.arrays import Floats
 from covey_core.design.study import Study
-from covey_core.disclosure.clusters import REPRODUCIBLE, UnpublishedClusters, fewest_rows
+from covey_core.disclosure.clusters import UnpublishedClusters, fewest_rows
+from covey_core.disclosure.curve import REPRODUCIBLE
 
 from .sufficiency import epsilon_for_less_noise
 

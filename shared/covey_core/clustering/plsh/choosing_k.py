@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.disclosure.clusters import REPRODUCIBLE
-from covey_core.disclosure.curve import Choice, choice_of, mean_square
+from covey_core.disclosure.curve import REPRODUCIBLE, Choice, choice_of, mean_square
 from covey_core.fitting.advice import come_back
 from covey_core.fitting.kmeans import WeightedPoints
 

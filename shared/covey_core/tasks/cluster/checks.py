@@ -6,8 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from covey_core.base.arrays import Floats
-from covey_core.disclosure.clusters import REPRODUCIBLE
-from covey_core.disclosure.curve import Choice
+from covey_core.disclosure.curve import REPRODUCIBLE, Choice
 from covey_core.sections.parts import Figure, Gallery, Section, Table
 from covey_core.sections.svg import INK, MUTED, Canvas, cluster_colour, linear, round_ticks
 

@@ -10,7 +10,7 @@ from covey_core.base.limits import MAX_MAGNITUDE
 from covey_core.columns.encoding import FeatureEncoding
 from covey_core.disclosure.shifts import GroupMeans
 from covey_core.disclosure.significance import Z
-from covey_core.fitting.columns.support import AROUND_ZERO
+from covey_core.fitting.columns.support import is_only_zero
 from covey_core.kernels.cpu.tiles import COORDINATE_LIMIT
 from covey_core.queries.groupings import Nearest, Regions
 from covey_core.queries.space import Space
@@ -84,13 +84,13 @@ class Reference:
     @cached_property
     def counts_in_model(self) -> Array:
         """Per study column, whether the model has centres in it, and its rule does not clip it to 0."""
-        spans = np.full(len(self.model_scale), np.inf)
+        flat = np.zeros(len(self.model_scale), bool)
         grouping, _ = self.model.rule.grouping(self.model.study)
         if isinstance(grouping, Nearest | Regions):
             space = grouping.space
             numeric = space.levels < 0
-            spans[self.encoding.starts[space.columns[numeric]]] = (space.high - space.low)[numeric]
-        flat = spans <= 4 * AROUND_ZERO
+            columns = self.encoding.starts[space.columns[numeric]]
+            flat[columns] = list(map(is_only_zero, space.low[numeric], space.high[numeric]))
         counts: Array = ~np.isnan(self.model_scale) & ~np.isnan(self.centers).all(axis=0) & ~flat
         return counts
 
